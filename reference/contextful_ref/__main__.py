@@ -1,0 +1,3 @@
+from contextful_ref.cli import run
+
+run()

@@ -1,0 +1,55 @@
+"""The `contextful-ref` command: finds the verb's module, runs it, and reports its failure."""
+
+import argparse
+import importlib
+import io
+import sys
+from collections.abc import Sequence
+
+from contextful_ref import __version__
+from contextful_ref.errors import ContextfulError
+
+INTERNAL_FAULT = 70
+
+# A verb's module is imported only when it runs, so `token mint` never loads the SQL engine.
+# Each module has `configure(parser)`, which adds the flags and sets `run` among the defaults.
+VERBS = {
+    "init": "start a project in this directory",
+    "context": "land, fold and list the tables of a store",
+    "pipeline": "validate the manifest",
+    "token": "make keys, and mint and check credentials",
+    "query": "run one statement as the operator, with no credential",
+    "mcp": "serve the read tools over stdio",
+}
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="contextful-ref", allow_abbrev=False)
+    parser.add_argument(
+        "--version", action="version", version=f"contextful {__version__} contextful-ref"
+    )
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+    for verb, summary in VERBS.items():
+        verb_parser = verbs.add_parser(verb, help=summary, description=summary)
+        if arguments and arguments[0] == verb:
+            importlib.import_module(f"{__name__}.{verb}").configure(verb_parser)
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.run(options) or 0)
+    except (ContextfulError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        return INTERNAL_FAULT
+
+
+def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(main(sys.argv[1:]))

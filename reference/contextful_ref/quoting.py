@@ -1,0 +1,12 @@
+"""The only way in which outside text enters generated SQL."""
+
+
+def identifier(name: str) -> str:
+    # spec: read.guard.quoted-identifiers
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    # The parser stops at a NUL, so that one character is spelled as a call.
+    quoted = "'" + text.replace("'", "''") + "'"
+    return f"""({quoted.replace(chr(0), "' || chr(0) || '")})""" if "\0" in text else quoted
