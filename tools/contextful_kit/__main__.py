@@ -1,0 +1,3 @@
+from contextful_kit.cli import main
+
+raise SystemExit(main())

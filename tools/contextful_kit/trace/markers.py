@@ -1,0 +1,63 @@
+"""Find the suite's `@requirement(...)` markers by reading its source, without importing it."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeGuard
+
+from contextful_kit import paths
+from contextful_kit.problems import Problem, read_text
+
+CHECKS = paths.SUITE / "checks"
+
+
+@dataclass(frozen=True)
+class Marker:
+    """One test's claim on one requirement. `test` is the function, as `Class::name` in a class."""
+
+    requirement: str
+    test: str
+    file: Path
+    line: int
+
+
+def scan(folder: Path = CHECKS) -> tuple[list[Marker], list[Problem]]:
+    markers: list[Marker] = []
+    problems: list[Problem] = []
+    for file in sorted(folder.rglob("test_*.py")):
+        try:
+            module = ast.parse(read_text(file))
+        except SyntaxError as error:
+            problems.append(Problem(file, error.lineno or 1, f"not valid Python: {error.msg}"))
+            continue
+        for test, function, decorators in _tests(module.body, "", []):
+            # A marker may also sit on one case, inside a `parametrize` decorator.
+            calls = [node for each in decorators for node in ast.walk(each) if _is_marker(node)]
+            if not calls:
+                problems.append(Problem(file, function.lineno, f"{test} names no requirement"))
+            for argument in (argument for call in calls for argument in call.args):
+                if isinstance(argument, ast.Constant) and isinstance(argument.value, str):
+                    markers.append(Marker(argument.value, test, file, argument.lineno))
+                else:
+                    problems.append(Problem(file, argument.lineno, "the ID must be a literal"))
+    return markers, problems
+
+
+def _tests(
+    body: list[ast.stmt], prefix: str, inherited: list[ast.expr]
+) -> Iterator[tuple[str, ast.stmt, list[ast.expr]]]:
+    for node in body:
+        if isinstance(node, ast.ClassDef) and node.name.startswith("Test"):
+            yield from _tests(node.body, f"{prefix}{node.name}::", inherited + node.decorator_list)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith(
+            "test"
+        ):
+            yield prefix + node.name, node, inherited + node.decorator_list
+
+
+def _is_marker(node: ast.AST) -> TypeGuard[ast.Call]:
+    match node:
+        case ast.Call(func=ast.Name(id="requirement") | ast.Attribute(attr="requirement")):
+            return True
+    return False
