@@ -1,0 +1,43 @@
+"""`pipeline validate`: check the declaration set without changing anything."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from contextful_ref.cli.options import add_store_options, open_project
+from contextful_ref.errors import Refusal
+from contextful_ref.manifest.project import MANIFEST_NAME, Project, nearest_manifest
+from contextful_ref.manifest.rules import tables_never_folded
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+    validate = verbs.add_parser("validate", help="check the manifest and the pipeline files")
+    add_store_options(validate)
+    validate.set_defaults(run=run_validate)
+
+
+def run_validate(options: argparse.Namespace) -> None:
+    project = _project_to_validate(options)
+    if project.manifest.templates:
+        from contextful_ref.read.templates import check_templates
+
+        # spec: read.guard.template-relation-shape
+        check_templates(project)
+    for name in tables_never_folded(project.manifest):
+        # spec: store.declare.fold-job
+        print(f"warning: keyed table `{name}` has no scheduled fold job", file=sys.stderr)
+    for pipeline in project.manifest.pipelines:
+        tables = len(pipeline.tables)
+        print(f"{pipeline.id}: valid ({tables} tables, content hash {pipeline.content_hash})")
+
+
+def _project_to_validate(options: argparse.Namespace) -> Project:
+    try:
+        return open_project(options)
+    except Refusal as refusal:
+        if refusal.identifier != "StoreProjectUndiscovered":
+            raise
+    # A manifest that names no project can still be checked, against a store with nothing in it.
+    declaration = options.declaration or nearest_manifest() or Path(MANIFEST_NAME)
+    return Project("_unnamed", Path.cwd(), declaration)

@@ -1,0 +1,1 @@
+"""The declaration set: `contextful.toml` and the files in `pipelines/`."""

@@ -1,0 +1,117 @@
+"""The blocks of a manifest, under the key names that the file uses."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from contextful_ref.store.types import ColumnType, parse_type
+
+Positive = Annotated[int, Meta(gt=0, le=2**63 - 1)]
+
+
+class Block(Struct, frozen=True, kw_only=True):
+    """A TOML table whose every key is known."""
+
+
+class Limits(Block, frozen=True):
+    max_rows: Positive | None = None
+    max_duration_ms: Positive | None = None
+    max_response_bytes: Positive | None = None
+
+
+class Policy(Block, frozen=True):
+    limits: Limits = Limits()
+
+
+class RetainRows(Block, frozen=True):
+    column: str
+    age: str
+
+
+class Table(Block, frozen=True):
+    name: str
+    primary_key: tuple[str, ...] = ()
+    # spec: store.declare.order-by-default
+    order_by: str = "_ingested_at"
+    write_mode: Literal["append", "replace"] = "append"
+    columns: dict[str, str] = {}
+    # spec: store.index.partitioning
+    partition_by: tuple[str, ...] = ()
+    cluster_by: tuple[str, ...] = ()
+    bloom_filter: tuple[str, ...] = ()
+    # spec: store.fold.retention
+    retain_runs: str = "7d"
+    retain_rows: RetainRows | None = None
+    # spec: store.fold.triggers
+    fold_max_unfolded_runs: Positive = 50
+    fold_max_unfolded_bytes: Positive | None = None
+    result_cache: str | None = None
+    private: bool = False
+    agent_description: str | None = None
+    agent_hint: str | None = None
+    column_hints: dict[str, str] = {}
+    example_queries: tuple[str, ...] = ()
+    policy: Policy = Policy()
+
+    def column_types(self) -> dict[str, ColumnType]:
+        return {name: parse_type(spelling) for name, spelling in self.columns.items()}
+
+
+class TemplateBlock(Block, frozen=True):
+    id: Annotated[str, Meta(min_length=1)]
+    sql: str
+    parameters: tuple[str, ...] = ()
+    max_rows: Positive | None = None
+
+
+class Template(Struct, frozen=True):
+    """A template block with each `name:type` parameter taken apart."""
+
+    id: str
+    sql: str
+    parameters: tuple[tuple[str, str], ...] = ()
+    max_rows: int | None = None
+
+
+class Job(Block, frozen=True):
+    name: str
+    kind: str
+    schedule: str | None = None
+    target: str | None = None
+    after: str | None = None
+    enabled: bool = True
+    source: str | None = None
+    endpoint: str | None = None
+    model: str | None = None
+
+
+class Lexicon(Struct, frozen=True, omit_defaults=True):
+    """The part of `[lexicon]` that callers may see; its other keys stay in the file."""
+
+    # spec: read.register.lexicon-surface
+    numeric_identifiers: dict[str, str] = {}
+    badges: dict[str, str] = {}
+
+
+class ProjectBlock(Block, frozen=True):
+    name: str | None = None
+
+
+class Pipeline(Struct, frozen=True):
+    id: str
+    tables: tuple[str, ...]
+    content_hash: str
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    tables: dict[str, Table] = {}
+    templates: list[Template] = []
+    pipelines: list[Pipeline] = []
+    jobs: list[Job] = []
+    lexicon: Lexicon = Lexicon()
+    authoring_posture: str | None = None
+
+    def table(self, name: str) -> Table:
+        """The declaration of `name`; an undeclared table is an unkeyed one."""
+        # spec: store.declare.table-block
+        return self.tables.get(name) or Table(name=name)

@@ -1,0 +1,93 @@
+"""What table, template and job blocks must satisfy beyond their shape."""
+
+import re
+from typing import Any
+
+from contextful_ref.clock import parse_duration
+from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.manifest.blocks import Job, Manifest, Table, Template, TemplateBlock
+from contextful_ref.manifest.keys import convert, malformed
+from contextful_ref.store.layout import check_table_name
+from contextful_ref.store.schema import check_column_roles
+from contextful_ref.store.types import TIMESTAMP
+
+POSTURES = ("per_request", "session")
+# spec: read.guard.template-declaration
+PARAMETER_TYPES = ("boolean", "float", "integer", "string", "timestamp")
+RESERVED_PARAMETERS = ("as_of", "available_as_of", "pin", "valid_as_of", "zone")
+JOB_KINDS = (
+    "build", "fold", "plan", "rebuild-catalog", "store-driven", "sweep", "sync-push",
+    "synthesize", "validate",
+)  # fmt: skip
+_COMMAND_KEYS = {"args", "argv", "cmd", "command", "exec"}
+
+
+def read_table(block: dict[str, Any], place: str) -> Table:
+    table = convert(block, Table, place)
+    try:
+        check_table_name(table.name)
+        check_column_roles(table, table.column_types())
+        parse_duration(table.retain_runs)
+        if table.result_cache is not None:
+            parse_duration(table.result_cache)
+        _check_row_retention(table)
+    except Refusal as refusal:
+        raise Refusal(refusal.identifier, f"{place}: {refusal.detail}") from None
+    except ContextfulError as error:
+        raise malformed(place, error) from None
+    return table
+
+
+def _check_row_retention(table: Table) -> None:
+    if table.retain_rows is None:
+        return
+    column, age = table.retain_rows.column, table.retain_rows.age
+    if not re.fullmatch(r"0*[1-9][0-9]{0,5}d", age):
+        raise ContextfulError(f"retain_rows.age is 1 to 999999 days, such as 30d, not `{age}`")
+    # spec: store.declare.retain-rows
+    if column != "_ingested_at" and table.column_types().get(column) != TIMESTAMP:
+        raise Refusal(
+            "StoreRetentionColumnInvalid",
+            f"`{column}` is neither `_ingested_at` nor declared a timestamp in `columns`",
+        )
+
+
+def read_template(block: dict[str, Any], place: str) -> Template:
+    # spec: read.guard.template-declaration
+    template = convert(block, TemplateBlock, place)
+    parameters: dict[str, str] = {}
+    for parameter in template.parameters:
+        name, _, kind = (piece.strip() for piece in parameter.partition(":"))
+        # spec: read.guard.template-declaration
+        if not name.isidentifier() or kind not in PARAMETER_TYPES:
+            types = ", ".join(PARAMETER_TYPES)
+            raise malformed(place, f"`{parameter}` is not name:type with a type among {types}")
+        # spec: read.guard.template-reserved-parameter
+        if name in RESERVED_PARAMETERS:
+            raise malformed(place, f"`{name}` is an argument of every tool, so not a parameter")
+        if name.lower() in map(str.lower, parameters):
+            raise malformed(place, f"parameter `{name}` is declared twice")
+        parameters[name] = kind
+    return Template(template.id, template.sql, tuple(parameters.items()), template.max_rows)
+
+
+def read_job(block: dict[str, Any], place: str) -> Job:
+    if block.get("kind") not in JOB_KINDS or _COMMAND_KEYS & block.keys():
+        raise Refusal(
+            "JobKindUnknown",
+            f"{place}: a job runs no command; its kinds are {', '.join(JOB_KINDS)}",
+        )
+    return convert(block, Job, place)
+
+
+def tables_never_folded(manifest: Manifest) -> list[str]:
+    """The keyed tables that no scheduled fold job covers."""
+    folds = [job for job in manifest.jobs if job.kind == "fold"]
+    for job in folds:
+        if job.target is not None and job.target not in manifest.tables:
+            raise Refusal("JobTargetUnbound", f"job `{job.name}` folds undeclared `{job.target}`")
+    # A job with no target folds every table.
+    targets = {job.target for job in folds if job.enabled and job.schedule}
+    keyed = [name for name, table in manifest.tables.items() if table.primary_key]
+    # spec: store.declare.fold-job
+    return [name for name in keyed if not targets & {name, None}]

@@ -1,0 +1,1 @@
+"""Tables as Parquet runs and snapshots, committed by small JSON manifests."""
