@@ -69,7 +69,7 @@ def load_policy() -> IssuancePolicy:
         return IssuancePolicy(**settings)
     except FileNotFoundError:
         raise ContextfulError(
-            f"{POLICY_FILE} is absent; in the project's root, run `token policy init --audience AUD`"
+            f"{POLICY_FILE} is absent from this directory; run `token policy init --audience AUD`"
         ) from None
     except (ValueError, ContextfulError) as error:
         raise ContextfulError(f"{POLICY_FILE}: {error}") from None
