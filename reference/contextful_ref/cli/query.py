@@ -1,0 +1,38 @@
+"""`query`: the operator's raw read, with no credential, guard or policy."""
+
+import argparse
+
+from contextful_ref.cli.options import add_store_options, open_project
+from contextful_ref.cli.serving import count
+from contextful_ref.errors import Refusal
+from contextful_ref.manifest.project import Project, nearest_manifest
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sql", help="one statement")
+    # spec: read.query.json-only
+    parser.add_argument("--json", action="store_true", required=True, help="print one JSON line")
+    parser.add_argument("--limit", type=count, metavar="N", help="print at most N rows")
+    add_store_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from contextful_ref.read.operator import run_statement
+
+    # spec: read.query.operator-verb
+    print(run_statement(_project(options), options.sql, options.limit).decode())
+
+
+def _project(options: argparse.Namespace) -> Project | None:
+    # spec: read.query.declaration-default
+    if options.project is None and options.declaration is None and nearest_manifest() is None:
+        return None
+    project = open_project(options)
+    # spec: read.query.discovered-project
+    if project.store_root.is_dir():
+        return project
+    # spec: read.query.project-store
+    if options.project is not None:
+        raise Refusal("QueryProjectAbsent", f"there is no store at {project.store_root}")
+    return None

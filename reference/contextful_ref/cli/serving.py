@@ -1,0 +1,33 @@
+"""The flags that every server shares."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from contextful_ref.manifest.project import Project
+
+if TYPE_CHECKING:
+    from contextful_ref.read.session import Reader
+
+_DEFAULT_HOT_BYTES = 512 * 2**20
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"`{text}` is not a whole number of 0 or more")
+    return int(text)
+
+
+def add_serving_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--hot-table-bytes",
+        type=count,
+        default=_DEFAULT_HOT_BYTES,
+        metavar="N",
+        help="memory for copies of often-read tables; 0 for none (default: 512 MiB)",
+    )
+
+
+def open_reader(project: Project, options: argparse.Namespace) -> "Reader":
+    from contextful_ref.read.session import Reader
+
+    return Reader(project, options.hot_table_bytes)

@@ -1,0 +1,1 @@
+"""MCP over JSON-RPC, and the transports that carry it."""

@@ -1,0 +1,1 @@
+"""Guarded reads: from a statement and a credential to one projection."""

@@ -1,0 +1,137 @@
+"""The SQL engine: one DuckDB instance per process, and the connections that run statements."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+import msgspec
+
+from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.quoting import identifier, literal
+from contextful_ref.read import cells, syntax
+
+# Left on, these would let a statement fetch an extension or read a Python variable as a table.
+_CONFIGURATION: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",  # a spill would leave restricted rows in the working directory
+}
+
+
+class Fetched(NamedTuple):
+    columns: list[str]
+    rows: list[cells.Row]
+
+
+class Engine:
+    def __init__(self, confined_to: Path | None) -> None:
+        """Open an instance that reaches only `confined_to`, or any file if that is None."""
+        # The engine checks, and quotes, a path both as a pattern and as the file that it matched.
+        self._hidden_paths = (
+            {str(confined_to), glob.escape(str(confined_to))} if confined_to else set()
+        )
+        self._database = duckdb.connect(config=_CONFIGURATION)
+        self._database.execute(
+            "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
+            "SET GLOBAL errors_as_json = true; SET GLOBAL parquet_metadata_cache = true"
+        )
+        if confined_to is not None:
+            # This only backs up the guard: the store itself stays readable in full.
+            directories = (literal(path + os.sep) for path in self._hidden_paths)
+            self._database.execute(
+                f"SET allowed_directories = [{', '.join(directories)}];"
+                "SET enable_external_access = false; SET lock_configuration = true"
+            )
+
+    def connect(self) -> "Connection":
+        return Connection(self._database.cursor(), self._hidden_paths)
+
+
+class Connection:
+    """Runs one statement at a time. Its views are temporary, so no other connection sees them."""
+
+    def __init__(self, cursor: duckdb.DuckDBPyConnection, hidden_paths: set[str]) -> None:
+        self._cursor = cursor
+        self._hidden_paths = hidden_paths
+        self._views: dict[str, str] = {}
+        self._parser_prepared = False
+        self.interrupt = cursor.interrupt
+        self.close = cursor.close
+
+    def parse(self, text: str) -> syntax.Outline:
+        syntax.check_size(text)
+        if "\0" in text:
+            return syntax.Outline(text, error="it holds a NUL character")
+        with self._plain_errors():
+            if not self._parser_prepared:
+                self._cursor.execute(
+                    "PREPARE parse AS "
+                    "SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)"
+                )
+                self._parser_prepared = True
+            # spec: read.guard.engine-own-parse
+            serialized = self._cursor.execute(f"EXECUTE parse({literal(text)})").fetchall()[0][0]
+        return syntax.outline(text, serialized)
+
+    def count_statements(self, text: str) -> int:
+        with self._plain_errors():
+            return len(self._cursor.extract_statements(text))
+
+    def register(self, name: str, sql: str) -> None:
+        """Make `name` mean `sql`. A view is reused only while its text is the same."""
+        key = syntax.fold(name)
+        # spec: read.register.connection-views, read.cache.change-misses
+        if self._views.get(key) != sql:
+            # A secure view keeps the caller's expressions, and so their errors, off hidden rows.
+            self.execute(f"CREATE OR REPLACE TEMP SECURE VIEW {identifier(name)} AS {sql}")
+            self._views[key] = sql
+
+    def execute(self, sql: str) -> None:
+        with self._plain_errors():
+            self._cursor.execute(sql)
+
+    def fetch(
+        self, sql: str, bindings: Mapping[str, object] | None = None, most: int | None = None
+    ) -> Fetched:
+        """Run a statement and return up to `most` rows, as JSON cells."""
+        with self._plain_errors():
+            result = self._cursor.execute(sql, bindings or None)
+            columns = [column[0] for column in result.description]
+            types = [column[1] for column in result.description]
+            rows: list[cells.Row] = [*(result.fetchmany(most) if most else result.fetchall())]
+            result.abort()
+            try:
+                return Fetched(columns, cells.encode_rows(types, rows))
+            except cells.Inexact:
+                casts = (f"#{n}::{cells.exact_type(each)}" for n, each in enumerate(types, 1))
+                exact = self._cursor.sql(sql, params=bindings or None).project(", ".join(casts))
+                rows = [*exact.limit(len(rows) if most is None else most).fetchall()]
+                return Fetched(columns, cells.encode_rows(types, rows))
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            raise self._rewritten(error) from None
+
+    def _rewritten(self, error: duckdb.Error) -> ContextfulError:
+        kind, _, message = str(error).partition(": ")
+        try:
+            message = msgspec.json.decode(message)["exception_message"]
+        except (msgspec.DecodeError, TypeError, KeyError):
+            kind, message = "Error", str(error)
+        if isinstance(error, duckdb.CatalogException):
+            # The further lines suggest names from the catalog, or how to load an extension.
+            message = message.partition("\n")[0]
+            if message.endswith(" extension."):
+                return Refusal("ExtensionAutoloadRefused", message)
+        # spec: read.respond.paths-stay-inside
+        if any(path in message for path in self._hidden_paths):
+            return Refusal("ReadPartUnavailable", "a stored part is missing or damaged")
+        return ContextfulError(f"the SQL engine: {kind}: {message}")

@@ -1,0 +1,144 @@
+"""What a statement asks for, read off the engine's own parse tree.
+
+Nothing here decides. The walk visits every member of every node, whatever its name, so a
+position that the grammar gains later is covered too.
+"""
+
+import string
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import duckdb
+import msgspec
+
+from contextful_ref.errors import ContextfulError
+
+MAX_STATEMENT_BYTES = 256 * 1024
+MAX_BRACKET_DEPTH = 128
+
+Node = dict[str, Any]
+
+_READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
+_READING_SOURCES = {"BASE_TABLE", "EMPTY", "EXPRESSION_LIST", "JOIN", "PIVOT", "SUBQUERY"}
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_BRACKETS = dict.fromkeys(b"([{", 1) | dict.fromkeys(b")]}", -1)
+
+
+def fold(name: str) -> str:
+    """Spell a name as the engine compares it: ASCII letters alone ignore case."""
+    return name.translate(_ASCII_LOWER)
+
+
+class Reference(NamedTuple):
+    """A base relation that is no common table expression in its scope."""
+
+    path: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return ".".join(self.path)
+
+
+@dataclass
+class Outline:
+    text: str
+    error: str | None = None
+    statements: list[Node] = field(default_factory=list)
+    references: list[Reference] = field(default_factory=list)
+    table_functions: list[str] = field(default_factory=list)
+    functions: set[str] = field(default_factory=set)
+    placeholders: set[str] = field(default_factory=set)
+    non_reading: list[str] = field(default_factory=list)
+
+
+def check_size(text: str) -> None:
+    """Refuse text that the parser would be slow on, since nothing can interrupt the parser."""
+    encoded = text.encode()
+    # spec: read.guard.statement-size
+    if len(encoded) > MAX_STATEMENT_BYTES:
+        raise ContextfulError(
+            f"the statement has {len(encoded)} bytes; the limit is {MAX_STATEMENT_BYTES}"
+        )
+    if sum(map(text.count, "([{")) <= MAX_BRACKET_DEPTH:
+        return
+    depth = 0
+    for operator in _operators(text):
+        depth = max(0, depth + _BRACKETS.get(operator, 0))
+        if depth > MAX_BRACKET_DEPTH:
+            raise ContextfulError(f"the statement nests brackets over {MAX_BRACKET_DEPTH} deep")
+
+
+def has_question_mark(text: str) -> bool:
+    """Whether `?` is used as a placeholder. The tree spells it like `$1`, so ask the lexer."""
+    return "?" in text and ord("?") in _operators(text)
+
+
+def _operators(text: str) -> Iterator[int]:
+    encoded = text.encode()
+    operator = duckdb.token_type.operator
+    return (encoded[start] for start, kind in duckdb.tokenize(text) if kind == operator)
+
+
+def outline(text: str, serialized: str) -> Outline:
+    """Summarize `serialized`, the engine's `json_serialize_sql` of `text`."""
+    try:
+        tree = msgspec.json.decode(serialized)
+    except RecursionError:
+        return Outline(text, error="the statement nests too deeply")
+    if tree["error"]:
+        return Outline(text, error=tree["error_message"])
+    found = Outline(text, statements=[each["node"] for each in tree.get("statements", ())])
+    pending: list[tuple[Any, frozenset[str]]] = [(found.statements, frozenset())]
+    while pending:
+        node, scope = pending.pop()
+        if isinstance(node, list):
+            children = [(child, scope) for child in node]
+        else:
+            _note(node, scope, found)
+            children = _scoped_children(node, scope)
+        # spec: read.guard.whole-tree-walk
+        pending.extend(pair for pair in reversed(children) if isinstance(pair[0], dict | list))
+    return found
+
+
+def _note(node: Node, scope: frozenset[str], found: Outline) -> None:
+    kind = node.get("type")
+    if "class" in node:
+        if "function_name" in node:
+            found.functions.add(fold(node["function_name"]))
+        elif node["class"] == "PARAMETER":
+            found.placeholders.add(node["identifier"])
+    elif "cte_map" in node:
+        # A write inside WITH serializes as one more query node beneath a SELECT.
+        if kind not in _READING_NODES:
+            found.non_reading.append(str(kind))
+    elif kind == "BASE_TABLE":
+        path = tuple(node.get("qualified_name", {}).get("path", [""]))
+        # spec: read.guard.relation-allowlist
+        if _scope_name(path) not in scope:
+            found.references.append(Reference(path))
+    elif kind == "TABLE_FUNCTION":
+        found.table_functions.append(node["function"].get("function_name", ""))
+    elif "query_location" in node and kind not in _READING_SOURCES:
+        found.non_reading.append(str(kind))
+
+
+def _scope_name(path: tuple[str, ...]) -> str:
+    # No name holds a NUL, so `a.b` and `"a.b"` stay apart.
+    return fold("\0".join(path))
+
+
+def _scoped_children(node: Node, scope: frozenset[str]) -> list[tuple[Any, frozenset[str]]]:
+    """Pair each member of a node with the common table expressions that it can see."""
+    children = []
+    for entry in node.get("cte_map", {}).get("map", ()):
+        # Inside its own body, and in earlier siblings, the name still means the stored table.
+        children.append((entry["value"], scope))
+        scope |= {fold(entry["key"])}
+    for member, child in node.items():
+        if member == "right" and node.get("type") == "RECURSIVE_CTE_NODE":
+            name = node["cte_name"]
+            children.append((child, scope | {fold(name), _scope_name(("recurring", name))}))
+        elif member != "cte_map":
+            children.append((child, scope))
+    return children

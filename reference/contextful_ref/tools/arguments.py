@@ -1,0 +1,60 @@
+"""Tool arguments, declared once for both the advertised schema and the check."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from contextful_ref.errors import InvalidArguments
+
+Arguments = Mapping[str, Any]
+
+_PYTHON_TYPES = {"array": list, "boolean": bool, "integer": int, "object": dict, "string": str}
+_LARGEST_COUNT = 2**64 - 1
+
+
+class Argument(NamedTuple):
+    """Every integer argument is a count."""
+
+    type: str
+    description: str
+    required: bool = False
+
+    def schema(self) -> dict[str, Any]:
+        schema = {"type": self.type, "description": self.description}
+        return schema | {"minimum": 0} if self.type == "integer" else dict(schema)
+
+
+LIMIT = {"limit": Argument("integer", "Return at most this many rows.")}
+# spec: read.register.budget-arguments
+BUDGETS = {
+    "max_duration_ms": Argument("integer", "Give up after this many milliseconds."),
+    "max_response_bytes": Argument("integer", "Drop trailing rows to fit this many bytes."),
+}
+INTERNALS = {"internals": Argument("boolean", "Also report the SQL that ran, and its timing.")}
+SHARED = BUDGETS | INTERNALS
+
+
+def object_schema(properties: Mapping[str, Any], required: list[str]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+def checked(declared: Mapping[str, Argument], given: Arguments) -> Arguments:
+    """Return the arguments that are set, or say which one is wrong."""
+    # spec: read.protocol.argument-shapes
+    if unknown := given.keys() - declared.keys():
+        raise InvalidArguments(f"no argument `{min(unknown)}`; there are {', '.join(declared)}")
+    # spec: read.protocol.null-is-absent
+    present = {name: value for name, value in given.items() if value is not None}
+    for name, argument in declared.items():
+        if name not in present:
+            if argument.required:
+                raise InvalidArguments(f"`{name}` is required")
+        elif type(present[name]) is not _PYTHON_TYPES[argument.type]:
+            raise InvalidArguments(f"`{name}` must be of type {argument.type}")
+        elif argument.type == "integer" and not 0 <= present[name] <= _LARGEST_COUNT:
+            raise InvalidArguments(f"`{name}` must be between 0 and {_LARGEST_COUNT}")
+    return present

@@ -1,0 +1,90 @@
+"""`context.describe`: which tables a caller holds, and what one of them looks like."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+
+from contextful_ref.quoting import identifier
+from contextful_ref.read.ceilings import Declared
+from contextful_ref.read.projection import render_whole
+from contextful_ref.read.session import Session
+from contextful_ref.read.syntax import fold
+from contextful_ref.tools.arguments import SHARED, Argument, Arguments
+from contextful_ref.tools.tool import Tool, blocks
+
+# spec: read.register.size-estimate
+_BYTES_PER_TOKEN = 4
+
+
+def describe(session: Session, arguments: Arguments) -> bytes:
+    if "table" in arguments:
+        return _describe_table(session, arguments)
+    manifest = session.reader.project.manifest
+    tables = [
+        {"table": name, "kind": "data", "description": manifest.table(name).agent_description}
+        for name in session.table_names()
+    ]
+    beside = blocks(session, arguments, None)(len(tables))
+    # spec: read.register.duration-no-statement
+    return render_whole({"tables": tables, **beside}, session.ceilings([]).response_bytes)
+
+
+def _describe_table(session: Session, arguments: Arguments) -> bytes:
+    stored = session.stored(arguments["table"])
+    table, columns = stored.table, stored.state.columns
+    limits = session.ceilings([stored])
+
+    whole_row = "_row"
+    while any(fold(column.name) == whole_row for column in columns):
+        whole_row += "_"
+    sql = (
+        f"SELECT count(*), coalesce(sum(strlen(to_json({whole_row}))), 0) "
+        f"FROM {identifier(table.name)} AS {whole_row}"
+    )
+    [(row_count, size)] = session.fetch(sql, [session.relation(stored)], limits).rows
+    schema = "\n".join(f"{column.name}:{column.type.described}" for column in columns)
+
+    description: dict[str, Any] = {
+        "table": table.name,
+        # spec: read.register.describe-payload
+        "row_count": row_count,
+        "bytes": int(size),
+        "estimated_tokens": -(-int(size) // _BYTES_PER_TOKEN),
+        "schema_fingerprint": hashlib.sha256(schema.encode()).hexdigest(),
+        "description": table.agent_description,
+        "hint": table.agent_hint,
+        "columns": [
+            # spec: read.register.column-hints
+            _without_nulls(name=name, type=kind.described, hint=table.column_hints.get(name))
+            for name, kind in ((column.name, column.type) for column in columns)
+        ],
+        "indexes": [],
+        "partition_by": table.partition_by,
+        # spec: read.register.lexicon-surface
+        "lexicon": _lexicon(session),
+        "example_queries": table.example_queries,
+    }
+    declared = {name: getattr(table.policy.limits, name) for name in Declared._fields}
+    # spec: read.register.advertised-is-enforced, read.register.budget-advertisement
+    if advertised := _without_nulls(**declared):
+        description["limits"] = advertised
+    description |= blocks(session, arguments, None, sql=sql)(1)
+    return render_whole(description, limits.response_bytes)
+
+
+def _lexicon(session: Session) -> dict[str, Any]:
+    lexicon = msgspec.to_builtins(session.reader.project.manifest.lexicon)
+    return {name: lexicon[name] for name in ("numeric_identifiers", "badges") if lexicon.get(name)}
+
+
+def _without_nulls(**members: Any) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value is not None}
+
+
+DESCRIBE = Tool(
+    "List the tables that you may read or, given `table`, describe one: its columns, row count, "
+    "size, limits and example queries. Call this first.",
+    {"table": Argument("string", "The table to describe; omit it to list them all."), **SHARED},
+    describe,
+)

@@ -1,0 +1,50 @@
+"""`context.files` and `context.file`: the parts behind a caller's tables, and one part's rows."""
+
+import re
+
+from contextful_ref.errors import Refusal
+from contextful_ref.quoting import identifier
+from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceiling
+from contextful_ref.read.projection import render
+from contextful_ref.read.session import Session
+from contextful_ref.store.rows import Files
+from contextful_ref.tools.arguments import LIMIT, SHARED, Argument, Arguments
+from contextful_ref.tools.tool import Tool, blocks
+
+_RUN_PART = re.compile(r"tables/(?P<table>.+)/data/runs/[^/]+/[^/]+/[^/]+\.parquet")
+
+
+def list_files(session: Session, arguments: Arguments) -> bytes:
+    # spec: read.register.file-listing
+    rows = [
+        (name, path) for name in session.table_names() for path in session.stored(name).files.paths
+    ]
+    # Paths are no rows of a table, so no grant's or table's row ceiling counts them.
+    limits = session.ceilings([])._replace(rows=Ceiling(FACE_MAX_ROWS, "face"))
+    return render(["table", "path"], rows, limits, blocks(session, arguments, limits.rows))
+
+
+def preview_file(session: Session, arguments: Arguments) -> bytes:
+    path = arguments["path"]
+    shape = _RUN_PART.fullmatch(path)
+    # spec: read.register.file-preview-target
+    if shape is None or "\\" in path or not {"", ".", ".."}.isdisjoint(path.split("/")):
+        raise Refusal("FilePreviewNotATable", f"`{path}` is not the path of a run's part")
+    whole = session.stored(shape["table"])
+    run = next((run for run in whole.state.runs if path in run.paths), None)
+    if run is None:
+        raise Refusal("FilePreviewNotATable", f"`{path}` is not a committed part")
+    part = session.reader.relations.narrowed(whole.table, whole.state, Files(runs=(run,)))
+    limits = session.ceilings([part])
+    sql = f"SELECT * FROM {identifier(part.table.name)} ORDER BY _row_seq"
+    columns, rows = session.fetch(sql, [session.relation(part)], limits)
+    return render(columns, rows, limits, blocks(session, arguments, limits.rows, sql=sql))
+
+
+FILES = Tool("List the stored files of the tables that you may read.", SHARED, list_files)
+
+FILE = Tool(
+    "Preview the rows of one run's file, under the same restrictions as its table.",
+    {"path": Argument("string", "A path from context.files.", required=True), **LIMIT, **SHARED},
+    preview_file,
+)

@@ -1,0 +1,55 @@
+import duckdb
+import pytest
+from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.read import functions
+from contextful_ref.read.engine import Engine
+
+
+@pytest.fixture
+def connection(tmp_path):
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store-neighbour.csv").write_text("secret\n1\n")
+    return Engine(confined_to=tmp_path / "store").connect()
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "FROM read_csv('{0}/store-neighbour.csv')",
+        "FROM read_csv('{0}/store/../store-neighbour.csv')",
+        "COPY (SELECT 1) TO '{0}/written.csv'",
+        "ATTACH '{0}/other.db'",
+        "SET enable_external_access = true",
+    ],
+)
+def test_the_engine_refuses_what_the_guard_might_miss(connection, tmp_path, sql):
+    with pytest.raises(ContextfulError):
+        connection.execute(sql.format(tmp_path))
+
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["store", "store-neighbour.csv"]
+
+
+def test_a_damaged_part_is_named_without_its_path(connection, tmp_path):
+    (tmp_path / "store/part.parquet").write_text("not Parquet at all")
+
+    with pytest.raises(Refusal) as raised:
+        connection.fetch(f"FROM read_parquet('{tmp_path}/store/part.parquet')")
+
+    assert raised.value.identifier == "ReadPartUnavailable"
+    assert str(tmp_path) not in str(raised.value)
+
+
+def test_a_type_from_an_unlinked_extension_is_refused_by_name(connection):
+    with pytest.raises(Refusal, match="ExtensionAutoloadRefused"):
+        connection.fetch("SELECT '127.0.0.1'::INET")
+
+
+def test_no_open_macro_reads_the_catalog():
+    macros = duckdb.connect().execute(
+        "SELECT function_name, macro_definition FROM duckdb_functions() "
+        "WHERE function_type = 'macro'"
+    )
+    reading = {name for name, body in macros.fetchall() if " FROM " in body}
+
+    assert "pg_get_viewdef" in reading
+    assert reading.isdisjoint(functions.OPEN)
