@@ -1,0 +1,1 @@
+"""What the checks stand on: worlds, the driver, clients and the pytest plugin."""

@@ -1,0 +1,119 @@
+"""A world as neutral data: declarations, the steps that fill it, and its callers."""
+
+import random
+import re
+import string
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from contextful_kit import paths
+
+from contextful_suite.harness.answers import Json
+from contextful_suite.harness.errors import KitFault
+from contextful_suite.harness.project import NODE, SITE
+from contextful_suite.harness.yaml_files import read_yaml
+
+WORLDS = paths.FIXTURES / "worlds"
+_PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
+_T = TypeVar("_T")
+
+
+class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Generate(Record):
+    """`count` copies of `row`, in which `${n}` counts up from `start`."""
+
+    count: int
+    row: Json
+    start: int = 1
+
+    def rows(self) -> list[Json]:
+        return [fill(self.row, {"n": n}) for n in range(self.start, self.start + self.count)]
+
+
+class Landing(Record):
+    table: str
+    rows: list[Json] = []
+    generate: Generate | None = None
+    run: str | None = None
+    at: str | None = None
+    types: dict[str, str] = {}
+    site: str = SITE
+    node: str = NODE
+
+
+class Tenant(Record):
+    table: str
+    value: str
+
+
+class Grant(Record):
+    tables: list[str]
+    actions: list[str] | None = None
+    templates: list[str] | None = None
+    tenant: Tenant | None = None
+    max_rows: int | None = None
+    max_duration_ms: int | None = None
+    max_response_bytes: int | None = None
+    horizon: str | None = None
+
+
+class Credential(Record):
+    grants: Annotated[list[Grant], msgspec.Meta(min_length=1)]
+    subject: dict[
+        Literal["on_behalf_of", "agent", "host", "task", "zone", "incognito"], str | bool | None
+    ] = {}
+    lifetime_seconds: int = 3600
+
+
+class Blueprint(Record):
+    about: str = ""
+    invented: bool = False
+    seeded: dict[str, Literal["text", "integer"]] = {}
+    tables: dict[str, Json | None] = {}
+    declarations: Json = {}
+    steps: list[Annotated[dict[str, Json], msgspec.Meta(min_length=1, max_length=1)]] = []
+    callers: dict[str, Credential] = {}
+
+
+def convert(data: Any, kind: type[_T], where: str) -> _T:
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise KitFault(f"{where}: {error}") from None
+
+
+def read_world_file(name: str) -> Json:
+    path = WORLDS / f"{name}.yaml"
+    try:
+        return convert(read_yaml(path), dict[str, Any], str(path))
+    except ValueError as error:
+        raise KitFault(f"{path}: {error}") from None
+
+
+def draw_values(seeded: Mapping[str, str], seed: int) -> Json:
+    """A value depends on the seed and its own name alone, so twin worlds can share it."""
+    values: Json = {}
+    for name, kind in seeded.items():
+        chance = random.Random(f"{seed}/{name}")
+        if kind == "integer":
+            values[name] = chance.randrange(100_000_000, 1_000_000_000)
+        else:
+            values[name] = "".join(chance.choices(string.ascii_lowercase, k=12))
+    return values
+
+
+def fill(template: Any, values: Json) -> Any:
+    """Put `values` in place of `${name}`. One that stands alone keeps its value's type."""
+    if isinstance(template, dict):
+        return {key: fill(member, values) for key, member in template.items()}
+    if isinstance(template, list):
+        return [fill(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _PLACEHOLDER.fullmatch(template):
+        return values.get(whole[1], template)
+    return _PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), template)

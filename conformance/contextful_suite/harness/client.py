@@ -1,0 +1,91 @@
+"""The read tools as a check calls them, over whichever transport."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+from contextful_suite.harness.answers import (
+    Answer,
+    Json,
+    Refusal,
+    read_protocol_error,
+    read_reply,
+    show,
+)
+from contextful_suite.harness.errors import WrongAnswer
+from contextful_suite.harness.stdio import StdioConnection
+
+PROTOCOL_VERSION = "2025-06-18"
+
+
+class Connection(Protocol):
+    """What a transport provides."""
+
+    @property
+    def alive(self) -> bool: ...
+    def request(self, method: str, params: Any = None) -> Json: ...
+    def notify(self, method: str) -> None: ...
+    def close(self) -> None: ...
+
+
+def shake_hands(connection: Connection) -> None:
+    client = {"name": "contextful-kit", "version": "1"}
+    connection.request(
+        "initialize",
+        {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client},
+    )
+    connection.notify("notifications/initialized")
+
+
+class Client(ABC):
+    @abstractmethod
+    def request(self, method: str, params: Any = None) -> Json:
+        """Send any JSON-RPC request, and return the whole response."""
+
+    def result(self, method: str, params: Any = None) -> Any:
+        """Send any JSON-RPC request that must succeed, and return its `result`."""
+        response = self.request(method, params)
+        if "error" in response:
+            raise WrongAnswer("a result", repr(read_protocol_error(response["error"])))
+        return response["result"]
+
+    def tools(self) -> dict[str, Json]:
+        """The listed tools by name, in the order listed."""
+        result = self.result("tools/list")
+        try:
+            return {tool["name"]: tool for tool in result["tools"]}
+        except (KeyError, TypeError):
+            raise WrongAnswer("a list of named `tools`", show(result)) from None
+
+    def attempt(self, tool: str, /, **arguments: Any) -> Answer | Refusal:
+        """Call a tool where the contract allows either outcome."""
+        return read_reply(self.request("tools/call", {"name": tool, "arguments": arguments}))
+
+    def call(self, tool: str, /, **arguments: Any) -> Answer:
+        """Call a tool that must answer."""
+        reply = self.attempt(tool, **arguments)
+        if isinstance(reply, Refusal):
+            raise WrongAnswer("an answer", repr(reply))
+        return reply
+
+    def call_refusal(self, tool: str, /, **arguments: Any) -> Refusal:
+        """Call a tool that must refuse."""
+        reply = self.attempt(tool, **arguments)
+        if isinstance(reply, Answer):
+            raise WrongAnswer("a refusal", f"an answer: {reply!r}")
+        return reply
+
+    def query(self, sql: str, **arguments: Any) -> Answer:
+        """Send a statement that must be admitted."""
+        return self.call("context.query", sql=sql, **arguments)
+
+    def refusal(self, sql: str, **arguments: Any) -> Refusal:
+        """Send a statement that must be refused."""
+        return self.call_refusal("context.query", sql=sql, **arguments)
+
+    def describe(self, table: str | None = None, **arguments: Any) -> Answer:
+        named = {} if table is None else {"table": table}
+        return self.call("context.describe", **named, **arguments)
+
+
+class StdioClient(StdioConnection, Client):
+    """A server process that belongs to one check: the tools, and the raw stream beneath them."""

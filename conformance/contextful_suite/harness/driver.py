@@ -1,0 +1,31 @@
+"""The steps that build a world, and what an adapter must offer to carry them out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from contextful_suite.harness.answers import Json
+
+PROTOCOL = 1
+PROFILES = ("sql", "policy", "http", "time", "retrieval", "memory", "cli")
+
+# Upstream's verbs cannot carry these out, so a target that lacks one can still claim a profile.
+OPTIONAL_STEPS = frozenset({"compound-credential"})
+
+
+@dataclass(frozen=True)
+class Abilities:
+    steps: tuple[str, ...]
+    transports: tuple[str, ...]
+    profiles: tuple[str, ...]
+    command: tuple[str, ...] | None
+    """The words that stand for `contextful`, if the target has upstream's verbs."""
+
+
+class Driver(Protocol):
+    def hello(self) -> Abilities: ...
+
+    def perform(self, step: str, world: Path, fields: Json) -> Json:
+        """Carry out one step in a world's folder. Raise Blocked or TargetBroke if it fails."""
+
+    def close(self) -> None: ...

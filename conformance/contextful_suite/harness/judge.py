@@ -1,0 +1,173 @@
+"""Sees each check in and out: whether it runs, and what its ending means."""
+
+from collections.abc import Generator, Mapping
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import pytest
+
+from contextful_suite.harness.blame import Comparison, classify, gather_evidence, innermost
+from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.health import CircuitBreaker, probe
+from contextful_suite.harness.outcomes import Bulletin, Evidence, Kind, Outcome, format_block
+from contextful_suite.harness.settings import Settings
+from contextful_suite.harness.stage import Stage
+from contextful_suite.harness.target import choose_target
+from contextful_suite.harness.world import Worlds
+
+_LEFT_OUT = pytest.StashKey[Kind]()
+
+
+def requirements_of(item: pytest.Item) -> list[str]:
+    return [name for mark in item.iter_markers("requirement") for name in mark.args]
+
+
+class Judge:
+    """A pytest plugin. It leaves alone any test that names no requirement."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._target = choose_target(settings.binary, settings.target)
+        self._profiles: list[str] | None = None
+        self._diagnosis: Evidence | None = None
+        self._comparison: Comparison | None = None
+
+    @cached_property
+    def stage(self) -> Stage:
+        return Stage(self._target, self.settings.seed, self.settings.patience)
+
+    @cached_property
+    def worlds(self) -> Worlds:
+        return Worlds(self.stage)
+
+    @cached_property
+    def _breaker(self) -> CircuitBreaker:
+        return CircuitBreaker(self.stage)
+
+    @cached_property
+    def _spec(self) -> Mapping[str, Any]:
+        from contextful_kit import spec
+
+        return spec.load()
+
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        if only := self.settings.only:
+            chosen = {
+                item: any(
+                    fnmatchcase(name, glob) for name in requirements_of(item) for glob in only
+                )
+                for item in items
+            }
+            config.hook.pytest_deselected(items=[item for item in items if not chosen[item]])
+            items[:] = [item for item in items if chosen[item]]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if not requirements_of(item):
+            return
+        if self._profiles is None and self._diagnosis is None:
+            self._meet_target()
+        self._comparison = None
+        self.stage.host.transcript.exchanges.clear()
+        if left_out := self._reason_to_leave_out(item):
+            item.stash[_LEFT_OUT], reason = left_out
+            pytest.skip(reason)
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        self._comparison = (op, left, right)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if not requirements_of(item):
+            return report
+        if call.when != "call" and call.excinfo is None:
+            return report
+        outcome = self._outcome(item, call)
+        if outcome.kind.is_failure:
+            self._restate(report, outcome)
+        if self.settings.preflight and self._diagnosis is None:
+            self._diagnosis = self._breaker.diagnose(outcome)
+        if self._diagnosis:
+            stop = format_block("The target cannot be judged.", self._diagnosis.fields())
+            item.session.shouldfail = stop
+        bulletin = Bulletin(outcome, self._profiles, self._diagnosis)
+        # As JSON, which is all that pytest-xdist carries back from a worker.
+        vars(report)["contextful"] = msgspec.json.encode(bulletin).decode()
+        return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> Generator[None]:
+        try:
+            yield
+        finally:
+            if "stage" in vars(self):
+                self.stage.end_check()
+            if nextitem is None:
+                self.pytest_unconfigure()
+
+    def pytest_unconfigure(self) -> None:
+        if "stage" in vars(self):
+            self.stage.close()
+
+    def _meet_target(self) -> None:
+        try:
+            self._profiles = list(self.stage.profiles)
+        except Blocked as error:
+            self._diagnosis = gather_evidence(error, Kind.BLOCKED, self.stage.host.transcript)
+        else:
+            self._diagnosis = probe(self.stage) if self.settings.preflight else None
+
+    def _reason_to_leave_out(self, item: pytest.Item) -> tuple[Kind, str] | None:
+        if self._diagnosis:
+            return Kind.NOT_RUN, "the target cannot be judged"
+        needed = {self._spec[name].profile for name in self._known(requirements_of(item))}
+        if "cli" in getattr(item, "fixturenames", ()):
+            needed.add("cli")
+        if unclaimed := sorted(needed - set(self._profiles or ())):
+            return Kind.NOT_CLAIMED, f"the target does not claim the profile {unclaimed[0]}"
+        if item.get_closest_marker("duckdb_dialect") and not self._target.duckdb_dialect:
+            return Kind.NOT_CLAIMED, "the target does not speak DuckDB's dialect"
+        if item.get_closest_marker("slow") and self.settings.quick:
+            return Kind.NOT_RUN, "slow checks are left out by --quick"
+        return None
+
+    def _known(self, names: list[str]) -> list[str]:
+        # The reference claims everything and is bound by everything, whatever the spec says.
+        if self.settings.binary is None and self.settings.target is None:
+            return []
+        return [name for name in names if name in self._spec]
+
+    def _outcome(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Outcome:
+        mark = item.get_closest_marker("advisory")
+        advisory = str(mark.args[0]) if mark else None
+        error = innermost(call.excinfo.value) if call.excinfo else None
+        transcript = self.stage.host.transcript
+        if error is None:
+            kind, evidence = Kind.PASSED, Evidence()
+        elif isinstance(error, pytest.skip.Exception):
+            kind = item.stash.get(_LEFT_OUT, Kind.NOT_RUN)
+            evidence = Evidence(cause=transcript.present(str(error)))
+        else:
+            kind = classify(error, target_was_asked=bool(transcript.exchanges))
+            evidence = gather_evidence(error, kind, transcript, item.path, self._comparison)
+            if isinstance(error, Blocked) and error.optional:
+                advisory = advisory or "optional set-up"
+        test = f"{item.path.name}::{item.nodeid.partition('::')[2]}"
+        return Outcome(test, requirements_of(item), kind, advisory, evidence)
+
+    def _restate(self, report: pytest.TestReport, outcome: Outcome) -> None:
+        """Replace pytest's traceback, which shows secrets and the target's text unfiltered."""
+        title = f"{outcome.kind}: {', '.join(outcome.requirements)}"
+        report.longrepr = format_block(title, outcome.evidence.fields())
+        if self.settings.advisory_binds or outcome.kind is Kind.KIT_FAULT:
+            return
+        known = self._known(outcome.requirements)
+        if outcome.advisory or (known and not any(self._spec[name].binding for name in known)):
+            report.outcome, report.wasxfail = "skipped", "advisory"

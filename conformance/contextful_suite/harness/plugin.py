@@ -1,0 +1,91 @@
+"""The suite's pytest plugin: its options, markers and fixtures."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from contextful_suite.harness.caller import Caller
+from contextful_suite.harness.errors import BadTarget, Blocked
+from contextful_suite.harness.judge import Judge
+from contextful_suite.harness.project import Project
+from contextful_suite.harness.settings import DEFAULT_SEED, Settings
+from contextful_suite.harness.world import World, Worlds
+
+_JUDGE = pytest.StashKey[Judge]()
+_MARKERS = (
+    "requirement(*ids): the requirements that this check judges",
+    "advisory(source): checks a detail that binds only the reference and strict runs",
+    "slow: left out by --quick",
+    "duckdb_dialect: needs DuckDB's own SQL dialect",
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("contextful", "Contextful conformance").addoption
+    add("--binary", metavar="CMD", help="judge a command that takes upstream's verbs")
+    add("--target", metavar="FILE", help="judge the target that a YAML file describes")
+    add("--only", metavar="GLOB", action="append", default=[], help="choose by requirement ID")
+    add("--quick", action="store_true", help="leave out the slow checks")
+    add("--strict-advisory", action="store_true", help="let advisory checks fail the run")
+    add("--seed", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
+    add("--patience", type=float, default=1, help="multiplies every deadline")
+    add("--no-preflight", action="store_true", help="go on even if the target cannot serve")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    option = config.option
+    settings = Settings(
+        binary=option.binary,
+        target=option.target,
+        only=tuple(option.only),
+        quick=option.quick,
+        strict=option.strict_advisory,
+        seed=option.seed,
+        patience=option.patience,
+        preflight=not option.no_preflight,
+    )
+    try:
+        config.stash[_JUDGE] = Judge(settings)
+    except BadTarget as error:
+        raise pytest.UsageError(str(error)) from None
+    config.pluginmanager.register(config.stash[_JUDGE])
+
+
+@pytest.fixture(scope="session")
+def worlds(pytestconfig: pytest.Config) -> Worlds:
+    return pytestconfig.stash[_JUDGE].worlds
+
+
+@pytest.fixture(scope="session")
+def seed(pytestconfig: pytest.Config) -> int:
+    return pytestconfig.stash[_JUDGE].settings.seed
+
+
+@pytest.fixture(scope="session")
+def deadline_seconds(pytestconfig: pytest.Config) -> float:
+    """The deadline of one exchange, for a check that waits by other means than the client."""
+    return pytestconfig.stash[_JUDGE].stage.host.seconds
+
+
+@pytest.fixture
+def office(worlds: Worlds) -> World:
+    """The everyday world: `documents`, and a `payroll` that the analyst may not see."""
+    return worlds.shared("office")
+
+
+@pytest.fixture
+def analyst(worlds: Worlds) -> Caller:
+    return worlds.shared("office").caller("analyst")
+
+
+@pytest.fixture
+def cli(pytestconfig: pytest.Config) -> Iterator[Project]:
+    """An empty folder in which to run the target's verbs."""
+    stage = pytestconfig.stash[_JUDGE].stage
+    if stage.abilities.command is None:
+        raise Blocked("the target claims the profile cli, but its `hello` names no `command`")
+    project = Project(stage.host, stage.abilities.command, stage.new_folder("project"))
+    yield project
+    project.close()

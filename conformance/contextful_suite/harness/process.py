@@ -1,0 +1,202 @@
+"""Child processes that can neither stall the run, nor fill its memory, nor outlive it."""
+
+import os
+import queue
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO
+
+from contextful_suite.harness.errors import TargetBroke
+from contextful_suite.harness.transcript import Transcript
+
+DEADLINE_SECONDS = 10.0
+GRACE_SECONDS = 1.0
+OUTPUT_CAP_BYTES = 32 * 1024 * 1024
+KEPT_STDERR_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a process. `variables` are added to the kit's own environment."""
+
+    command: tuple[str, ...]
+    directory: Path
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def adding(self, variables: Mapping[str, str] | None) -> "Launch":
+        return replace(self, variables={**self.variables, **(variables or {})})
+
+    def environment(self) -> dict[str, str]:
+        # The user's own credential or issuer must not reach a world.
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith("CONTEXTFUL_")
+        }
+        return {**inherited, **self.variables}
+
+    def __str__(self) -> str:
+        assignments = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
+        words = " ".join([*assignments, shlex.join(self.command)])
+        return f"cd {shlex.quote(str(self.directory))} && {words}"
+
+
+class Child:
+    """A running process. Threads serve its pipes, so that every wait here has a deadline."""
+
+    def __init__(self, launch: Launch, seconds: float) -> None:
+        self.launch = launch
+        self.seconds = seconds
+        self.status: int | None = None
+        self._stdout = bytearray()
+        self._stderr = bytearray()
+        self._open_pipes = 2
+        self._changed = threading.Condition()
+        self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        try:
+            self._process = subprocess.Popen(
+                launch.command,
+                cwd=launch.directory,
+                env=launch.environment(),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise TargetBroke(f"the target could not be started: {error}") from None
+        for work, arguments in (
+            (self._feed, (self._process.stdin,)),
+            (self._drain, (self._process.stdout, self._stdout)),
+            (self._drain, (self._process.stderr, self._stderr)),
+            (self._reap, ()),
+        ):
+            threading.Thread(target=work, args=arguments, daemon=True).start()
+
+    def write(self, data: bytes) -> None:
+        self._input.put(data)
+
+    def close_input(self) -> None:
+        self._input.put(None)
+
+    def read_line(self, deadline: float) -> bytes:
+        """Return the next line of stdout, or fail by `deadline` on the monotonic clock."""
+        with self._changed:
+            self._await(lambda: b"\n" in self._stdout or self._ended(), deadline, "answer")
+            length = self._stdout.find(b"\n") + 1
+            if not length:
+                raise TargetBroke(f"the target {describe_exit(self.status)} before answering")
+            line = bytes(self._stdout[:length])
+            del self._stdout[:length]
+            return line
+
+    def wait(self) -> bytes:
+        """Wait for the exit, and return the stdout that has not been read."""
+        with self._changed:
+            self._await(self._ended, time.monotonic() + self.seconds, "exit")
+            return bytes(self._stdout)
+
+    def stderr(self) -> str:
+        with self._changed:
+            return self._stderr.decode(errors="replace")
+
+    def signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
+    def stop(self) -> None:
+        """Close the input, allow a moment for a clean exit, then kill."""
+        self.close_input()
+        with self._changed:
+            self._changed.wait_for(lambda: self.status is not None, GRACE_SECONDS)
+        self.kill()
+
+    def kill(self) -> None:
+        with self._changed:
+            if self.status is None:
+                self._kill_group()
+                self._changed.wait_for(self._ended, GRACE_SECONDS)
+
+    def _ended(self) -> bool:
+        return self.status is not None and not self._open_pipes
+
+    def _flooded(self) -> bool:
+        return len(self._stdout) > OUTPUT_CAP_BYTES
+
+    def _await(self, ready: Callable[[], bool], deadline: float, event: str) -> None:
+        in_time = self._changed.wait_for(
+            lambda: self._flooded() or ready(), deadline - time.monotonic()
+        )
+        if self._flooded():
+            self.kill()
+            raise TargetBroke(f"the target flooded stdout with over {OUTPUT_CAP_BYTES >> 20} MiB")
+        if not in_time:
+            self.kill()
+            raise TargetBroke(f"the target hung: no {event} within {self.seconds:g} s")
+
+    def _feed(self, pipe: IO[bytes]) -> None:
+        # A closed pipe is reported by the reading side, which knows the exit status.
+        with suppress(OSError), pipe:
+            while (data := self._input.get()) is not None:
+                pipe.write(data)
+                pipe.flush()
+
+    def _drain(self, pipe: IO[bytes], buffer: bytearray) -> None:
+        with pipe:
+            while not self._flooded() and (chunk := os.read(pipe.fileno(), 1 << 16)):
+                with self._changed:
+                    buffer += chunk
+                    del self._stderr[:-KEPT_STDERR_BYTES]
+                    self._changed.notify_all()
+        with self._changed:
+            self._open_pipes -= 1
+            self._changed.notify_all()
+
+    def _reap(self) -> None:
+        status = self._process.wait()
+        self._kill_group()  # Whatever it left behind would hold the pipes open.
+        self.close_input()
+        with self._changed:
+            self.status = status
+            self._changed.notify_all()
+
+    def _kill_group(self) -> None:
+        with suppress(OSError):
+            if sys.platform == "win32":
+                self._process.kill()
+            else:
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def describe_exit(status: int | None) -> str:
+    if status is not None and status < 0:
+        return f"was ended by signal {-status}"
+    return f"exited with status {status}"
+
+
+class Host:
+    """Starts every child of one run, under that run's deadline and variables."""
+
+    def __init__(self, patience: float = 1, variables: Mapping[str, str] | None = None) -> None:
+        self.seconds = DEADLINE_SECONDS * patience
+        self.transcript = Transcript()
+        self._variables = variables or {}
+        self._children: list[Child] = []
+
+    def complete(self, launch: Launch) -> Launch:
+        """Put the target's own variables beneath those of `launch`."""
+        return replace(launch, variables={**self._variables, **launch.variables})
+
+    def start(self, launch: Launch) -> Child:
+        child = Child(self.complete(launch), self.seconds)
+        self._children = [other for other in self._children if other.status is None] + [child]
+        return child
+
+    def close(self) -> None:
+        for child in reversed(self._children):
+            child.kill()

@@ -1,0 +1,214 @@
+"""A project folder driven by upstream's verbs: for the `cli` fixture and the binary adapter."""
+
+import itertools
+import json
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from contextful_suite.harness.answers import Answer, Json
+from contextful_suite.harness.client import StdioClient, shake_hands
+from contextful_suite.harness.errors import WrongAnswer
+from contextful_suite.harness.output import Output
+from contextful_suite.harness.process import Host, Launch
+from contextful_suite.harness.transcript import Exchange
+
+NODE = "node-a"
+SITE = "hq"
+ZONE = "on-prem:hq"
+PEPPER = "conformance-kit-pepper"
+ISSUER_KEY = ".contextful/issuer.seed"
+_VERBS_THAT_PRINT_SECRETS = {("token", verb) for verb in ("attenuate", "keygen", "mint", "rotate")}
+
+Variables = Mapping[str, str | None]
+
+
+def flags(**options: Any) -> list[str]:
+    """Spell options as flags: a list repeats its flag, True is bare, None and False are dropped."""
+    words = []
+    for name, given in options.items():
+        flag = "--" + name.replace("_", "-")
+        for value in given if isinstance(given, list) else [given]:
+            if value is True:
+                words.append(flag)
+            elif value is not None and value is not False:
+                words += [flag, str(value)]
+    return words
+
+
+class Project:
+    """Starts as an empty folder. Keyword options that a method does not name become flags."""
+
+    name = "kit"
+    audience = "contextful://kit"
+
+    def __init__(self, host: Host, command: Sequence[str], directory: Path) -> None:
+        self.directory = directory
+        self.store = directory / ".contextful" / "context" / self.name
+        self._host = host
+        self._command = tuple(command)
+        self._landings = itertools.count(1)
+        self._servers: list[StdioClient] = []
+
+    def run(
+        self,
+        *arguments: str | Path,
+        variables: Variables | None = None,
+        stdin: str | bytes = b"",
+        directory: str | Path = ".",
+    ) -> Output:
+        """Run a verb that may succeed or refuse. A variable given as None is left unset."""
+        launch = self.launch(*arguments, variables=variables, directory=directory)
+        exchange = Exchange(shlex.join(map(str, arguments)), str(self._host.complete(launch)), str)
+        self._host.transcript.exchanges.append(exchange)
+        child = self._host.start(launch)
+        exchange.read_stderr = child.stderr
+        child.write(stdin.encode() if isinstance(stdin, str) else stdin)
+        child.close_input()
+        output = Output.of(child, exchange)
+        if arguments[:2] in _VERBS_THAT_PRINT_SECRETS:
+            self._conceal_keys(output)
+        return output
+
+    def succeed(self, *arguments: str | Path, **how: Any) -> Output:
+        """Run a verb that must exit with status 0."""
+        output = self.run(*arguments, **how)
+        if output.status != 0:
+            raise WrongAnswer("exit status 0", f"exit status {output.status}")
+        return output
+
+    def refusal(self, *arguments: str | Path, **how: Any) -> Output:
+        """Run a verb that must refuse. Go on to assert which of `identifiers` it gave."""
+        output = self.run(*arguments, **how)
+        if output.status == 0:
+            raise WrongAnswer("a refusal", "exit status 0")
+        return output
+
+    def launch(
+        self,
+        *arguments: str | Path,
+        variables: Variables | None = None,
+        directory: str | Path = ".",
+    ) -> Launch:
+        merged = {
+            "CONTEXTFUL_NODE_ID": NODE,
+            "CONTEXTFUL_PEPPER": PEPPER,
+            "CONTEXTFUL_STATE_DIR": f"{self.directory}.state",
+            **(variables or {}),
+        }
+        present = {name: value for name, value in merged.items() if value is not None}
+        for name in ("CONTEXTFUL_PEPPER", "CONTEXTFUL_TOKEN"):
+            self._host.transcript.conceal(present.get(name, ""))
+        return Launch((*self._command, *map(str, arguments)), self.directory / directory, present)
+
+    def write(self, path: str, content: str | bytes) -> Path:
+        file = self.directory / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    def write_rows(self, path: str, rows: Iterable[Json]) -> Path:
+        return self.write(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+    def declare(self, tables: Mapping[str, Json] | None = None, **declarations: Any) -> None:
+        """Write the whole manifest. A declaration given as None is left out."""
+        manifest = {"authoring_posture": "per_request", **declarations}
+        manifest["project"] = {"name": self.name, **declarations.get("project", {})}
+        if tables:
+            manifest["pipeline"] = {"tables": [{"name": n, **keys} for n, keys in tables.items()]}
+        present = {key: value for key, value in manifest.items() if value is not None}
+        self.write("contextful.toml", tomli_w.dumps(present))
+
+    def landing(
+        self,
+        table: str,
+        rows: Iterable[Json],
+        *,
+        run: str | None = None,
+        at: str | None = None,
+        types: Mapping[str, str] | None = None,
+        site: str = SITE,
+    ) -> list[str]:
+        """Write a row file and return the words that land it: `cli.refusal(*cli.landing(...))`."""
+        number = next(self._landings)
+        file = self.write_rows(f"rows/{number}.jsonl", rows)
+        return ["context", "land", table] + flags(  # noqa: RUF005
+            project=self.name,
+            rows=file,
+            run_id=f"r{number}" if run is None else run,
+            site_id=site,
+            type=[f"{column}={kind}" for column, kind in (types or {}).items()],
+            now=at,
+        )
+
+    def land(self, table: str, rows: Iterable[Json], **landing: Any) -> Output:
+        return self.succeed(*self.landing(table, rows, **landing))
+
+    def fold(self, table: str, at: str | None = None) -> Output:
+        return self.succeed("context", "compact", table, *flags(project=self.name, now=at))
+
+    def query(self, sql: str, **options: Any) -> Answer:
+        """The operator's read."""
+        payload = self.succeed("query", "--json", *flags(project=self.name, **options), sql).json
+        if not isinstance(payload, dict):
+            raise WrongAnswer("a JSON object", repr(payload))
+        return Answer(payload)
+
+    @cached_property
+    def public_key(self) -> str:
+        """The issuer's pin. First use makes the key, and an issuance policy if there is none."""
+        if not (self.directory / ".contextful/issuance.toml").exists():
+            policy = {"default_audience": self.audience, "max_lifetime_secs": 3600}
+            self.write(".contextful/issuance.toml", tomli_w.dumps(policy))
+        return self._one_word("token", "keygen", "--out", ISSUER_KEY)
+
+    def minting(self, **options: Any) -> list[str]:
+        """The words that mint a credential: by default, to read every table from a private zone."""
+        _ = self.public_key
+        defaults = {"on_behalf_of": "user://reader", "zone": ZONE, "action": "read", "table": "*"}
+        return ["token", "mint", *flags(**{"issuer_key": ISSUER_KEY, **defaults, **options})]
+
+    def mint(self, **options: Any) -> str:
+        return self._one_word(*self.minting(**options))
+
+    def serving(self, **options: Any) -> list[str]:
+        """The words that start `mcp`, trusting this project's issuer."""
+        defaults = {"project": self.name, "public_key": self.public_key, "audience": self.audience}
+        return ["mcp", *flags(**{**defaults, **options})]
+
+    def mcp(
+        self,
+        token: str,
+        *,
+        initialize: bool = True,
+        variables: Variables | None = None,
+        directory: str | Path = ".",
+        **options: Any,
+    ) -> StdioClient:
+        """Start `mcp`. To check a start-up refusal, use `refusal(*serving(), variables=...)`."""
+        variables = {"CONTEXTFUL_TOKEN": token, **(variables or {})}
+        launch = self.launch(*self.serving(**options), variables=variables, directory=directory)
+        self._servers.append(server := StdioClient(self._host, launch))
+        if initialize:
+            shake_hands(server)
+        return server
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.close()
+
+    def _one_word(self, *arguments: str) -> str:
+        words = self.succeed(*arguments).stdout.split()
+        if len(words) != 1:
+            raise WrongAnswer("one key or token on stdout", f"{len(words)} words")
+        return words[0]
+
+    def _conceal_keys(self, output: Output) -> None:
+        seeds = [seed.read_text("utf-8", "replace") for seed in self.directory.rglob("*.seed")]
+        for secret in (output.stdout, *seeds):
+            if len(secret.split()) == 1:
+                self._host.transcript.conceal(secret)

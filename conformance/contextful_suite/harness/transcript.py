@@ -1,0 +1,44 @@
+"""What passed between a check and the target, and how to show it safely."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+KEPT_EXCHANGES = 6
+SHOWN_CHARACTERS = 1200
+# Replacing a shorter "secret" (a broken `mint` may print one letter) would shred the report.
+SHORTEST_SECRET = 8
+
+
+@dataclass
+class Exchange:
+    sent: str
+    process: str
+    read_stderr: Callable[[], str]
+    received: str = ""
+
+
+class Transcript:
+    """The latest exchanges of the running check, and the secrets of the whole run."""
+
+    def __init__(self) -> None:
+        self.exchanges: deque[Exchange] = deque(maxlen=KEPT_EXCHANGES)
+        self._secrets: set[str] = set()
+
+    def conceal(self, secret: str) -> None:
+        # Base64 padding is optional, so the target may echo a token without it.
+        secret = secret.strip().rstrip("=")
+        if len(secret) >= SHORTEST_SECRET:
+            self._secrets.add(secret)
+
+    def present(self, text: str, limit: int = SHOWN_CHARACTERS) -> str:
+        """Make text fit for a terminal or a report: no secret, no control character, not long."""
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "[redacted]")
+        if len(text) > limit:
+            half = limit // 2
+            text = f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
+        return "".join(
+            character if character.isprintable() or character == "\n" else ascii(character)[1:-1]
+            for character in text.strip()
+        )

@@ -1,0 +1,54 @@
+"""Markers, fixture makers and matchers: what `from contextful_suite import ...` offers."""
+
+from typing import Any
+
+import pytest
+
+from contextful_suite.harness.answers import Answer, Refusal
+from contextful_suite.harness.client import Client
+from contextful_suite.harness.matchers import exactly, unordered
+from contextful_suite.harness.world import World, Worlds
+
+__all__ = [
+    "Answer",
+    "Refusal",
+    "advisory",
+    "duckdb_dialect",
+    "exactly",
+    "requirement",
+    "shared_caller",
+    "shared_world",
+    "slow",
+    "unordered",
+]
+
+slow = pytest.mark.slow
+duckdb_dialect = pytest.mark.duckdb_dialect
+
+
+def requirement(*ids: str) -> pytest.MarkDecorator:
+    """Claim that this check fails if any of these requirements is broken."""
+    return pytest.mark.requirement(*ids)
+
+
+def advisory(source: str) -> pytest.MarkDecorator:
+    """Mark a check of a detail that only `source` shows, such as "upstream code"."""
+    return pytest.mark.advisory(source)
+
+
+def shared_world(name: str) -> Any:
+    """Make a fixture for a read-only world: `shop = shared_world("shop")`."""
+
+    def world(worlds: Worlds) -> World:
+        return worlds.shared(name)
+
+    return pytest.fixture(world)
+
+
+def shared_caller(world: str, name: str) -> Any:
+    """Make a fixture for a read-only world's caller: `clerk = shared_caller("shop", "clerk")`."""
+
+    def caller(worlds: Worlds) -> Client:
+        return worlds.shared(world).caller(name)
+
+    return pytest.fixture(caller)
