@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contextful_ref.errors import Refusal
 from contextful_ref.store.disk import locked, write_file
-from contextful_ref.store.layout import is_segment
+from contextful_ref.store.layout import COMMIT_LOCK, is_segment
 
 _UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -19,7 +19,7 @@ def store_identity(root: Path) -> str:
     if not path.exists():
         from uuid import uuid4
 
-        with locked(root / ".lock"):
+        with locked(root / COMMIT_LOCK):
             # spec: store.init.store-identity
             if not path.exists():
                 write_file(path, f"{uuid4()}\n".encode())

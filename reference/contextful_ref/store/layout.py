@@ -8,6 +8,8 @@ MANIFEST = "_manifest.json"
 POINTER = "_pointer.json"
 SCHEMA = "schema.json"
 GENERATION = ".generation"
+COMMIT_LOCK = ".commit-lock"
+FOLD_LOCK = ".fold-lock"
 # spec: store.lay-out.table-directory
 RUNS = "data/runs"
 # spec: store.lay-out.table-directory

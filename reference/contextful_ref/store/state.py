@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from contextful_ref.errors import Refusal
 from contextful_ref.store import layout
-from contextful_ref.store.disk import holding_still, read_generation
+from contextful_ref.store.disk import holding_still, publishing, read_generation
 from contextful_ref.store.records import Pointer, Run, Schema, Snapshot, read_record, unreadable
 from contextful_ref.store.schema import NEVER_LANDED, Columns, merge_schemas
 
@@ -97,6 +97,14 @@ class Store:
         if not state.landed:
             raise Refusal("StoreUnknownTable", f"nothing has landed in `{name}`")
         return state
+
+    def forget(self) -> None:
+        """Make every process reread the files, as it must after they were restored by hand."""
+        tables = Path(self._tables)
+        if tables.is_dir():
+            for directory in (tables, *(tables / name for name in _find_tables(tables, ""))):
+                with publishing(directory / layout.GENERATION):
+                    pass
 
 
 def _refresh(known: _Seen[T] | None, generation_path: str, scan: Callable[[], T]) -> _Seen[T]:

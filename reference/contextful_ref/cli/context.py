@@ -1,0 +1,249 @@
+"""`context`: land rows in a store, fold them, and list the files that a read would use."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from contextful_ref.cli.admission import add_admission_options, admit, presented_token
+from contextful_ref.cli.options import add_store_options, open_project
+from contextful_ref.clock import DAY, format_instant, parse_instant
+from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.manifest.blocks import Manifest, Table
+from contextful_ref.manifest.rules import POSTURES
+from contextful_ref.store.identity import node_identity
+from contextful_ref.store.rows import choose_files, rows_sql
+from contextful_ref.store.state import Store
+from contextful_ref.store.types import ColumnType, parse_type
+
+if TYPE_CHECKING:
+    from contextful_ref.authority.credential import Credential
+    from contextful_ref.store.fold import Pass
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+
+    def verb(
+        name: str, summary: str, run: Callable[[argparse.Namespace], int | None]
+    ) -> argparse.ArgumentParser:
+        added = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        add_store_options(added)
+        added.set_defaults(run=run)
+        return added
+
+    land = verb("land", "commit a file's rows as one run", run_land)
+    land.add_argument("table")
+    land.add_argument(
+        "--rows",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="JSON Lines, .csv, .tsv or .parquet",
+    )
+    land.add_argument("--run-id", required=True, help="names the run; a retry reuses it")
+    land.add_argument("--site-id", required=True, help="stamped on each row as _site_id")
+    land.add_argument(
+        "--type", action="append", default=[], metavar="COLUMN=TYPE", help="types one column"
+    )
+    land.add_argument(
+        "--complete", action="store_true", help="let an empty file clear a `replace` table"
+    )
+    add_admission_options(land)
+
+    compact = verb("compact", "fold one table, or every table that is due", run_compact)
+    compact.add_argument("table", nargs="?")
+    for writer in (land, compact):
+        writer.add_argument("--now", metavar="INSTANT", help="the clock, in RFC 3339")
+
+    files = verb("files", "list the files that a read uses", run_files)
+    scan = verb("scan", "show a table's files and the SQL that reads them", run_scan)
+    for reader in (files, scan):
+        reader.add_argument("table")
+        reader.add_argument("--as-of", metavar="BOUND", help="an instant, or a whole UTC day")
+    verb("rebuild-catalog", "reread every manifest and count what it holds", run_rebuild_catalog)
+
+
+def run_land(options: argparse.Namespace) -> None:
+    from contextful_ref.store.land import Landing, land
+
+    project = open_project(options)
+    table = project.manifest.table(options.table)
+    credential = _admit_writer(options, project.manifest)
+    store = Store(project.store_root)
+    if not options.site_id.strip():
+        raise ContextfulError("--site-id is blank")
+    if options.complete and table.write_mode != "replace":
+        raise ContextfulError(f'--complete needs write_mode = "replace" on `{table.name}`')
+    for declared in project.manifest.tables:
+        if declared != table.name and declared.lower() == table.name.lower():
+            raise ContextfulError(f"`{table.name}` and the table `{declared}` are one name in SQL")
+    landing = Landing(
+        rows=options.rows,
+        run_id=options.run_id,
+        node_id=node_identity(store.root),
+        site_id=options.site_id,
+        clock=_clock(options),
+        types=_parse_types(options.type),
+        complete=options.complete,
+        authored_by=credential.subject.on_behalf_of if credential else None,
+        authored_agent=credential.subject.agent if credential else None,
+        # spec: authority.verify.effect-boundary
+        before_commit=credential.recheck if credential else lambda: None,
+    )
+    landed = land(store, table, landing)
+    run, outcome = landed.run, "replayed" if landed.replayed else "committed"
+    counts = f"{len(run.parts)} parts, {run.row_count} rows"
+    print(f"{table.name}: {outcome} {run.run_id} on {run.node_id} ({counts})", flush=True)
+    for name in sorted(landing.types.keys() - {column.name for column in run.columns}):
+        if run.row_count:
+            _warn(f"--type names `{name}`, which the file does not have")
+    if not landed.replayed:
+        # spec: store.fold.land-trigger
+        _fold_if_due(store, table, run.instant)
+
+
+def _admit_writer(options: argparse.Namespace, manifest: Manifest) -> "Credential | None":
+    if manifest.authoring_posture not in POSTURES:
+        raise Refusal(
+            "AuthoringPostureUndeclared",
+            'put authoring_posture = "per_request" or "session" at the top of the manifest',
+        )
+    if presented_token() is None:
+        if manifest.authoring_posture == "session":
+            raise Refusal("AuthoringCredentialMissing", "a write here needs CONTEXTFUL_TOKEN")
+        return None
+    credential = admit(options)
+    # spec: authority.grant.write-not-covered
+    if not credential.allows("write", options.table):
+        raise Refusal("GrantWriteNotCovered", f"the token may not write to `{options.table}`")
+    return credential
+
+
+def _parse_types(flags: list[str]) -> dict[str, ColumnType]:
+    types: dict[str, ColumnType] = {}
+    for flag in flags:
+        name, _, spelling = flag.rpartition("=")
+        if not name:
+            raise ContextfulError(f"--type takes COLUMN=TYPE, not `{flag}`")
+        if types.setdefault(name, parse_type(spelling)) != parse_type(spelling):
+            raise ContextfulError(f"--type gives `{name}` two types")
+    return types
+
+
+def _clock(options: argparse.Namespace) -> Callable[[], int]:
+    if options.now is None:
+        return time.time_ns
+    now = parse_instant(options.now)
+    if not -(2**63) <= now < 2**63:
+        raise ContextfulError("--now lies outside the years 1677 to 2262")
+    return lambda: now
+
+
+def _warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def _fold_if_due(store: Store, table: Table, now: int) -> None:
+    from contextful_ref.store.fold import is_due, run_pass
+
+    # The run is committed whatever becomes of the fold, so the landing still succeeds.
+    try:
+        if is_due(table, store.state(table.name), now):
+            _report(table, run_pass(store, table, now, only_if_due=True), "not due")
+    except (ContextfulError, OSError) as error:
+        _warn(f"`{table.name}` is due a fold, which failed: {error}")
+
+
+def run_compact(options: argparse.Namespace) -> int:
+    from contextful_ref.store.fold import run_pass
+
+    project = open_project(options)
+    manifest, store, now = project.manifest, Store(project.store_root), _clock(options)
+    named = options.table is not None
+    if named:
+        store.landed_state(options.table)
+    failed = False
+    for name in [options.table] if named else store.table_names():
+        table = manifest.table(name)
+        try:
+            # spec: store.fold.triggers
+            report = run_pass(store, table, now(), only_if_due=not named)
+        except (ContextfulError, OSError) as error:
+            print(f"{name}: failed: {error}")
+            # spec: store.fold.result
+            failed = True
+        else:
+            _report(table, report, "nothing-landed" if named else "not due")
+            # spec: store.fold.collection-failed
+            failed |= report.collection_failure is not None
+    return int(failed)
+
+
+def _report(table: Table, report: "Pass", when_idle: str) -> None:
+    line = f"{table.name}: {when_idle}"
+    if snapshot := report.snapshot:
+        counts = f"{len(snapshot.includes_runs)} runs, {snapshot.row_count} rows"
+        line = f"{table.name}: folded {snapshot.snapshot_id} ({counts})"
+    # spec: store.fold.row-retention-report
+    if report.cutoff is not None:
+        line += f"; cutoff {format_instant(report.cutoff)}, {report.expired_rows} rows expired"
+    if report.collected_runs or report.collected_snapshots:
+        line += f"; collected {report.collected_runs} runs, {report.collected_snapshots} snapshots"
+    if report.collection_failure:
+        line += f"; collection failed: {report.collection_failure}"
+    # spec: store.fold.result
+    print(line)
+    if report.warning:
+        _warn(report.warning)
+
+
+def run_files(options: argparse.Namespace) -> None:
+    project = open_project(options)
+    table = project.manifest.table(options.table)
+    state = Store(project.store_root).landed_state(table.name)
+    for path in choose_files(table, state, _last_instant(options.as_of)).paths:
+        print(path)
+
+
+def run_scan(options: argparse.Namespace) -> None:
+    project = open_project(options)
+    table = project.manifest.table(options.table)
+    state = Store(project.store_root).landed_state(table.name)
+    as_of = _last_instant(options.as_of)
+    files = choose_files(table, state, as_of)
+    scan: dict[str, object] = {
+        "files": files.paths,
+        "relation": rows_sql(project.store_root, table, state, files),
+    }
+    if as_of is not None:
+        # A day is echoed as the midnight that ends it, which the bound excludes.
+        inclusive = not _is_day(options.as_of)
+        echoed = format_instant(as_of if inclusive else as_of + 1, all_digits=True)
+        scan["contextful.bounds"] = {"as_of": echoed, "inclusive": inclusive}
+    print(json.dumps(scan, indent=2))
+
+
+def _is_day(bound: str) -> bool:
+    return len(bound) == len("YYYY-MM-DD")
+
+
+def _last_instant(bound: str | None) -> int | None:
+    if bound is None:
+        return None
+    return parse_instant(f"{bound}T00:00:00Z") + DAY - 1 if _is_day(bound) else parse_instant(bound)
+
+
+def run_rebuild_catalog(options: argparse.Namespace) -> None:
+    store = Store(open_project(options).store_root)
+    store.forget()
+    states = [store.state(name) for name in store.table_names()]
+    counts = {
+        "tables": len(states),
+        "snapshots": sum(len(state.snapshots) for state in states),
+        "runs": sum(len(state.runs) for state in states),
+    }
+    print(json.dumps(counts, indent=2))

@@ -1,0 +1,70 @@
+"""Removes history that has outlived `retain_runs`. The caller holds the table's fold lock."""
+
+import shutil
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from contextful_ref.clock import parse_duration
+from contextful_ref.manifest.blocks import Table
+from contextful_ref.store import disk, layout
+from contextful_ref.store.engine import workspace
+from contextful_ref.store.records import Run, encode_record
+from contextful_ref.store.replay import receipt_path, run_digest
+from contextful_ref.store.state import Store, subdirectories
+
+
+def collect(store: Store, table: Table, now: int) -> tuple[int, int]:
+    """Collect what is due, and count the runs and the snapshots that went."""
+    state = store.state(table.name)
+    cutoff = now - parse_duration(table.retain_runs)
+    # A snapshot folds its runs and supersedes its parent at the same instant, so everything
+    # beneath the newest snapshot that is old enough goes together.
+    # spec: store.fold.retention
+    aged = list(takewhile(lambda snapshot: snapshot.instant <= cutoff, reversed(state.snapshots)))
+    if not aged:
+        return 0, 0
+    *superseded, oldest_kept = aged
+    runs = [run for run in state.runs if run.commit_seq <= oldest_kept.commit_seq]
+    if runs:
+        _write_receipts(store, runs)
+    directory = store.root / layout.table_directory(table.name)
+    with disk.locked(directory / layout.COMMIT_LOCK):
+        # Manifests go before parts, and the chain is cut at its newest collected link first, so
+        # a pass killed at any point leaves nothing that a read could find half of.
+        if doomed := [*reversed(superseded), *runs]:
+            with disk.publishing(directory / layout.GENERATION):
+                for commit in doomed:
+                    (store.root / commit.directory / layout.MANIFEST).unlink()
+                    disk.sync(store.root / commit.directory)
+        _sweep_runs(store, table.name)
+    sweep_snapshots(store, table.name)
+    return len(runs), len(superseded)
+
+
+def _write_receipts(store: Store, runs: list[Run]) -> None:
+    with workspace() as engine:
+        for run in runs:
+            path = store.root / receipt_path(run.table, run.run_id)
+            receipt = replace(run, batch_digest=run_digest(engine, store, run))
+            disk.make_directories(path.parent)
+            # spec: store.lay-out.run-folded-replay
+            disk.write_file(path, encode_record(receipt))
+
+
+def _sweep_runs(store: Store, table: str) -> None:
+    """Delete the directories of runs that were collected or never committed."""
+    kept = {run.run_id.lower() for run in store.state(table).runs}
+    _sweep(store, f"{layout.table_directory(table)}/{layout.RUNS}", kept)
+
+
+def sweep_snapshots(store: Store, table: str) -> None:
+    """Delete the snapshots that the pointer does not reach, such as those of a killed pass."""
+    kept = {snapshot.snapshot_id for snapshot in store.state(table).snapshots}
+    _sweep(store, f"{layout.table_directory(table)}/{layout.SNAPSHOTS}", kept)
+
+
+def _sweep(store: Store, directory: str, kept: set[str]) -> None:
+    for name in subdirectories(store.root / directory):
+        if name.lower() not in kept:
+            shutil.rmtree(store.root / directory / name)

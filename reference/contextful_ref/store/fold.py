@@ -1,0 +1,208 @@
+"""Folds a table's runs into a snapshot that reads the same."""
+
+import hashlib
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from urllib.parse import quote
+
+from contextful_ref.clock import SECOND, format_instant, parse_duration
+from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.manifest.blocks import Table
+from contextful_ref.quoting import identifier
+from contextful_ref.store import disk, layout
+from contextful_ref.store.collect import collect, sweep_snapshots
+from contextful_ref.store.engine import Engine, one_row, workspace, write_part
+from contextful_ref.store.records import Part, Pointer, Snapshot, encode_record
+from contextful_ref.store.rows import choose_files, instant_sql, latest_rows_sql, retained_sql
+from contextful_ref.store.schema import check_writable, types_by_name
+from contextful_ref.store.state import Store, TableState
+
+# spec: store.fold.triggers
+MAX_UNFOLDED_AGE = 6 * 3600 * SECOND
+MANY_PARTITIONS = 1000
+SMALL_PARTITION_BYTES = 16 * 2**20
+_MAX_DIRECTORY_NAME = 200
+
+
+@dataclass
+class Pass:
+    """What one pass over one table did."""
+
+    snapshot: Snapshot | None = None
+    cutoff: int | None = None
+    expired_rows: int = 0
+    collected_runs: int = 0
+    collected_snapshots: int = 0
+    collection_failure: str | None = None
+    warning: str | None = None
+
+
+def is_due(table: Table, state: TableState, now: int) -> bool:
+    runs = state.unfolded
+    if not runs:
+        return False
+    # spec: store.fold.triggers, store.fold.declared-trigger
+    if len(runs) >= table.fold_max_unfolded_runs:
+        return True
+    most_bytes = table.fold_max_unfolded_bytes
+    # spec: store.fold.declared-bytes
+    if most_bytes is not None and sum(run.part_bytes for run in runs) >= most_bytes:
+        return True
+    since = state.snapshot.instant if state.snapshot else min(run.instant for run in runs)
+    # spec: store.fold.triggers
+    return now - since >= MAX_UNFOLDED_AGE
+
+
+def run_pass(store: Store, table: Table, now: int, *, only_if_due: bool = False) -> Pass:
+    """Fold, then collect. Landings and reads go on meanwhile; other passes wait."""
+    store.landed_state(table.name)
+    report = Pass()
+    directory = store.root / layout.table_directory(table.name)
+    with disk.locked(directory / layout.FOLD_LOCK):
+        state = store.state(table.name)
+        if not only_if_due or is_due(table, state, now):
+            _fold(store, table, state, now, report)
+        try:
+            # spec: store.fold.retention
+            report.collected_runs, report.collected_snapshots = collect(store, table, now)
+        except (ContextfulError, OSError) as error:
+            # spec: store.fold.collection-failed
+            report.collection_failure = str(error)
+    return report
+
+
+def _fold(store: Store, table: Table, state: TableState, now: int, report: Pass) -> None:
+    if not state.unfolded and table.retain_rows is None:
+        return
+    files = choose_files(table, state)
+    # spec: store.fold.pass
+    rows = f"({latest_rows_sql(store.root, table, state, files)})"
+    if files.row_count:
+        # spec: store.reconcile.key-widening
+        check_writable(table, state.columns)
+        _check_arrangement(table, state)
+    with workspace() as engine:
+        if table.retain_rows and files.row_count:
+            retained = retained_sql(table.retain_rows, instant_sql(now))
+            report.cutoff = now - parse_duration(table.retain_rows.age)
+            # spec: store.fold.row-retention-report
+            (report.expired_rows,) = one_row(
+                engine, f"SELECT count(*) FROM {rows} WHERE ({retained}) IS NOT TRUE"
+            )
+            # spec: store.fold.row-retention
+            rows = f"(FROM {rows} WHERE {retained})"
+        if state.unfolded or report.expired_rows:
+            written = rows if files.row_count else None
+            report.snapshot = _publish(engine, store, table, state, written, now)
+            report.warning = _partition_warning(store.root, table, report.snapshot)
+
+
+def _check_arrangement(table: Table, state: TableState) -> None:
+    for name in (*table.partition_by, *table.cluster_by):
+        if name not in types_by_name(state.columns):
+            raise Refusal(
+                "StoreKeyUnknownColumn", f"`{table.name}` has no column `{name}` to arrange rows by"
+            )
+
+
+def _next_id(state: TableState, now: int) -> str:
+    last = int(state.snapshot.snapshot_id.removeprefix("snapshot-")) if state.snapshot else -1
+    # spec: store.lay-out.snapshot-id
+    return f"snapshot-{max(now, last + 1):020}"
+
+
+def _publish(
+    engine: Engine, store: Store, table: Table, state: TableState, rows: str | None, now: int
+) -> Snapshot:
+    directory = store.root / layout.table_directory(table.name)
+    snapshot_id = _next_id(state, now)
+    # spec: store.lay-out.staging
+    staging = directory / layout.SNAPSHOTS / f"{snapshot_id}.staging"
+    sweep_snapshots(store, table.name)
+    try:
+        disk.make_directories(staging)
+        parts = dict(_write_parts(engine, table, rows, staging)) if rows else {}
+        snapshot = Snapshot(
+            table=table.name,
+            snapshot_id=snapshot_id,
+            # spec: store.fold.supersedes
+            parent=state.snapshot.snapshot_id if state.snapshot else None,
+            created_at=format_instant(now),
+            # spec: store.fold.includes-runs
+            commit_seq=state.commit_seq,
+            includes_runs=tuple(f"{run.run_id}/{run.node_id}" for run in state.unfolded),
+            primary_key=table.primary_key,
+            order_by=table.order_by,
+            row_count=sum(parts.values()),
+            part_bytes=sum((staging / name).stat().st_size for name in parts),
+            parts=tuple(Part(name) for name in parts),
+            # spec: store.reconcile.fold-never-narrows
+            columns=state.columns,
+        )
+        disk.write_file(staging / layout.MANIFEST, encode_record(snapshot))
+        # spec: store.fold.partial-snapshot
+        staging.rename(store.root / snapshot.directory)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    disk.sync(staging.parent)
+    # Only the holder of the fold lock moves the pointer, so it is still where the pass found it.
+    with disk.publishing(directory / layout.GENERATION):
+        # spec: store.fold.pointer-commit
+        disk.write_file(directory / layout.POINTER, encode_record(Pointer(snapshot_id)))
+    return snapshot
+
+
+def _write_parts(
+    engine: Engine, table: Table, rows: str, staging: Path
+) -> Iterator[tuple[str, int]]:
+    """Write the rows, giving each part's name and its number of rows."""
+    # Sorting by the key lets a point lookup skip all but one row group.
+    order = [identifier(name) for name in table.cluster_by or table.primary_key]
+    # spec: store.index.partitioning
+    if not table.partition_by:
+        select = f"FROM {rows}" + (f" ORDER BY {', '.join(order)}" if order else "")
+        yield layout.part_name(0), write_part(engine, select, staging / layout.part_name(0))
+        return
+    # spec: store.index.tenant-verbatim
+    values = ", ".join(f"CAST({identifier(name)} AS VARCHAR)" for name in table.partition_by)
+    engine.execute(f"""
+        CREATE TABLE arranged AS
+        SELECT *, dense_rank() OVER (ORDER BY {values}) AS _partition FROM {rows}
+        ORDER BY {", ".join(["_partition", *order])}
+    """)
+    partitions = engine.execute(f"SELECT DISTINCT _partition, {values} FROM arranged ORDER BY 1")
+    # Values that share a directory, as `a` and `A` do on some file systems, get separate parts.
+    used: Counter[str] = Counter()
+    for number, *key in partitions.fetchall():
+        # spec: store.index.tenant-outermost
+        place = "/".join(map(_partition_directory, table.partition_by, key))
+        name = f"{place}/{layout.part_name(used[place.lower()])}"
+        used[place.lower()] += 1
+        disk.make_directories(staging / place)
+        select = f"SELECT * EXCLUDE (_partition) FROM arranged WHERE _partition = {number}"
+        yield name, write_part(engine, select, staging / name)
+
+
+def _partition_directory(column: str, value: str | None) -> str:
+    escaped = "__HIVE_DEFAULT_PARTITION__" if value is None else quote(value, safe="")
+    name = f"{quote(column, safe='')}={escaped}"
+    if len(name) <= _MAX_DIRECTORY_NAME:
+        return name
+    return f"{name[:_MAX_DIRECTORY_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def _partition_warning(root: Path, table: Table, snapshot: Snapshot) -> str | None:
+    sizes = [(root / path).stat().st_size for path in snapshot.paths]
+    if not table.partition_by or not sizes:
+        return None
+    # spec: store.index.partition-warnings
+    if len(sizes) > MANY_PARTITIONS or median(sizes) < SMALL_PARTITION_BYTES:
+        return (
+            f"`{table.name}` has {len(sizes)} partitions with a median of {median(sizes):.0f} "
+            f"bytes; reads are fastest with at most {MANY_PARTITIONS} of 16 MiB or more"
+        )
+    return None

@@ -1,0 +1,92 @@
+"""A file's rows, staged in the engine, and the checks that every format shares."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from contextful_ref.errors import ContextfulError
+from contextful_ref.quoting import identifier
+from contextful_ref.store.engine import Engine, one_row
+from contextful_ref.store.intake.values import Conversion
+from contextful_ref.store.schema import ENGINE_OWNED, Columns, check_column_names
+from contextful_ref.store.types import NULL, Column, ColumnType, incompatible
+
+MAX_COLUMNS = 4096
+MAX_LINE_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known of the columns before any value is read."""
+
+    declared: Mapping[str, ColumnType]
+    stored: Mapping[str, ColumnType]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A producer's column: `source` in the table `staged`, and its way to the column's type."""
+
+    column: Column
+    source: str
+    conversion: Conversion
+
+
+def null_field(name: str, source: str) -> Field:
+    return Field(Column(name, NULL), source, Conversion("NULL"))
+
+
+def staged_names(names: Iterable[str]) -> dict[str, str]:
+    """Staged columns are named by position, so that none can hide the table's `rowid`."""
+    names = list(names)
+    if len(names) > MAX_COLUMNS:
+        raise ContextfulError(f"the file has more than {MAX_COLUMNS} columns")
+    check_column_names(names)
+    # spec: store.reserve.injected
+    return {name: f"c{place}" for place, name in enumerate(names) if name not in ENGINE_OWNED}
+
+
+@dataclass(frozen=True)
+class Batch:
+    engine: Engine
+    fields: list[Field]
+    locate: Callable[[int], str]  # names a row's place in the file, given its position from 0
+
+    @property
+    def columns(self) -> Columns:
+        return tuple(field.column for field in self.fields)
+
+    @cached_property
+    def row_count(self) -> int:
+        return int(one_row(self.engine, "SELECT count(*) FROM staged")[0])
+
+    @property
+    def select(self) -> str:
+        """The typed rows. A table keeps its rows in file order, which `rowid` numbers."""
+        values = [
+            f"CAST({field.conversion.value} AS {field.column.type.sql}) "
+            f"AS {identifier(field.column.name)}"
+            for field in self.fields
+        ]
+        # spec: store.reserve.row-seq
+        values.append("rowid AS _row_seq")
+        return f"SELECT {', '.join(values)} FROM staged"
+
+    def first_row(self, condition: str, source: str) -> str | None:
+        """The place and value of the first row that meets `condition`, if any does."""
+        found = self.engine.execute(
+            f"SELECT rowid, left(CAST({source} AS VARCHAR), 80) FROM staged "
+            f"WHERE {condition} ORDER BY rowid LIMIT 1"
+        ).fetchall()
+        if not found:
+            return None
+        position, value = found[0]
+        return f"{self.locate(position)} has " + ("no value" if value is None else repr(value))
+
+    def check_values(self) -> None:
+        for field in self.fields:
+            fits = field.conversion.fits
+            # spec: store.reconcile.incompatible, store.reconcile.typed-landing
+            if fits != "true" and (misfit := self.first_row(f"NOT {fits}", field.source)):
+                name, described = field.column.name, field.column.type.described
+                raise incompatible(f"column `{name}` is {described}, but {misfit}")

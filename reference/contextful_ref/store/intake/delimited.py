@@ -1,0 +1,174 @@
+"""CSV with a header line. Every cell is read as text, then typed by all of its column."""
+
+import csv
+import re
+from pathlib import Path
+
+import duckdb
+
+from contextful_ref.errors import ContextfulError
+from contextful_ref.quoting import literal
+from contextful_ref.store.engine import Engine, first_line, one_row
+from contextful_ref.store.intake.batch import (
+    MAX_LINE_BYTES,
+    Batch,
+    Field,
+    Hints,
+    null_field,
+    staged_names,
+)
+from contextful_ref.store.intake.values import (
+    DATE_PATTERN,
+    EXPORTED_INSTANT,
+    from_text,
+    matches,
+)
+from contextful_ref.store.rows import path_sql
+from contextful_ref.store.types import (
+    BOOLEAN,
+    DATE,
+    FLOAT64,
+    INT64,
+    NULL,
+    TIMESTAMP,
+    UTF8,
+    Column,
+    ColumnType,
+    decimal_type,
+)
+
+_SEPARATORS = ",;\t|"
+_MAX_INFERRED_SCALE = 9  # more places than this come from printing a float
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY_FORMS = (
+    r"\d\d?/\d\d?/(\d\d|\d{4})|\d\d?[.-]\d\d?[.-]\d{4}|\d{4}[/.-]\d\d?[/.-]\d\d?"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+)
+_AMOUNT = r"(\d+|\d{1,3}([,.'’\x{a0}\x{202f}]\d{3})+)([.,]\d+)?"
+# A cell takes the first shape that it matches. Leading zeros or a plus sign make it a code.
+_SHAPES = {
+    "integer": r"0|-?[1-9]\d*",
+    "fraction": r"-?(0|[1-9]\d*)?\.\d+",
+    "exponent": r"-?\d(\.\d+[eE][+-]?|[eE][+-])\d+|-?(inf|Infinity)|NaN|nan",
+    "boolean": r"(?i:true|false)",
+    "date": DATE_PATTERN,
+    "instant": EXPORTED_INSTANT,
+    "code": r"\+?\d+|\d{1,3}(\.\d{1,3}){3}",
+    "local date": rf"({_DAY_FORMS})(,?[T ]\d\d?:\d\d.*)?",
+    "local number": rf"[-+−(]?([$€£¥] ?)?-?{_AMOUNT}([\s\x{{a0}}]?[$€£¥%])?[-)]?",
+    "placeholder": r"(?i:null|none|n/?a|#n/a|\\n|-|\.|\?)",
+}
+_NUMBERS = {"integer", "fraction", "exponent"}
+_DATES = {"date", "instant"}
+_ADVICE = {
+    "local date": "write dates as YYYY-MM-DD, since day and month are never guessed",
+    "local number": "write numbers as -1234.5, with no grouping or unit",
+    "placeholder": "leave the cell empty where a value is missing",
+}
+
+
+def read_csv(engine: Engine, path: Path, hints: Hints) -> Batch:
+    separator, header, skipped = _read_header(path)
+    sources = staged_names(header)
+    # Nothing is left to the engine's sniffer, which may skip lines or take `#` for a comment.
+    columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(header)))
+    filled = " OR ".join(f"c{place} IS NOT NULL" for place in range(len(header)))
+    try:
+        engine.execute(f"""
+            CREATE TABLE staged AS FROM read_csv({path_sql(path)}, columns = {{{columns}}},
+                auto_detect = false, header = true, skip = {skipped}, delim = {literal(separator)},
+                quote = '"', escape = '"', allow_quoted_nulls = false, strict_mode = true,
+                max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES},
+                compression = 'none', hive_partitioning = false)
+            WHERE {filled}
+        """)
+    except duckdb.InvalidInputException as error:
+        raise _unreadable(path, error) from None
+
+    batch = Batch(engine, [], lambda position: f"data row {position + 1} of {path}")
+    for name, source in sources.items():
+        wanted = _column_type(batch, name, source, hints)
+        field = Field(Column(name, wanted), source, from_text(source, wanted))
+        batch.fields.append(null_field(name, source) if wanted == NULL else field)
+    return batch
+
+
+def _read_header(path: Path) -> tuple[str, list[str], int]:
+    """The separator, the column names, and the number of blank lines above them."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            skipped = 0
+            while (line := file.readline(MAX_LINE_BYTES)).isspace():
+                skipped += 1
+            # A header with no separator is one column, or a title above a table that has one.
+            sample = line if set(line) & set(_SEPARATORS) else file.readline(MAX_LINE_BYTES)
+        separator = max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", sample).count)
+        header = [
+            name.strip() for name in next(csv.reader([line], delimiter=separator, strict=True))
+        ]
+    except UnicodeError:
+        raise ContextfulError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+    except csv.Error as error:
+        raise ContextfulError(f"{path}: the header line is malformed: {error}") from None
+    if not header or not all(header):
+        raise ContextfulError(f"{path}: the first line must name every column")
+    return separator, header, skipped
+
+
+def _unreadable(path: Path, error: Exception) -> ContextfulError:
+    # The engine's message goes on to suggest reader options, which the user cannot set.
+    lines = str(error).partition("\nPossible ")[0].strip().splitlines()
+    place = re.search(r"on Line: (\d+)", lines[0])
+    if place is None:
+        return ContextfulError(f"{path}: {first_line(error)} Are its line endings mixed?")
+    return ContextfulError(f"line {place[1]} of {path} does not fit the header: {lines[-1][:200]}")
+
+
+def _column_type(batch: Batch, name: str, source: str, hints: Hints) -> ColumnType:
+    if name in hints.declared:
+        return hints.declared[name]
+    # Text has no types of its own, so a stored one carries over unless it has room to widen.
+    stored = hints.stored.get(name, NULL)
+    if stored not in (NULL, INT64) and stored.kind != "decimal":
+        return stored
+    cell = f"trim({source})"
+    tests = " ".join(
+        f"WHEN {matches(cell, form)} THEN '{shape}'" for shape, form in _SHAPES.items()
+    )
+    shape_of = f"CASE {tests} ELSE 'text' END"
+    found = batch.engine.execute(f"SELECT DISTINCT {shape_of} FROM staged WHERE {cell} <> ''")
+    shapes = {shape for (shape,) in found.fetchall()}
+    if not shapes:
+        return NULL
+    if shapes <= _NUMBERS:
+        return FLOAT64 if "exponent" in shapes else _exact_number_type(batch.engine, cell)
+    if shapes <= _DATES:
+        return DATE if shapes == {"date"} else TIMESTAMP
+    if shapes == {"boolean"}:
+        return BOOLEAN
+    # Dates or numbers that would silently become text are the producer's to settle.
+    values = shapes - {"placeholder"}
+    if values and (values <= {*_NUMBERS, "local number"} or values <= {*_DATES, "local date"}):
+        doubt = next(shape for shape in _ADVICE if shape in shapes)
+        place = batch.first_row(f"{shape_of} = '{doubt}'", source)
+        raise ContextfulError(
+            f"column `{name}` is ambiguous: {place}; {_ADVICE[doubt]}, "
+            f"or keep the text with --type '{name}=text'"
+        )
+    return UTF8
+
+
+def _exact_number_type(engine: Engine, cell: str) -> ColumnType:
+    whole_digits, scale, all_int64 = one_row(
+        engine,
+        f"""SELECT max(length(ltrim(split_part({cell}, '.', 1), '-'))),
+            max(length(split_part({cell}, '.', 2))),
+            bool_and(TRY_CAST({cell} AS BIGINT) IS NOT NULL)
+        FROM staged WHERE {cell} <> ''""",
+    )
+    if scale == 0 and all_int64:
+        return INT64
+    if scale > _MAX_INFERRED_SCALE:
+        return FLOAT64
+    return decimal_type(whole_digits, scale) or UTF8

@@ -1,0 +1,24 @@
+"""Chooses the reader for a file."""
+
+from pathlib import Path
+
+from contextful_ref.errors import ContextfulError
+from contextful_ref.store.engine import Engine
+from contextful_ref.store.intake.batch import Batch, Hints
+from contextful_ref.store.intake.delimited import read_csv
+from contextful_ref.store.intake.jsonl import read_jsonl
+from contextful_ref.store.intake.parquet import read_parquet
+
+_READERS = {".csv": read_csv, ".tsv": read_csv, ".parquet": read_parquet}
+
+
+def read_batch(engine: Engine, path: Path, hints: Hints) -> Batch:
+    """Stage the file's rows and check their types. Any other suffix means JSON Lines."""
+    if not path.is_file():
+        # Readers pass over the file more than once, which a pipe does not allow.
+        raise ContextfulError(
+            f"{path} " + ("is not a regular file" if path.exists() else "does not exist")
+        )
+    batch = _READERS.get(path.suffix.lower(), read_jsonl)(engine, path, hints)
+    batch.check_values()
+    return batch

@@ -1,0 +1,216 @@
+"""Lands one file as one run."""
+
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from contextful_ref.clock import format_instant
+from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.manifest.blocks import Table
+from contextful_ref.quoting import identifier, literal
+from contextful_ref.store import disk, layout
+from contextful_ref.store.engine import workspace, write_part
+from contextful_ref.store.identity import store_identity
+from contextful_ref.store.intake.batch import Batch, Hints
+from contextful_ref.store.intake.formats import read_batch
+from contextful_ref.store.intake.values import matches
+from contextful_ref.store.records import Part, Run, Schema, encode_record
+from contextful_ref.store.replay import earlier_run, rows_digest, run_digest
+from contextful_ref.store.schema import (
+    ENGINE_TYPES,
+    Columns,
+    check_writable,
+    merge_schemas,
+    types_by_name,
+)
+from contextful_ref.store.state import Store
+from contextful_ref.store.types import Column, ColumnType
+
+_VALUE_PATTERNS = {
+    # spec: store.reserve.modality
+    "_modality": "text|image|audio|structured|mixed",
+    # spec: store.reserve.optional
+    "_prompt_hash": "sha256:[0-9a-f]{64}",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landing:
+    rows: Path
+    run_id: str
+    node_id: str
+    site_id: str
+    clock: Callable[[], int]
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    complete: bool = False  # with no rows, this still replaces a `replace` table
+    authored_by: str | None = None
+    authored_agent: str | None = None
+    before_commit: Callable[[], object] = lambda: None
+
+
+@dataclass(frozen=True)
+class Landed:
+    run: Run
+    replayed: bool
+
+
+def land(store: Store, table: Table, landing: Landing) -> Landed:
+    layout.check_table_name(table.name)
+    # spec: store.lay-out.run-id-shape
+    if not layout.is_segment(landing.run_id, 128):
+        raise ContextfulError(
+            f"run id {landing.run_id!r} is not 1 to 128 letters, digits, `.`, `_` or `-`"
+        )
+    directory = store.root / layout.table_directory(table.name)
+    with workspace() as engine:
+        # A retry is typed as its first attempt was, however the schema has grown since.
+        earlier = earlier_run(store, table.name, landing.run_id)
+        stored = types_by_name((earlier or store.state(table.name)).columns)
+        hints = Hints({**table.column_types(), **landing.types}, stored)
+        batch = read_batch(engine, landing.rows, hints)
+        _check_values(table, batch)
+        # Every refusal comes here, before any file is touched, and again under the lock in case
+        # another writer came between.
+        if earlier is None:
+            _plan(store, table, landing, batch)
+        store_identity(store.root)
+        with disk.locked(directory / layout.COMMIT_LOCK):
+            # spec: store.lay-out.run-replay
+            if earlier := earlier_run(store, table.name, landing.run_id):
+                _check_replay(store, earlier, landing, batch)
+                return Landed(earlier, replayed=True)
+            return Landed(_commit(store, table, landing, batch), replayed=False)
+
+
+def _check_values(table: Table, batch: Batch) -> None:
+    fields = {field.column.name: field for field in batch.fields}
+    for name, pattern in _VALUE_PATTERNS.items():
+        if found := fields.get(name):
+            text = f"CAST({found.conversion.value} AS VARCHAR)"
+            if misfit := batch.first_row(f"NOT {matches(text, pattern)}", text):
+                raise ContextfulError(f"`{name}` must match {pattern}, but {misfit}")
+    if table.retain_rows and (name := table.retain_rows.column) != "_ingested_at":
+        value = fields[name].conversion.value if name in fields else "NULL"
+        # spec: store.declare.retain-rows
+        if misfit := batch.first_row(f"({value}) IS NULL", "NULL"):
+            raise Refusal("StoreRetentionColumnInvalid", f"rows expire by `{name}`, but {misfit}")
+
+
+def _check_replay(store: Store, earlier: Run, landing: Landing, batch: Batch) -> None:
+    rows = f"({batch.select})" if batch.row_count else None
+    same = rows_digest(batch.engine, rows, batch.columns) == run_digest(
+        batch.engine, store, earlier
+    )
+    # spec: store.lay-out.run-conflict
+    if not same or (rows is None and landing.complete != earlier.replace_frontier):
+        raise Refusal(
+            "StoreRunConflict",
+            f"run `{earlier.run_id}` of `{earlier.table}` has already landed with other rows",
+        )
+
+
+def _stamps(landing: Landing, committed_at: str, commit_seq: int) -> dict[str, str]:
+    """The engine's columns that have one value for the whole run."""
+    stamps = {
+        # spec: store.reserve.injected
+        "_ingested_at": committed_at,
+        # spec: store.reserve.injected
+        "_run_id": landing.run_id,
+        # spec: store.reserve.commit-seq
+        "_commit_seq": str(commit_seq),
+        "_batch_seq": "0",
+        # spec: store.reserve.injected
+        "_site_id": landing.site_id,
+        "_authored_by": landing.authored_by,
+        # spec: store.reserve.authored-agent
+        "_authored_agent": landing.authored_agent,
+    }
+    # spec: store.reserve.no-placeholder
+    return {name: value for name, value in stamps.items() if value is not None}
+
+
+def _plan(store: Store, table: Table, landing: Landing, batch: Batch) -> tuple[Run, Columns]:
+    """The run that the batch would become now, and the table's schema with it."""
+    state = store.state(table.name)
+    if not state.landed:
+        _refuse_twin(store, table.name)
+    committed_at = format_instant(landing.clock())
+    # spec: store.reserve.commit-seq, store.reserve.commit-order
+    commit_seq = state.commit_seq + 1
+    stamped = ("_row_seq", *_stamps(landing, committed_at, commit_seq))
+    columns = merge_schemas(batch.columns, tuple(Column(n, ENGINE_TYPES[n]) for n in stamped))
+    # spec: store.reconcile.incompatible
+    schema = merge_schemas(state.columns, columns)
+    if batch.row_count:
+        # spec: store.declare.key-unknown, store.reconcile.key-widening
+        check_writable(table, schema)
+    run = Run(
+        table=table.name,
+        run_id=landing.run_id,
+        node_id=landing.node_id,
+        committed_at=committed_at,
+        commit_seq=commit_seq,
+        row_count=batch.row_count,
+        part_bytes=0,
+        # spec: store.declare.empty-run
+        parts=(Part(layout.part_name(0)),) if batch.row_count else (),
+        columns=columns,
+        # spec: store.declare.empty-replacement
+        replace_frontier=landing.complete,
+    )
+    return run, schema
+
+
+def _refuse_twin(store: Store, name: str) -> None:
+    for other in store.table_names():
+        if other != name and other.lower() == name.lower():
+            raise ContextfulError(f"`{name}` and the table `{other}` are one name in SQL")
+
+
+def _commit(store: Store, table: Table, landing: Landing, batch: Batch) -> Run:
+    run, schema = _plan(store, table, landing, batch)
+    run_directory = store.root / run.directory
+    directory = store.root / layout.table_directory(table.name)
+    try:
+        disk.make_directories(run_directory)
+        for path in run.paths:
+            write_part(batch.engine, _stamped_rows(run, landing, batch), store.root / path)
+            run = replace(run, part_bytes=(store.root / path).stat().st_size)
+        landing.before_commit()
+        with _announcing(store, table.name), disk.publishing(directory / layout.GENERATION):
+            # spec: store.lay-out.run-manifest
+            disk.write_file(run_directory / layout.MANIFEST, encode_record(run))
+    finally:
+        if not (run_directory / layout.MANIFEST).exists():
+            shutil.rmtree(run_directory.parent, ignore_errors=True)
+    # The run is committed and carries its own columns, so a full disk here must not fail it.
+    with suppress(OSError):
+        disk.write_file(directory / layout.SCHEMA, encode_record(Schema(schema)))
+    return run
+
+
+@contextmanager
+def _announcing(store: Store, name: str) -> Iterator[None]:
+    """Around a table's first commit, which also changes the store's list of tables."""
+    if store.state(name).landed:
+        yield
+        return
+    with disk.locked(store.root / layout.COMMIT_LOCK):
+        _refuse_twin(store, name)
+        with disk.publishing(store.root / "tables" / layout.GENERATION):
+            yield
+
+
+def _stamped_rows(run: Run, landing: Landing, batch: Batch) -> str:
+    stamps = _stamps(landing, run.committed_at, run.commit_seq)
+    values = (
+        f"CAST({literal(stamps[column.name])} AS {column.type.sql}) AS {column.name}"
+        if column.name in stamps
+        else identifier(column.name)
+        for column in run.columns
+    )
+    return f"SELECT {', '.join(values)} FROM ({batch.select})"
