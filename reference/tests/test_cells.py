@@ -38,7 +38,7 @@ def connection():
         ("MAP {[1, 2]: 3}", {"[1,2]": 3}),
         ("MAP {'key': [1], 'value': [2]}", {"key": [1], "value": [2]}),
         ("(1::BIGINT, INTERVAL 1 DAY)", ["1", "P1D"]),
-        ("[1, 'inf']::FLOAT[2]", [1.0, "inf"]),
+        ("['1', 'inf']::FLOAT[2]", [1.0, "inf"]),
         ("[NULL, INTERVAL 1 DAY]", [None, "P1D"]),
     ],
 )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import duckdb
 import msgspec
+from duckdb.sqltypes import DuckDBPyType
 
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.quoting import identifier, literal
@@ -100,18 +101,23 @@ class Connection:
     ) -> Fetched:
         """Run a statement and return up to `most` rows, as JSON cells."""
         with self._plain_errors():
-            result = self._cursor.execute(sql, bindings or None)
-            columns = [column[0] for column in result.description]
-            types = [column[1] for column in result.description]
-            rows: list[cells.Row] = [*(result.fetchmany(most) if most else result.fetchall())]
-            result.abort()
+            columns, types, rows = self._fetch(sql, bindings, most)
             try:
                 return Fetched(columns, cells.encode_rows(types, rows))
             except cells.Inexact:
                 casts = (f"#{n}::{cells.exact_type(each)}" for n, each in enumerate(types, 1))
-                exact = self._cursor.sql(sql, params=bindings or None).project(", ".join(casts))
-                rows = [*exact.limit(len(rows) if most is None else most).fetchall()]
+                exact = f"SELECT {', '.join(casts)} FROM {syntax.as_subquery(sql)}"
+                _, _, rows = self._fetch(exact, bindings, most)
                 return Fetched(columns, cells.encode_rows(types, rows))
+
+    def _fetch(
+        self, sql: str, bindings: Mapping[str, object] | None, most: int | None
+    ) -> tuple[list[str], list[DuckDBPyType], list[cells.Row]]:
+        result = self._cursor.execute(sql, bindings or None)
+        columns = result.description
+        rows: list[cells.Row] = [*(result.fetchmany(most) if most else result.fetchall())]
+        result.abort()
+        return [column[0] for column in columns], [column[1] for column in columns], rows
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:

@@ -62,7 +62,7 @@ def check_size(text: str) -> None:
     if sum(map(text.count, "([{")) <= MAX_BRACKET_DEPTH:
         return
     depth = 0
-    for operator in _operators(text):
+    for _, operator in _operators(text):
         depth = max(0, depth + _BRACKETS.get(operator, 0))
         if depth > MAX_BRACKET_DEPTH:
             raise ContextfulError(f"the statement nests brackets over {MAX_BRACKET_DEPTH} deep")
@@ -70,13 +70,23 @@ def check_size(text: str) -> None:
 
 def has_question_mark(text: str) -> bool:
     """Whether `?` is used as a placeholder. The tree spells it like `$1`, so ask the lexer."""
-    return "?" in text and ord("?") in _operators(text)
+    return "?" in text and any(operator == ord("?") for _, operator in _operators(text))
 
 
-def _operators(text: str) -> Iterator[int]:
+def as_subquery(text: str) -> str:
+    """Bracket the text of one statement, which may end in a semicolon or a comment."""
+    encoded = bytearray(text.encode())
+    for start, operator in _operators(text):
+        if operator == ord(";"):
+            encoded[start] = ord(" ")
+    return f"({encoded.decode()}\n)"
+
+
+def _operators(text: str) -> Iterator[tuple[int, int]]:
+    """The offset and first byte of each operator and punctuation mark."""
     encoded = text.encode()
     operator = duckdb.token_type.operator
-    return (encoded[start] for start, kind in duckdb.tokenize(text) if kind == operator)
+    return ((start, encoded[start]) for start, kind in duckdb.tokenize(text) if kind == operator)
 
 
 def outline(text: str, serialized: str) -> Outline:
