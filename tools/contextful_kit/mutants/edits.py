@@ -5,8 +5,11 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import TypeVar
 
 _NAME_WIDTH = 48
+
+Fault = TypeVar("Fault")
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,6 @@ def sliced(
     return ast.Subscript(items, ast.Slice(None, upper, step))
 
 
-def interleave(*sequences: Iterator[Edit]) -> Iterator[Edit]:
+def interleave(*sequences: Iterator[Fault]) -> Iterator[Fault]:
     """Take each part's likeliest fault before any part's second."""
-    return (edit for edits in zip_longest(*sequences) for edit in edits if edit)
+    return (fault for faults in zip_longest(*sequences) for fault in faults if fault)

@@ -72,6 +72,7 @@ def of_expression(node: ast.expr) -> Iterator[Edit]:
         case ast.Compare():
             yield from _of_comparison(node)
             yield from _forced(node)
+            parts = _compound(parts)
         case ast.BoolOp(values=values):
             yield from (drop(node, index) for index in range(len(values)))
         case ast.UnaryOp(op=ast.Not() | ast.USub(), operand=operand):
@@ -84,6 +85,7 @@ def of_expression(node: ast.expr) -> Iterator[Edit]:
             if swapped := _OPERATORS.get(type(operator)):
                 yield becomes(node, ast.BinOp(left, swapped(), right))
             yield becomes(node, right)
+            parts = _compound(parts)
         case ast.Call():
             yield from _of_call(node)
             return
@@ -102,8 +104,8 @@ def of_expression(node: ast.expr) -> Iterator[Edit]:
                 parts.append(loop.iter)
         case ast.Subscript(value=value, slice=ast.Slice()):
             yield becomes(node, value)
-        case ast.Subscript(slice=ast.Constant(value=str())):
-            parts = [node.value]  # a wrong key only crashes
+        case ast.Subscript(value=value):
+            parts = _compound([value])  # a wrong key only crashes
         case ast.Name() | ast.Attribute():
             yield becomes(node, ast.Constant(None))
             return
@@ -143,6 +145,11 @@ def of_condition(test: ast.expr) -> Iterator[Edit]:
         yield from of_expression(test)
 
 
+def _compound(parts: list[ast.expr]) -> list[ast.expr]:
+    """Leave out bare names: as operands they rarely survive becoming None."""
+    return [part for part in parts if not isinstance(part, ast.Name | ast.Attribute)]
+
+
 def _forced(test: ast.expr) -> Iterator[Edit]:
     # The test still runs where it binds a name, which later lines may need.
     binds = any(isinstance(node, ast.NamedExpr) for node in ast.walk(test))
@@ -176,19 +183,22 @@ def _of_call(node: ast.Call) -> Iterator[Edit]:
         case ast.Attribute(value=owner, attr=name) if name in _OPPOSITE_FUNCTIONS:
             method = ast.Attribute(owner, _OPPOSITE_FUNCTIONS[name])
             yield Edit(f"use `{method.attr}` in {quoted(node)}", function, method)
+        case ast.Name(id="len"):
+            yield becomes(node, ast.BinOp(node, ast.Add(), ast.Constant(1)))
+            return
+        case ast.Name(id="isinstance"):
+            yield from _forced(node)
+            return
         case ast.Name(id="sorted"):
             yield Edit(f"reverse {quoted(node)}", node, sliced(node, step=ast.Constant(-1)))
 
-    inputs = [part for part in node.args[:1] if not isinstance(part, ast.Starred)]
+    inputs = [part for part in node.args[:1] if not isinstance(part, ast.Starred | ast.Constant)]
     receivers = [function.value] if isinstance(function, ast.Attribute) else []
     bypasses = (
         Edit(f"take {quoted(part)} unchanged for {quoted(node)}", node, part)
         for part in inputs + receivers
     )
-    # A bare name handed to a call rarely survives becoming None, so it is left alone.
-    rich = [
-        part for part in node.args + receivers if not isinstance(part, ast.Name | ast.Attribute)
-    ]
+    rich = _compound(node.args + receivers)
     yield from interleave(
         bypasses, *map(of_expression, rich), *(of_part(node, part) for part in node.keywords)
     )

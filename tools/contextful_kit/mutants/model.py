@@ -12,6 +12,9 @@ class Mutant:
     line: int
     source: str
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.name}"
+
     @property
     def label(self) -> str:
         """What the kill record calls it. No line number, so that unrelated edits leave it alone."""

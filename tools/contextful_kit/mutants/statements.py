@@ -37,10 +37,14 @@ def _of_statement(node: ast.stmt) -> Iterator[Edit]:
             yield from of_refusal(error)
         case ast.Expr(value=ast.Constant()):
             pass  # a docstring
-        case ast.Expr(value=value) | ast.AugAssign(value=value):
+        case ast.Expr(value=value):
             yield Edit(f"skip {quoted(node)}", node, ast.Pass())
-            yield from of_expression(value)
-        case ast.Assign(targets=[ast.Subscript() | ast.Attribute()], value=value):
+            # The statement is there for its effect, so faults in its own value only skip it again.
+            yield from (edit for edit in of_expression(value) if edit.node is not value)
+        case (
+            ast.AugAssign(value=value)
+            | ast.Assign(targets=[ast.Subscript() | ast.Attribute()], value=value)
+        ):
             yield Edit(f"skip {quoted(node)}", node, ast.Pass())
             yield from of_expression(value)
         case ast.Assign(value=result) | ast.AnnAssign(value=result) | ast.Return(value=result) if (

@@ -1,0 +1,93 @@
+"""`contextful-kit mutants`: show that each tested requirement is able to fail."""
+
+import argparse
+import math
+import os
+from collections.abc import Mapping
+
+from contextful_kit import ledger, paths, spec
+from contextful_kit.mutants import scratch, written
+from contextful_kit.mutants.campaign import Campaign
+from contextful_kit.mutants.hunt import Finding
+from contextful_kit.mutants.suite import Suite
+from contextful_kit.problems import KitError, counted, printable
+from contextful_kit.trace.links import gather
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--only", action="append", metavar="GLOB", help="requirement IDs, or globs over them")
+    add("--list", action="store_true", help="print the mutants in the order of trial; run none")
+    add(
+        "--jobs",
+        type=int,
+        default=os.cpu_count() or 1,
+        metavar="N",
+        help="how many mutants to run at once (default: one for each core)",
+    )
+    add(
+        "--patience",
+        type=float,
+        default=0.5,
+        metavar="FACTOR",
+        help="multiplies the suite's deadlines (default: %(default)s)",
+    )
+    parser.set_defaults(run=mutants)
+
+
+def mutants(arguments: argparse.Namespace) -> int:
+    if arguments.jobs < 1 or not 0 < arguments.patience < math.inf:
+        raise KitError("--jobs and --patience must be greater than 0")
+    whole = spec.load()
+    chosen = whole.select(arguments.only)
+    with scratch.snapshot(paths.REFERENCE) as package:
+        links = gather([package])
+        written_mutants, problems = written.load(whole, package=package)
+        # A faulty file hides which requirements it was about, but its name gives the operation.
+        operations = {requirement.operation for requirement in chosen}
+        problems = [each for each in problems if not arguments.only or each.file.stem in operations]
+        problems += [each for each in links.problems if not arguments.only]
+        for problem in problems:
+            print(problem)
+
+        campaign = Campaign(Suite(), package, links.tags, written_mutants, ledger.KILLS.load())
+        if arguments.list:
+            for requirement in chosen:
+                lines = [f"  {mutant}" for mutant in campaign.mutants_of(requirement.id)]
+                print(printable("\n".join([requirement.id, *lines])))
+            return 1 if problems else 0
+
+        tested = [requirement.id for requirement in chosen if links.tests[requirement.id]]
+        if not tested:
+            raise KitError("none of the chosen requirements has a test")
+        findings: list[Finding] = []
+
+        def work() -> None:
+            for finding in campaign.findings(tested, arguments.jobs):
+                findings.append(finding)
+                print(printable(_describe(finding)), flush=True)
+                _remember({finding.requirement: finding.killed.label if finding.killed else None})
+
+        files = [marker.file for name in tested for marker in links.tests[name]]
+        campaign.suite.open(files, arguments.patience, work)
+
+    untested = {requirement.id for requirement in chosen}.difference(tested)
+    _remember({name: None for name in campaign.remembered if name in untested or name not in whole})
+    kills = sum(finding.killed is not None for finding in findings)
+    print(
+        f"\n{kills} of {counted(len(tested), 'tested requirement')} killed a mutant "
+        f"({sum(finding.tried for finding in findings)} tried); {len(untested)} without a test"
+        + (f"; {counted(len(problems), 'problem')} above" if problems else "")
+    )
+    return 0 if kills == len(tested) and not problems else 1
+
+
+def _remember(kills: Mapping[str, str | None]) -> None:
+    if kills and not paths.INSTALLED:
+        ledger.KILLS.update(kills)
+
+
+def _describe(finding: Finding) -> str:
+    if finding.killed:
+        return f"killed   {finding.requirement}\n  {finding.killed}\n  by {finding.killer}"
+    return "\n  ".join([f"NO KILL  {finding.requirement}", *finding.notes])
