@@ -13,7 +13,9 @@ T = TypeVar("T")
 # Keys of the contract that the reference does not act on. Ignoring one could release rows that
 # its author meant to hold back, so each refuses the manifest.
 UNENFORCED: dict[object, Collection[str]] = {
-    "manifest": ("acl_sweep", "model", "principal", "relation", "role_grants", "subject_map", "table"),
+    "manifest": (
+        "acl_sweep", "model", "principal", "relation", "role_grants", "subject_map", "table",
+    ),
     "pipeline": ("class", "policy", "redaction", "visibility"),
     ProjectBlock: ("zone",),
     Policy: ("columns", "redistribution", "rows", "zone"),

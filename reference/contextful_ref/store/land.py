@@ -175,6 +175,9 @@ def _commit(store: Store, table: Table, landing: Landing, batch: Batch) -> Run:
     run, schema = _plan(store, table, landing, batch)
     run_directory = store.root / run.directory
     directory = store.root / layout.table_directory(table.name)
+    # Where the file system ignores case, a new run id can name a committed run's directory.
+    if any(run_directory.parent.glob(f"*/{layout.MANIFEST}")):
+        raise Refusal("StoreRunConflict", f"the directory of run `{run.run_id}` holds another run")
     try:
         disk.make_directories(run_directory)
         for path in run.paths:

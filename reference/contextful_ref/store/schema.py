@@ -102,5 +102,5 @@ def check_writable(table: Table, columns: Columns) -> None:
         if column.name in table.primary_key and column.type == FLOAT64:
             raise Refusal(
                 "StoreKeyWidened",
-                f"key `{column.name}` of `{table.name}` is Float64, where two keys can round to one",
+                f"key `{column.name}` of `{table.name}` is Float64, whose values may round",
             )
