@@ -69,6 +69,8 @@ def of_expression(node: ast.expr) -> Iterator[Edit]:
     match node:
         case ast.Constant():
             yield from _of_constant(node)
+        case ast.JoinedStr():
+            yield from chain(*map(_of_sql, parts))
         case ast.Compare():
             yield from _of_comparison(node)
             yield from _forced(node)
@@ -205,6 +207,14 @@ def _of_call(node: ast.Call) -> Iterator[Edit]:
     yield becomes(node, ast.Constant(None))
 
 
+def _of_sql(node: ast.expr) -> Iterator[Edit]:
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        for old, new in _SQL_SWAPS:
+            if old in node.value:
+                name = f"write `{new.strip()}` for `{old.strip()}` in {quoted(node)}"
+                yield Edit(name, node, ast.Constant(node.value.replace(old, new)))
+
+
 def _of_constant(node: ast.Constant) -> Iterator[Edit]:
     values: list[str | bytes | int | float]
     match node.value:
@@ -215,10 +225,7 @@ def _of_constant(node: ast.Constant) -> Iterator[Edit]:
         case float(number):
             values = [number * 2, number / 2, number + 1]
         case str(text):
-            for old, new in _SQL_SWAPS:
-                if old in text:
-                    name = f"write `{new.strip()}` for `{old.strip()}` in {quoted(node)}"
-                    yield Edit(name, node, ast.Constant(text.replace(old, new)))
+            yield from _of_sql(node)
             values = [f"{text}x", ""]
         case bytes(data):
             values = [data + b"x"]

@@ -84,9 +84,5 @@ def _mutant(fields: dict[str, str], package: Path) -> Mutant:
         )
     if old == fields["new"]:
         raise _Inapplicable(f"{name!r} changes nothing")
-    return Mutant(
-        name,
-        relative,
-        source.count("\n", 0, source.index(old)) + 1,
-        source.replace(old, fields["new"]),
-    )
+    line = source.count("\n", 0, source.index(old)) + 1
+    return Mutant(name, relative, line, source.replace(old, fields["new"]))
