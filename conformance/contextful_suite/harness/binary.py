@@ -8,6 +8,7 @@ from contextful_suite.harness.driver import PROFILES, Abilities
 from contextful_suite.harness.errors import Blocked, WrongAnswer
 from contextful_suite.harness.process import Host
 from contextful_suite.harness.project import Project
+from contextful_suite.harness.transcript import last_line
 
 
 def _declare(project: Project, fields: Json) -> Json:
@@ -80,7 +81,8 @@ class BinaryDriver:
         try:
             return _STEPS[step](self._projects[world], fields)
         except WrongAnswer as error:
-            raise Blocked(str(error)) from None
+            complaint = last_line(self._host.transcript.exchanges[-1].read_stderr())
+            raise Blocked(f"{error}\n{complaint}") from None
 
     def close(self) -> None:
         """Each verb has exited by now."""

@@ -11,6 +11,7 @@ from contextful_suite.harness.errors import Blocked, TargetBroke
 from contextful_suite.harness.process import Launch
 from contextful_suite.harness.provisioner import strings
 from contextful_suite.harness.stage import Stage
+from contextful_suite.harness.transcript import last_line
 
 if TYPE_CHECKING:
     from mcp import StdioServerParameters
@@ -71,8 +72,9 @@ class Caller(Client):
         return Launch(command, Path(directory), {k: str(v) for k, v in variables.items()})
 
     def _start(self) -> Connection:
-        server = StdioClient(self._stage.host, self.launch)
-        self._shake_hands(server)
+        with self._stage.failing_once(self):
+            server = StdioClient(self._stage.host, self.launch)
+            self._shake_hands(server)
         return server
 
     def _shake_hands(self, server: StdioClient) -> None:
@@ -81,6 +83,6 @@ class Caller(Client):
         except TargetBroke as error:
             # Start-up is where a server reads the declarations, and so where it refuses them.
             if self._invented or server.child.status == 1:
-                cause = f"the server did not start: {error}"
+                cause = f"the server did not start: {error}\n{last_line(server.child.stderr())}"
                 raise Blocked(cause, optional=self._invented) from None
             raise

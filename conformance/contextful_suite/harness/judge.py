@@ -1,17 +1,24 @@
 """Sees each check in and out: whether it runs, and what its ending means."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any
 
 import msgspec
 import pytest
+from contextful_kit import spec
 
 from contextful_suite.harness.blame import Comparison, classify, gather_evidence, innermost
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.health import CircuitBreaker, probe
-from contextful_suite.harness.outcomes import Bulletin, Evidence, Kind, Outcome, format_block
+from contextful_suite.harness.outcomes import (
+    OPTIONAL_SET_UP,
+    Bulletin,
+    Evidence,
+    Kind,
+    Outcome,
+    format_block,
+)
 from contextful_suite.harness.settings import Settings
 from contextful_suite.harness.stage import Stage
 from contextful_suite.harness.target import choose_target
@@ -22,6 +29,11 @@ _LEFT_OUT = pytest.StashKey[Kind]()
 
 def requirements_of(item: pytest.Item) -> list[str]:
     return [name for mark in item.iter_markers("requirement") for name in mark.args]
+
+
+def name_of(item: pytest.Item) -> str:
+    """The same name whichever folder pytest takes for its root."""
+    return f"{item.path.name}::{item.nodeid.partition('::')[2]}"
 
 
 class Judge:
@@ -47,9 +59,7 @@ class Judge:
         return CircuitBreaker(self.stage)
 
     @cached_property
-    def _spec(self) -> Mapping[str, Any]:
-        from contextful_kit import spec
-
+    def _spec(self) -> spec.Spec:
         return spec.load()
 
     def pytest_collection_modifyitems(
@@ -158,9 +168,8 @@ class Judge:
             kind = classify(error, target_was_asked=bool(transcript.exchanges))
             evidence = gather_evidence(error, kind, transcript, item.path, self._comparison)
             if isinstance(error, Blocked) and error.optional:
-                advisory = advisory or "optional set-up"
-        test = f"{item.path.name}::{item.nodeid.partition('::')[2]}"
-        return Outcome(test, requirements_of(item), kind, advisory, evidence)
+                advisory = advisory or OPTIONAL_SET_UP
+        return Outcome(name_of(item), requirements_of(item), kind, advisory, evidence)
 
     def _restate(self, report: pytest.TestReport, outcome: Outcome) -> None:
         """Replace pytest's traceback, which shows secrets and the target's text unfiltered."""

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 import msgspec
 
+OPTIONAL_SET_UP = "optional set-up"
+
 
 class Kind(StrEnum):
     PASSED = "passed"

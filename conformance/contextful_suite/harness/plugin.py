@@ -8,7 +8,7 @@ from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.errors import BadTarget, Blocked
 from contextful_suite.harness.judge import Judge
 from contextful_suite.harness.project import Project
-from contextful_suite.harness.settings import DEFAULT_SEED, Settings
+from contextful_suite.harness.settings import DEFAULT_SEED, Settings, patience
 from contextful_suite.harness.world import World, Worlds
 
 _JUDGE = pytest.StashKey[Judge]()
@@ -28,7 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--quick", action="store_true", help="leave out the slow checks")
     add("--strict-advisory", action="store_true", help="let advisory checks fail the run")
     add("--seed", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
-    add("--patience", type=float, default=1, help="multiplies every deadline")
+    add("--patience", type=patience, default=1, help="multiplies every deadline")
     add("--no-preflight", action="store_true", help="go on even if the target cannot serve")
 
 

@@ -1,8 +1,17 @@
 """The choices that shape a run, shared by `contextful-kit run` and plain pytest."""
 
+from argparse import ArgumentTypeError
 from dataclasses import dataclass
 
 DEFAULT_SEED = 1
+MOST_PATIENCE = 1000
+
+
+def patience(text: str) -> float:
+    """Read the factor by which every deadline is multiplied."""
+    if not 0 < float(text) <= MOST_PATIENCE:
+        raise ArgumentTypeError(f"must be above 0 and at most {MOST_PATIENCE}")
+    return float(text)
 
 
 @dataclass(frozen=True)

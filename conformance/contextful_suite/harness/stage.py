@@ -3,8 +3,8 @@
 import itertools
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from contextful_suite.harness.errors import Blocked, TargetBroke
 from contextful_suite.harness.process import Host, Launch
 from contextful_suite.harness.provisioner import ProvisionerDriver
 from contextful_suite.harness.target import Target
+from contextful_suite.harness.transcript import Exchange
 
 MOST_IDLE_SERVERS = 8
 _SECRET_WORDS = ("KEY", "PASSWORD", "PEPPER", "SECRET", "TOKEN")
@@ -31,6 +32,7 @@ class Stage:
         self._scratch = Path(tempfile.mkdtemp(prefix="contextful-")).resolve()
         self._folders = itertools.count(1)
         self._servers: dict[object, Connection] = {}
+        self._failures: dict[object, tuple[Blocked, list[Exchange]]] = {}
         self._driver: Driver = (
             BinaryDriver(self.host, target.command)
             if target.adapter == "binary"
@@ -63,6 +65,7 @@ class Stage:
         optional = invented or step in OPTIONAL_STEPS
         exchanges = self.host.transcript.exchanges
         before = list(exchanges)
+        exchanges.clear()
         if step not in self.abilities.steps:
             raise Blocked(f"the target has no step `{step}`", optional=optional)
         try:
@@ -73,6 +76,20 @@ class Stage:
         exchanges.extend(before)
         return answer
 
+    @contextmanager
+    def failing_once(self, set_up: object) -> Iterator[None]:
+        """Guard a piece of set-up: after one failure, later checks get its cause and no retry."""
+        exchanges = self.host.transcript.exchanges
+        if set_up in self._failures:
+            error, evidence = self._failures[set_up]
+            exchanges.extend(evidence)
+            raise Blocked(str(error), optional=error.optional)
+        try:
+            yield
+        except Blocked as error:
+            self._failures[set_up] = (error, list(exchanges)[-1:])
+            raise
+
     def server(self, owner: object, start: Callable[[], Connection]) -> Connection:
         """Return the owner's server, starting it if need be, and note it as the latest used."""
         server = self._servers.pop(owner, None) or start()
@@ -80,11 +97,12 @@ class Stage:
         return server
 
     def stop_server(self, owner: object) -> None:
+        self._failures.pop(owner, None)
         if server := self._servers.pop(owner, None):
             server.close()
 
     def end_check(self) -> None:
-        """Release what the check owned, and dead or long-unused servers, which restart on demand."""
+        """Release what the check owned, and dead or long-unused servers; they restart if asked."""
         self.until_check_ends.close()
         recent = list(self._servers)[-MOST_IDLE_SERVERS:]
         for owner, server in list(self._servers.items()):

@@ -18,6 +18,11 @@ class Exchange:
     received: str = ""
 
 
+def last_line(stderr: str) -> str:
+    """Where a command that gives up says why."""
+    return stderr.strip().rpartition("\n")[2]
+
+
 class Transcript:
     """The latest exchanges of the running check, and the secrets of the whole run."""
 

@@ -21,7 +21,6 @@ from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.errors import Blocked, KitFault
 from contextful_suite.harness.project import ZONE
 from contextful_suite.harness.stage import Stage
-from contextful_suite.harness.transcript import Exchange
 
 FIRST_INSTANT = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -130,7 +129,8 @@ class World:
         key = msgspec.json.encode(fields)
         if key not in self._callers:
             step = "credential" if len(credential.grants) == 1 else "compound-credential"
-            token = self._perform(step, fields).get("credential")
+            with self._stage.failing_once((self, key)):
+                token = self._perform(step, fields).get("credential")
             if not isinstance(token, str):
                 raise Blocked(f"step `{step}` must answer with `credential` as a string")
             self._stage.host.transcript.conceal(token)
@@ -152,22 +152,13 @@ class Worlds:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._shared: dict[str, World] = {}
-        self._failed: dict[str, tuple[Blocked, list[Exchange]]] = {}
 
     def shared(self, name: str) -> World:
         """The read-only world in `fixtures/worlds/<name>.yaml`, built at most once in a run."""
-        exchanges = self._stage.host.transcript.exchanges
-        if name in self._failed:
-            error, evidence = self._failed[name]
-            exchanges.extend(evidence)
-            raise Blocked(str(error), optional=error.optional)
         if name not in self._shared:
-            world = World(self._stage, name, read_world_file(name))
-            try:
+            with self._stage.failing_once(name):
+                world = World(self._stage, name, read_world_file(name))
                 world.build()
-            except Blocked as error:
-                self._failed[name] = (error, list(exchanges)[-1:])
-                raise
             world.read_only = True
             self._shared[name] = world
         return self._shared[name]

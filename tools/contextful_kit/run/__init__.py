@@ -1,0 +1,1 @@
+"""`contextful-kit run`: from checks to verdicts to reports."""

@@ -1,0 +1,145 @@
+"""Runs chosen checks with pytest, in this process, and collects how each one ended."""
+
+import io
+import os
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+from contextful_suite.harness.judge import name_of, requirements_of
+from contextful_suite.harness.outcomes import Evidence, Kind, Outcome, read_bulletin
+from contextful_suite.harness.settings import Settings
+
+from contextful_kit.trace import markers
+
+Progress = Callable[[Outcome, int, int], None]
+"""Told of each outcome, the number of checks done, and their total."""
+
+
+@dataclass
+class Results:
+    outcomes: list[Outcome] = field(default_factory=list)
+    tested: set[str] = field(default_factory=set)
+    """Every requirement that has a check, chosen or not."""
+    profiles: list[str] | None = None
+    diagnosis: Evidence | None = None
+    faults: list[str] = field(default_factory=list)
+    """Faults of the kit outside any one check, such as a file that cannot be imported."""
+
+
+def pytest_arguments(settings: Settings, checks: Path = markers.CHECKS) -> list[str]:
+    """The options for a run that no pytest configuration or plugin of the user's can alter."""
+    switches = {
+        "--quick": settings.quick,
+        "--strict-advisory": settings.strict,
+        "--no-preflight": not settings.preflight,
+    }
+    values = {
+        "--binary": settings.binary,
+        "--target": settings.target,
+        "--seed": settings.seed,
+        "--patience": settings.patience,
+        "--rootdir": checks,
+        "--confcutdir": checks,
+        "--config-file": os.devnull,
+        "--import-mode": "importlib",
+    }
+    return [
+        *("-p", "contextful_suite.harness.plugin", "-p", "no:cacheprovider"),
+        *("--disable-plugin-autoload", "--continue-on-collection-errors", "--tb=short"),
+        *(switch for switch, wanted in switches.items() if wanted),
+        *(f"{option}={value}" for option, value in values.items() if value is not None),
+    ]
+
+
+def run_checks(
+    requirement_ids: Collection[str],
+    settings: Settings,
+    *,
+    stop_at_first_failure: bool = False,
+    progress: Progress | None = None,
+    checks: Path = markers.CHECKS,
+) -> Results:
+    """Run the checks of these requirements, importing only the files that hold one."""
+    found, problems = markers.scan(checks)
+    results = Results(tested={marker.requirement for marker in found})
+    wanted = set(requirement_ids)
+    files = {marker.file for marker in found if marker.requirement in wanted}
+    # The scan cannot say what a file with a problem holds, so pytest has to look.
+    files |= {problem.file for problem in problems}
+    if not files:
+        return results
+    collector = _Collector(results, wanted, stop_at_first_failure, progress)
+    arguments = [*pytest_arguments(settings, checks), *map(str, sorted(files))]
+    with _own_environment(), redirect_stdout(io.StringIO()) as printed:
+        status = pytest.main(arguments, plugins=[collector])
+    if collector.interrupted:
+        raise KeyboardInterrupt
+    if status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
+        results.faults.append(f"pytest could not run the checks:\n{printed.getvalue()}")
+    return results
+
+
+@contextmanager
+def _own_environment() -> Iterator[None]:
+    saved = dict(os.environ)
+    with tempfile.TemporaryDirectory(prefix="contextful-") as folder:
+        for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+            os.environ.pop(name, None)
+        os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = folder  # Not the user's working directory.
+        try:
+            yield
+        finally:
+            os.environ.clear()
+            os.environ.update(saved)
+
+
+class _Collector:
+    """A pytest plugin that reads outcomes from reports, wherever the checks themselves ran."""
+
+    def __init__(
+        self, results: Results, wanted: set[str], stop_early: bool, progress: Progress | None
+    ) -> None:
+        self.interrupted = False
+        self._results = results
+        self._wanted = wanted
+        self._stop_early = stop_early
+        self._progress = progress
+        self._waiting: dict[str, Outcome] = {}
+        self._total = 0
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._results.faults.append(report.longreprtext)
+
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> None:
+        items[:] = [item for item in items if self._wanted.intersection(requirements_of(item))]
+        self._session = session
+        self._total = len(items)
+        self._waiting = {
+            item.nodeid: Outcome(name_of(item), requirements_of(item), Kind.NOT_RUN)
+            for item in items
+        }
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if (bulletin := read_bulletin(report)) is None:
+            return
+        self._waiting.pop(report.nodeid, None)
+        self._results.outcomes.append(bulletin.outcome)
+        self._results.profiles = bulletin.profiles
+        self._results.diagnosis = bulletin.diagnosis
+        if self._progress:
+            self._progress(bulletin.outcome, self._total - len(self._waiting), self._total)
+        if self._stop_early and bulletin.outcome.kind.is_failure:
+            self._session.shouldfail = "stopping at the first failure"
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self.interrupted = True
+
+    def pytest_sessionfinish(self) -> None:
+        self._results.outcomes += self._waiting.values()
