@@ -1,0 +1,108 @@
+"""The three ways of answering SQL that are timed side by side."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import duckdb
+
+from benchmarks.answers import Answer
+from benchmarks.programs import SCRIPTS, Command, virtualenv
+from benchmarks.project import Project
+from benchmarks.stdio import StdioClient, launch
+
+PEER_PACKAGE = "mcp-server-motherduck==1.1.0"
+
+Timed = tuple[float, Answer]  # seconds, and what came back
+Ask = Callable[[str], Timed]
+
+
+class Contender(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def session(self) -> AbstractContextManager[Ask]:
+        """Stay running, and answer any number of statements."""
+
+    def first_answer(self, sql: str) -> Timed:
+        """Start a new process and answer one statement."""
+
+
+@dataclass(frozen=True)
+class McpServer:
+    name: str
+    command: Command
+    tool: str
+
+    @contextmanager
+    def session(self) -> Iterator[Ask]:
+        with launch(self.command) as pipe:
+            client = StdioClient(pipe)
+
+            def ask(sql: str) -> Timed:
+                seconds, result = client.call(self.tool, {"sql": sql})
+                return seconds, Answer.from_json(json.loads(result["content"][0]["text"]))
+
+            yield ask
+
+    def first_answer(self, sql: str) -> Timed:
+        started = time.perf_counter()
+        with self.session() as ask:
+            _, answer = ask(sql)
+            return time.perf_counter() - started, answer
+
+
+@dataclass(frozen=True)
+class BareDuckDB:
+    database: Path
+    name: str = "bare DuckDB"
+
+    @contextmanager
+    def session(self) -> Iterator[Ask]:
+        with duckdb.connect(self.database, read_only=True) as connection:
+
+            def ask(sql: str) -> Timed:
+                started = time.perf_counter()
+                answer = Answer.from_engine(connection, sql)
+                return time.perf_counter() - started, answer
+
+            yield ask
+
+    def first_answer(self, sql: str) -> Timed:
+        command = Command([sys.executable, SCRIPTS / "first_answer.py", self.database, sql])
+        started = time.perf_counter()
+        with launch(command) as pipe:
+            answer = Answer.from_json(json.loads(pipe.read()))
+            return time.perf_counter() - started, answer
+
+
+def reference(project: Project) -> McpServer:
+    return McpServer("reference", project.stdio_server(), "context.query")
+
+
+def peer(folder: Path, tables: Sequence[Path]) -> McpServer:
+    """The peer at its fastest: native tables, and one connection that stays open."""
+    programs = virtualenv("peer", PEER_PACKAGE)
+    # The peer pins an older DuckDB, which has to write its own file.
+    database = _load(programs / "python", folder / "peer.duckdb", tables)
+    flags = ["--no-ephemeral-connections", "--max-rows=10000", "--max-chars=100000000"]
+    command = Command(
+        [programs / "mcp-server-motherduck", "--db-path", database, *flags],
+        # Otherwise each start would ask the network for a newer version.
+        variables={"FASTMCP_CHECK_FOR_UPDATES": "off"},
+    )
+    return McpServer("peer", command, "execute_query")
+
+
+def bare(folder: Path, tables: Sequence[Path]) -> BareDuckDB:
+    return BareDuckDB(_load(Path(sys.executable), folder / "bare.duckdb", tables))
+
+
+def _load(python: Path, database: Path, tables: Sequence[Path]) -> Path:
+    Command([python, SCRIPTS / "load_database.py", database, *tables]).output()
+    return database

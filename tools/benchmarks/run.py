@@ -1,0 +1,69 @@
+"""Time the reference beside a peer and bare DuckDB, checking every answer. Prints Markdown."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+# Run as a script, this file has its own folder on the path in place of the package's parent.
+sys.path.pop(0)
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks import BenchmarkError
+from benchmarks.contenders import PEER_PACKAGE
+from benchmarks.groups import chinook, queries, tpch
+from benchmarks.programs import BUILD
+from benchmarks.settings import Settings
+
+GROUPS = {"queries": queries.run, "tpch": tpch.run, "chinook": chinook.run}
+
+
+def main() -> int:
+    groups, settings = _read_command_line()
+    print(_conditions(), flush=True)
+    BUILD.mkdir(parents=True, exist_ok=True)
+    status = 0
+    for group in groups:
+        try:
+            with tempfile.TemporaryDirectory(prefix=f"{group}-", dir=BUILD) as folder:
+                print("\n" + GROUPS[group](settings, Path(folder)), flush=True)
+        except (BenchmarkError, OSError, duckdb.Error) as error:
+            print(f"{group} failed: {error}", file=sys.stderr)
+            status = 1
+    return status
+
+
+def _read_command_line() -> tuple[list[str], Settings]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "groups",
+        nargs="*",
+        metavar="GROUP",
+        help=f"any of {', '.join(GROUPS)} (default: all whose data is at hand)",
+    )
+    parser.add_argument("--rounds", type=int, default=200, help="for quick work (default: 200)")
+    parser.add_argument("--scale", type=float, default=0.1, help="of TPC-H (default: 0.1)")
+    parser.add_argument("--chinook", type=Path, metavar="FOLDER", help="Chinook's CSV files")
+    options = parser.parse_args()
+    if unknown := [group for group in options.groups if group not in GROUPS]:
+        parser.error(f"there is no group {unknown[0]!r}; choose from {', '.join(GROUPS)}")
+    if not (0 < options.rounds <= 100_000 and options.scale > 0):
+        parser.error("--rounds must be from 1 to 100000, and --scale above 0")
+    at_hand = [group for group in GROUPS if group != "chinook" or options.chinook]
+    return options.groups or at_hand, Settings(options.rounds, options.scale, options.chinook)
+
+
+def _conditions() -> str:
+    return (
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load average"
+        f" {os.getloadavg()[0]:.1f} at the start. Python {platform.python_version()},"
+        f" DuckDB {duckdb.__version__}. The peer is `{PEER_PACKAGE}`."
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

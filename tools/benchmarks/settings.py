@@ -1,0 +1,16 @@
+"""What the command line chose."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    rounds: int
+    scale: float
+    chinook: Path | None
+
+    @property
+    def slow_rounds(self) -> int:
+        """Rounds for work that takes long: a start-up, or an analytic query."""
+        return max(3, self.rounds // 20)

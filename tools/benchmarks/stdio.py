@@ -1,0 +1,107 @@
+"""A raw client for servers on stdio. An SDK would add more time than the fastest answers take."""
+
+import json
+import os
+import select
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO, Any
+
+from benchmarks import BenchmarkError
+from benchmarks.programs import Command
+
+_PATIENCE_SECONDS = 120
+
+
+class Pipe:
+    """A running program, spoken to in lines."""
+
+    def __init__(self, command: Command, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._command, self._log = command, log
+        self._input, self._output = process.stdin, process.stdout.fileno()
+        self._unread = bytearray()
+
+    def write(self, line: bytes) -> None:
+        try:
+            self._input.write(line)
+        except BrokenPipeError:
+            raise self._failure("closed its input") from None
+
+    def read(self) -> bytes:
+        while (end := self._unread.find(b"\n")) < 0:
+            if not select.select([self._output], [], [], _PATIENCE_SECONDS)[0]:
+                raise self._failure(f"said nothing for {_PATIENCE_SECONDS} s")
+            chunk = os.read(self._output, 2**16)
+            if not chunk:
+                raise self._failure("ended without answering")
+            self._unread += chunk
+        line = bytes(self._unread[:end])
+        del self._unread[: end + 1]
+        return line
+
+    def _failure(self, what: str) -> BenchmarkError:
+        self._log.seek(0)
+        stderr = self._log.read().decode(errors="replace")[-2000:]
+        return BenchmarkError(f"`{self._command}` {what}:\n{stderr}")
+
+
+@contextmanager
+def launch(command: Command) -> Iterator[Pipe]:
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(
+            command.words,
+            cwd=command.folder,
+            env=command.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            bufsize=0,
+        ) as process,
+    ):
+        try:
+            yield Pipe(command, process, log)
+        finally:
+            process.kill()
+
+
+class StdioClient:
+    """An MCP session, with its handshake done."""
+
+    def __init__(self, pipe: Pipe) -> None:
+        self._pipe = pipe
+        self._last_id = 0
+        client = {"name": "contextful-benchmark", "version": "1"}
+        self._request(
+            "initialize",
+            {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client},
+        )
+        pipe.write(_line({"method": "notifications/initialized"}))
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> tuple[float, dict[str, Any]]:
+        """Return the seconds until the answer's last byte, and the tool's result."""
+        return self._request("tools/call", {"name": tool, "arguments": arguments})
+
+    def _request(self, method: str, params: Mapping[str, Any]) -> tuple[float, dict[str, Any]]:
+        self._last_id += 1
+        request = _line({"id": self._last_id, "method": method, "params": params})
+        started = time.perf_counter()
+        self._pipe.write(request)
+        while True:
+            line = self._pipe.read()
+            seconds = time.perf_counter() - started
+            message = json.loads(line)
+            if message.get("id") == self._last_id:
+                break
+        if "error" in message or message["result"].get("isError"):
+            raise BenchmarkError(f"{request.decode()}was refused: {line.decode()[:2000]}")
+        return seconds, message["result"]
+
+
+def _line(message: Mapping[str, Any]) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"
