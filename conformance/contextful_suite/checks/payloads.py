@@ -1,0 +1,46 @@
+"""Ways to read a payload without depending on the parts of its shape that are left free."""
+
+import json
+
+from contextful_kit import paths
+
+
+def leaves(value):
+    """Every string, number, boolean and null inside a JSON value."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [leaf for member in value for leaf in leaves(member)]
+    return [value]
+
+
+def compact_size(value):
+    """The fewest bytes that a JSON value of strings and integers can be written in."""
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+
+
+def schema_violations(payload, name):
+    """What is wrong with a payload according to `spec/schemas/<name>.json`."""
+    from jsonschema import Draft202012Validator
+
+    schema = json.loads((paths.SPEC / "schemas" / f"{name}.json").read_text("utf-8"))
+    return [error.message for error in Draft202012Validator(schema).iter_errors(payload)]
+
+
+def listed_paths(caller, table):
+    """The paths that `context.files` gives for a table: the longest cell of each of its rows."""
+    rows = [[str(cell) for cell in row] for row in caller.call("context.files").rows]
+    return [max(row, key=len) for row in rows if any(table in cell for cell in row)]
+
+
+def listed_path(caller, table, run=""):
+    """The path of one part of a table, chosen by its run where the table has several."""
+    found = listed_paths(caller, table)
+    if len(found) > 1:
+        found = [
+            path
+            for path in found
+            if run in caller.call("context.file", path=path).column("_run_id")
+        ]
+    assert len(found) == 1
+    return found[0]

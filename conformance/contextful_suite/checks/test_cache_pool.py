@@ -1,0 +1,91 @@
+"""A warm server answers as a fresh one would.
+
+Nothing on the wire tells a reused session from a new one, so each check reads often enough for
+any pool to be warm, changes one part of the key, and reads once more.
+"""
+
+from contextful_suite import requirement, shared_world, unordered
+from contextful_suite.checks.payloads import listed_paths
+
+library = shared_world("library")
+
+TEXTS = "SELECT text FROM notes"
+
+
+def warm(caller, sql, expected):
+    for _ in range(5):
+        assert caller.query(sql).rows == unordered(expected)
+
+
+@requirement("read.cache.session-pool")
+def test_a_change_to_any_granted_table_ends_a_session_s_reuse(worlds):
+    world = worlds.own(tables={"notes": {}, "tags": {}})
+    world.land("notes", [{"text": "first"}])
+    caller = world.credential(tables=["*"])
+    warm(caller, "SELECT _run_id FROM tags", [])
+    warm(caller, TEXTS, [["first"]])
+
+    world.land("tags", [{"tag": "red"}])
+    warm(caller, TEXTS, [["first"]])
+
+    assert caller.query("SELECT text, tag FROM notes, tags").rows == [["first", "red"]]
+
+
+@requirement("read.cache.session-pool")
+def test_a_template_s_wider_authority_is_not_reused_for_the_caller_s_sql(library):
+    clerk = library.credential(tables=["books"], templates=["debtors"])
+
+    for _ in range(5):
+        assert clerk.call("debtors").cell == library.values["debtor"]
+
+    assert clerk.refusal("SELECT debtor FROM fines").identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.cache.session-pool")
+def test_a_preview_s_single_run_is_not_reused_for_the_whole_table(library):
+    visitor = library.caller("visitor")
+    everyone = [["Åsa"], ["Noor"], ["明子"]]
+
+    for path in listed_paths(visitor, "desk/loans"):
+        warm(visitor, 'SELECT borrower FROM "desk/loans"', everyone)
+
+        assert len(visitor.call("context.file", path=path).rows) < len(everyone)
+        assert visitor.query('SELECT borrower FROM "desk/loans"').rows == unordered(everyone)
+
+
+@requirement("read.cache.change-misses")
+def test_the_next_statement_reads_a_new_run_column_type_and_table(worlds):
+    world = worlds.own(tables={"notes": {"primary_key": ["id"]}})
+    world.land("notes", [{"id": "a", "text": "draft", "size": 1}])
+    caller = world.credential(tables=["*"])
+    warm(caller, TEXTS, [["draft"]])
+
+    world.land("notes", [{"id": "a", "text": "final", "size": 1}])
+    warm(caller, TEXTS, [["final"]])
+
+    caller.refusal("SELECT colour FROM notes")
+    world.land("notes", [{"id": "b", "text": "other", "size": 0.5, "colour": "red"}])
+    warm(caller, "SELECT size, colour FROM notes", [[1, None], [0.5, "red"]])
+
+    caller.refusal("SELECT tag FROM tags")
+    world.land("tags", [{"tag": "new"}])
+    assert caller.query("SELECT tag FROM tags").rows == [["new"]]
+    assert '"tags"' in caller.describe().text
+
+
+@requirement("read.cache.change-misses")
+def test_the_next_statement_reads_a_new_snapshot(worlds):
+    world = worlds.own(tables={"notes": {"retain_runs": "1s"}})
+    world.land("notes", [{"text": "first"}])
+    caller = world.credential(tables=["notes"])
+    warm(caller, TEXTS, [["first"]])
+    before = listed_paths(caller, "notes")
+
+    # The second pass collects the folded run, so a view that still named its file would fail.
+    world.fold("notes", at="2024-01-01T01:00:00Z")
+    world.fold("notes", at="2024-01-01T02:00:00Z")
+
+    warm(caller, TEXTS, [["first"]])
+    assert listed_paths(caller, "notes") != before
+    world.land("notes", [{"text": "second"}])
+    assert caller.query(TEXTS).rows == unordered([["first"], ["second"]])
