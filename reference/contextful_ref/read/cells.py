@@ -19,6 +19,7 @@ from contextful_ref.quoting import identifier
 Encoder = Callable[[Any], Any]
 Row = Sequence[Any]
 
+# spec: read.respond.wide-number-shape
 MAX_NUMBER_PRECISION = 15
 
 # The JSON writer already gives these their contract form, bytes as padded base64 included.
@@ -95,6 +96,7 @@ def _encoder(sql_type: DuckDBPyType) -> Encoder | None:
         return _date
     if kind in _MICROSECOND_INSTANTS:
         return _instant
+    # spec: read.respond.exact-instants
     if kind in _NANOSECOND_INSTANTS:
         return _calendar
     if kind == "interval":
@@ -169,6 +171,7 @@ def _interval(value: object) -> str:
     """Months, days and seconds, the three parts that the engine keeps apart."""
     text = _text(value)
     counts = {unit: int(count) for count, unit in _INTERVAL_UNIT.findall(text)}
+    # spec: read.respond.cell-encoding
     months = 12 * counts.get("year", 0) + counts.get("month", 0)
     days = counts.get("day", 0)
     parts = (f"{months}M" if months else "") + (f"{days}D" if days else "")

@@ -36,6 +36,7 @@ class Engine:
         self._hidden_paths = (
             {str(confined_to), glob.escape(str(confined_to))} if confined_to else set()
         )
+        # spec: read.register.engine
         self._database = duckdb.connect(config=_CONFIGURATION)
         self._database.execute(
             "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
@@ -86,7 +87,7 @@ class Connection:
     def register(self, name: str, sql: str) -> None:
         """Make `name` mean `sql`. A view is reused only while its text is the same."""
         key = syntax.fold(name)
-        # spec: read.register.connection-views, read.cache.change-misses
+        # spec: read.register.connection-views, read.cache.change-misses, read.cache.session-pool
         if self._views.get(key) != sql:
             # A secure view keeps the caller's expressions, and so their errors, off hidden rows.
             self.execute(f"CREATE OR REPLACE TEMP SECURE VIEW {identifier(name)} AS {sql}")
@@ -115,8 +116,10 @@ class Connection:
     ) -> tuple[list[str], list[DuckDBPyType], list[cells.Row]]:
         result = self._cursor.execute(sql, bindings or None)
         columns = result.description
+        # spec: read.respond.one-response-shape
         rows: list[cells.Row] = [*(result.fetchmany(most) if most else result.fetchall())]
         result.abort()
+        # spec: read.respond.repeated-column-names
         return [column[0] for column in columns], [column[1] for column in columns], rows
 
     @contextmanager
@@ -137,7 +140,7 @@ class Connection:
             message = message.partition("\n")[0]
             if message.endswith(" extension."):
                 return Refusal("ExtensionAutoloadRefused", message)
-        # spec: read.respond.paths-stay-inside
+        # spec: read.guard.errors-name-no-internals
         if any(path in message for path in self._hidden_paths):
             return Refusal("ReadPartUnavailable", "a stored part is missing or damaged")
         return ContextfulError(f"the SQL engine: {kind}: {message}")

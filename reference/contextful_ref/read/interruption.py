@@ -58,6 +58,7 @@ class Interruption:
             raise
         finally:
             with self._lock:
+                # spec: read.respond.deadline-is-per-statement
                 self._interrupt = None
             if timer is not None:
                 timer.cancel()

@@ -36,6 +36,7 @@ def render(
         count, cut = len(fetched), None
     whole = envelope(count, "rows", cut)
     if budget is None:
+        # spec: read.respond.zero-rows-is-success
         return whole
 
     if len(whole) <= budget.value:

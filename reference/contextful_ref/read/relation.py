@@ -38,10 +38,10 @@ class Relations:
         self._latest: dict[str, Stored] = {}
 
     def names(self) -> list[str]:
-        # spec: read.register.quiet-table
         return sorted({*self._project.manifest.tables, *self._store.table_names()})
 
     def exists(self, name: str) -> bool:
+        # spec: read.register.quiet-table
         return name in self._project.manifest.tables or self._store.state(name).landed
 
     def stored(self, name: str) -> Stored:
@@ -64,4 +64,5 @@ class Relations:
         # Rows that expire by the clock change while their files do not.
         if self._hot is not None and stored.table.retain_rows is None:
             copy = self._hot.copy_of(name, stored.sql, stored.files)
+        # spec: read.respond.paths-stay-inside
         return Relation(name, stored, copy.sql if copy else stored.sql, copy)

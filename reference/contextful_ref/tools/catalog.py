@@ -13,6 +13,7 @@ from contextful_ref.tools import describe, files, query
 from contextful_ref.tools.arguments import BUDGETS, Arguments, checked, object_schema
 from contextful_ref.tools.tool import Tool
 
+# spec: authority.resist.read-only-face, authority.profile.introspection-surface
 BUILT_IN = {
     "context.describe": describe.DESCRIBE,
     "context.query": query.QUERY,

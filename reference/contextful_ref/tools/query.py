@@ -12,9 +12,10 @@ def query(session: Session, arguments: Arguments) -> bytes:
     sql = arguments["sql"]
     typed = arguments.get("parameters", {})
     statement = session.reader.parse(sql)
-    # spec: read.guard.statement-provenance
+    # spec: read.guard.statement-provenance, read.register.reads-write-nothing
     names = guard.admit(statement, session.resolve)
     bindings = parameters.bind_query(statement, typed)
+    # spec: read.register.join-route
     touched = [session.stored(name) for name in names]
     limits = session.ceilings(touched)
     columns, rows = session.fetch(sql, [*map(session.relation, touched)], limits, bindings)
