@@ -43,12 +43,13 @@ class Answer:
 
     def __post_init__(self) -> None:
         if "rows" in self and not self._is_projection():
-            raise WrongAnswer("`rows` as arrays, each as long as `columns`", show(self.payload))
+            raise WrongAnswer("named columns, and rows as long as `columns`", show(self.payload))
 
     def _is_projection(self) -> bool:
         columns, rows = self.payload.get("columns"), self.payload["rows"]
         return (
             isinstance(columns, list)
+            and all(isinstance(name, str) for name in columns)
             and isinstance(rows, list)
             and all(isinstance(row, list) and len(row) == len(columns) for row in rows)
         )

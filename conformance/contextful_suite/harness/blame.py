@@ -1,5 +1,6 @@
 """Decides whose fault an exception is, and gathers the evidence."""
 
+import re
 import traceback
 from pathlib import Path
 
@@ -14,6 +15,7 @@ Comparison = tuple[str, object, object]
 _HARNESS = Path(__file__).parent
 # What a check runs into when it takes apart an answer of the wrong shape.
 _MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration)
+_BAD_CALL = re.compile(r"[\w.<>]+\(\) (missing|takes|got) ")
 _EXPECTATIONS = {"==": "", "is": "", "in": "to be among ", "not in": "to be absent from "}
 
 
@@ -36,7 +38,7 @@ def classify(error: BaseException, *, target_was_asked: bool) -> Kind:
         return Kind.KIT_FAULT
     if isinstance(error, AssertionError | pytest.fail.Exception):
         return Kind.WRONG_ANSWER
-    if not target_was_asked:
+    if not target_was_asked or _misuses_the_harness(error):
         return Kind.KIT_FAULT
     # The official client runs under a timeout of the check's, and has exceptions of its own.
     if isinstance(error, TimeoutError) or type(error).__module__.startswith("mcp"):
@@ -44,6 +46,13 @@ def classify(error: BaseException, *, target_was_asked: bool) -> Kind:
     if isinstance(error, (*_MISSHAPEN, FileNotFoundError)):
         return Kind.WRONG_ANSWER
     return Kind.KIT_FAULT
+
+
+def _misuses_the_harness(error: BaseException) -> bool:
+    """A misspelt attribute or a wrong signature, which no answer of the target's could cause."""
+    if isinstance(error, AttributeError):
+        return type(error.obj).__module__.startswith(__package__)
+    return isinstance(error, TypeError) and bool(_BAD_CALL.match(str(error)))
 
 
 def gather_evidence(

@@ -11,7 +11,7 @@ from contextful_suite.harness.errors import Blocked, TargetBroke
 from contextful_suite.harness.process import Launch
 from contextful_suite.harness.provisioner import strings
 from contextful_suite.harness.stage import Stage
-from contextful_suite.harness.transcript import last_line
+from contextful_suite.harness.transcript import Exchange, last_line
 
 if TYPE_CHECKING:
     from mcp import StdioServerParameters
@@ -35,6 +35,11 @@ class Caller(Client):
             self.restart()
             raise
 
+    def presenting(self, credential: str) -> "Caller":
+        """A caller of the same world who presents other text as the credential."""
+        self._stage.host.transcript.conceal(credential)
+        return Caller(self._stage, self._perform, credential, self._invented)
+
     def restart(self) -> None:
         """Stop the server; the next call starts another."""
         self._stage.stop_server(self)
@@ -54,6 +59,8 @@ class Caller(Client):
         from mcp import StdioServerParameters
 
         launch = self._stage.host.complete(self.launch)
+        session = Exchange("a session of the official MCP client", str(launch), str)
+        self._stage.host.transcript.exchanges.append(session)
         command, *arguments = launch.command
         return StdioServerParameters(
             command=command, args=arguments, env=launch.environment(), cwd=launch.directory

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -85,8 +86,12 @@ class Child:
     def close_input(self) -> None:
         self._input.put(None)
 
+    def deadline(self) -> float:
+        """When an exchange that starts now must be over."""
+        return time.monotonic() + self.seconds
+
     def read_line(self, deadline: float) -> bytes:
-        """Return the next line of stdout, or fail by `deadline` on the monotonic clock."""
+        """Return the next line of stdout, or fail at the deadline."""
         with self._changed:
             self._await(lambda: b"\n" in self._stdout or self._ended(), deadline, "answer")
             length = self._stdout.find(b"\n") + 1
@@ -99,7 +104,7 @@ class Child:
     def wait(self) -> bytes:
         """Wait for the exit, and return the stdout that has not been read."""
         with self._changed:
-            self._await(self._ended, time.monotonic() + self.seconds, "exit")
+            self._await(self._ended, self.deadline(), "exit")
             return bytes(self._stdout)
 
     def stderr(self) -> str:
@@ -187,16 +192,23 @@ class Host:
         self.transcript = Transcript()
         self._variables = variables or {}
         self._children: list[Child] = []
+        # Ctrl-C interrupts the main thread only. There, it could fall between a child's start
+        # and its entry in the list, and leave the child running.
+        self._starter = ThreadPoolExecutor(max_workers=1)
 
     def complete(self, launch: Launch) -> Launch:
         """Put the target's own variables beneath those of `launch`."""
         return replace(launch, variables={**self._variables, **launch.variables})
 
     def start(self, launch: Launch) -> Child:
+        return self._starter.submit(self._start, launch).result()
+
+    def _start(self, launch: Launch) -> Child:
         child = Child(self.complete(launch), self.seconds)
         self._children = [other for other in self._children if other.status is None] + [child]
         return child
 
     def close(self) -> None:
+        self._starter.shutdown()
         for child in reversed(self._children):
             child.kill()

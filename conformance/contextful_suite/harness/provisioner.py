@@ -1,7 +1,6 @@
 """The driver's steps as lines of JSON, sent to one long-lived program of the implementer's."""
 
 import json
-import time
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,7 @@ class ProvisionerDriver:
         child = self._child = self._child or self._host.start(self._launch)
         exchange.read_stderr = child.stderr
         child.write(line.encode() + b"\n")
-        received = child.read_line(time.monotonic() + child.seconds)
+        received = child.read_line(child.deadline())
         exchange.received = received.decode(errors="backslashreplace")
         try:
             answer: Any = parse_json(received)

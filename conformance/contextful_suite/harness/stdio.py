@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -59,7 +58,7 @@ class StdioConnection:
 
     def receive(self) -> Json:
         """Return the next response, passing over messages that the server sends unasked."""
-        deadline = time.monotonic() + self.child.seconds
+        deadline = self.child.deadline()
         with self._discarding_on_failure():
             for _ in range(MOST_UNASKED_MESSAGES):
                 line = self._read_line(deadline)
@@ -71,7 +70,7 @@ class StdioConnection:
     def read_line(self) -> bytes:
         """Return the next line of stdout unverified, with its line ending."""
         with self._discarding_on_failure():
-            return self._read_line(time.monotonic() + self.child.seconds)
+            return self._read_line(self.child.deadline())
 
     def finish(self) -> Output:
         """End the input and wait for the exit. The output holds what was not yet read."""
