@@ -1,0 +1,341 @@
+"""store.fold: when runs become a snapshot, and what must not change when they do."""
+
+import re
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from contextful_suite import Answer, advisory, duckdb_dialect, requirement, slow, unordered
+from contextful_suite.checks.store_files import (
+    contents,
+    files,
+    has_snapshot,
+    ids,
+    overwrite,
+    run_folder,
+    snapshot_folder,
+)
+from contextful_suite.harness.answers import read_reply
+
+NOON = "2024-05-01T12:00:00Z"
+LONG_AGO = "2001-01-01T00:00:00Z"
+FAR_AHEAD = "2200-01-01T00:00:00Z"
+EXPIRING = {"columns": {"seen_at": "timestamp"}, "retain_rows": {"column": "seen_at", "age": "30d"}}
+ROW = [{"id": "a"}]
+
+
+def fold_what_is_due(cli, at):
+    return cli.run("context", "compact", "--project", cli.name, "--now", at)
+
+
+def has_unfolded_run(cli, table):
+    return any("/data/runs/" in path for path in files(cli, table))
+
+
+def line_of(output, table):
+    [line] = [line for line in output.lines if line.startswith(f"{table}:")]
+    return line
+
+
+def holds_parts(folder):
+    return bool(contents(folder, "*.parquet"))
+
+
+@requirement("store.fold.pass")
+@pytest.mark.parametrize(
+    "block",
+    [{}, {"primary_key": ["id"], "order_by": "version"}, {"write_mode": "replace"}],
+    ids=["unkeyed", "keyed", "replace"],
+)
+def test_a_table_reads_the_same_after_each_fold(worlds, block):
+    world = worlds.own(tables={"notes": block})
+    caller = world.credential(tables=["notes"])
+    world.land("notes", [{"id": "a", "version": 5}, {"id": "b", "version": 1}] * 2)
+
+    # The second fold merges a run with a snapshot, where the first merged only runs.
+    for version in (2, 3):
+        world.land("notes", [{"id": "a", "version": version}, {"id": "b", "version": version}])
+        before = caller.query("SELECT * FROM notes").records
+        world.fold("notes")
+
+        assert before
+        assert caller.query("SELECT * FROM notes").records == unordered(before)
+
+
+@requirement("store.fold.includes-runs")
+def test_runs_outside_the_snapshot_read_on_top_of_it_whatever_their_dates(worlds):
+    world = worlds.own(tables={"notes": {}})
+    world.land("notes", [{"id": "folded"}], at="2024-01-01T02:00:00Z")
+    world.fold("notes", at="2024-01-01T03:00:00Z")
+    world.land("notes", [{"id": "later"}], at="2024-01-01T04:00:00Z")
+    world.land("notes", [{"id": "backdated"}], at="2024-01-01T01:00:00Z")
+
+    answer = world.credential(tables=["notes"]).query("SELECT id FROM notes")
+
+    assert answer.column("id") == unordered(["folded", "later", "backdated"])
+
+
+@requirement("store.fold.triggers")
+def test_a_table_is_due_six_hours_after_its_oldest_run_and_then_its_snapshot(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", ROW, at="2024-05-01T00:00:00Z")
+    unfolded = []
+
+    for at in ("2024-05-01T05:59:59Z", "2024-05-01T06:00:01Z"):
+        fold_what_is_due(cli, at)
+        unfolded.append(has_unfolded_run(cli, "notes"))
+    cli.land("notes", ROW, at="2024-05-01T11:00:00Z")
+    for at in ("2024-05-01T12:00:00Z", "2024-05-01T12:00:02Z"):
+        fold_what_is_due(cli, at)
+        unfolded.append(has_unfolded_run(cli, "notes"))
+
+    assert unfolded == [True, False, True, False]
+
+
+@requirement("store.fold.triggers")
+def test_a_named_table_is_folded_before_it_is_due(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", ROW, at=NOON)
+
+    cli.fold("notes", at=NOON)
+
+    assert has_snapshot(cli, "notes")
+
+
+@requirement("store.fold.triggers")
+@slow
+def test_a_table_is_due_at_its_fiftieth_run(cli):
+    cli.declare({"notes": {}})
+    for _ in range(49):
+        cli.land("notes", ROW, at=NOON)
+    fold_what_is_due(cli, NOON)
+    after_49 = has_snapshot(cli, "notes")
+
+    cli.land("notes", ROW, at=NOON)
+    fold_what_is_due(cli, NOON)
+
+    assert [after_49, has_snapshot(cli, "notes")] == [False, True]
+
+
+@requirement("store.fold.declared-trigger")
+def test_a_table_is_due_at_its_declared_count_of_runs(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", ROW, at=NOON)
+    cli.land("notes", ROW, at=NOON)
+    folded = []
+
+    for count in (3, 2):
+        cli.declare({"notes": {"fold_max_unfolded_runs": count}})
+        fold_what_is_due(cli, NOON)
+        folded.append(has_snapshot(cli, "notes"))
+
+    assert folded == [False, True]
+
+
+@requirement("store.fold.declared-bytes")
+def test_a_table_is_due_when_its_unfolded_parts_reach_the_declared_size(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", ROW, at=NOON)
+    cli.land("notes", ROW, at=NOON)
+    size = sum((cli.store / path).stat().st_size for path in files(cli, "notes"))
+    folded = []
+
+    for limit in (size + 1, size - 1):
+        cli.declare({"notes": {"fold_max_unfolded_bytes": limit}})
+        fold_what_is_due(cli, NOON)
+        folded.append(has_snapshot(cli, "notes"))
+
+    assert folded == [False, True]
+
+
+@requirement("store.fold.land-trigger")
+def test_the_landing_that_makes_a_table_due_folds_it(cli):
+    cli.declare({"notes": {"fold_max_unfolded_runs": 2}})
+    cli.land("notes", ROW, at=NOON)
+    after_one = has_snapshot(cli, "notes")
+
+    cli.land("notes", ROW, at=NOON)
+
+    assert [after_one, has_snapshot(cli, "notes")] == [False, True]
+    assert not has_unfolded_run(cli, "notes")
+
+
+@requirement("store.fold.land-trigger")
+@advisory("inferred")
+def test_a_landing_dated_over_six_hours_after_the_first_folds(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", ROW, at=NOON)
+
+    cli.land("notes", ROW, at="2024-05-01T18:00:01Z")
+
+    assert has_snapshot(cli, "notes")
+
+
+@requirement("store.fold.result")
+def test_a_table_that_fails_is_reported_and_does_not_stop_the_others(cli):
+    cli.declare({"apples": {}, "broken": {}, "cherries": {}})
+    for table in ("apples", "broken", "cherries"):
+        cli.land(table, ROW, at=NOON)
+    healthy = fold_what_is_due(cli, NOON)
+    [part] = files(cli, "broken")
+    overwrite(cli.store / part, "not Parquet")
+
+    damaged = fold_what_is_due(cli, "2024-05-02T12:00:00Z")
+
+    assert [healthy.status, damaged.status] == [0, 1]
+    tables = [line.partition(":")[0] for line in damaged.lines]
+    assert tables == unordered(["apples", "broken", "cherries"])
+    assert [has_snapshot(cli, "apples"), has_snapshot(cli, "cherries")] == [True, True]
+
+
+@requirement("store.fold.result")
+@advisory("upstream code")
+def test_each_line_says_what_became_of_its_table(cli):
+    cli.declare({"notes": {"primary_key": ["id"]}})
+    cli.land("notes", [{"id": "a"}, {"id": "a"}, {"id": "b"}], at=NOON)
+
+    early = line_of(fold_what_is_due(cli, NOON), "notes")
+    folded = line_of(cli.fold("notes", at=NOON), "notes")
+    idle = line_of(cli.fold("notes", at=NOON), "notes")
+
+    assert "notes: not due" in early
+    assert "notes: folded snapshot-01714564800000000000 (1 runs, 2 rows)" in folded
+    assert "notes: nothing-landed" in idle
+
+
+@requirement("store.fold.collection-failed")
+def test_a_run_that_cannot_be_deleted_fails_the_pass_but_not_its_snapshot(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", [{"id": "a"}], run="r1", at=NOON)
+    cli.fold("notes", at=NOON)
+    cli.land("notes", [{"id": "b"}], run="r2", at=NOON)
+    # Permissions stop anyone but the superuser, and a link stops some ways of deleting a tree.
+    # A target that gets past both has had no failure, and must report none.
+    run = run_folder(cli, "notes", "r1")
+    run.symlink_to(run.rename(cli.directory / "moved"), target_is_directory=True)
+    run.parent.chmod(0o555)
+
+    output = cli.run("context", "compact", "notes", "--project", cli.name, "--now", FAR_AHEAD)
+    left_behind = run.exists()
+    if left_behind:
+        run.parent.chmod(0o755)
+
+    assert output.status == (1 if left_behind else 0)
+    assert line_of(output, "notes")
+    assert not has_unfolded_run(cli, "notes")
+    assert ids(cli, "notes") == ["a", "b"]
+
+
+@requirement("store.fold.retention")
+@pytest.mark.parametrize(
+    ("block", "just_before", "just_after"),
+    [
+        ({}, "2024-05-08T11:59:59Z", "2024-05-08T12:00:00Z"),
+        ({"retain_runs": "2h"}, "2024-05-01T13:59:59Z", "2024-05-01T14:00:00Z"),
+    ],
+    ids=["default", "declared"],
+)
+def test_folded_runs_and_superseded_snapshots_last_for_retain_runs(
+    cli, block, just_before, just_after
+):
+    # Keyed, because an append table's later snapshots may go on using an earlier one's parts.
+    cli.declare({"notes": {"primary_key": ["id"], **block}})
+    cli.land("notes", ROW, run="r1", at="2024-05-01T11:00:00Z")
+    cli.fold("notes", at="2024-05-01T11:00:00Z")
+    superseded = snapshot_folder(cli, "notes")
+    cli.land("notes", ROW, run="r2", at="2024-05-01T11:30:00Z")
+    cli.fold("notes", at=NOON)
+    kept = []
+
+    for at in (just_before, just_after):
+        cli.fold("notes", at=at)
+        kept.append([holds_parts(run_folder(cli, "notes", "r2")), holds_parts(superseded)])
+
+    assert kept == [[True, True], [False, False]]
+    assert ids(cli, "notes") == ["a"]
+
+
+@requirement("store.fold.row-retention")
+def test_a_fold_drops_expired_rows_without_uncovering_older_versions(cli):
+    keyed = {"primary_key": ["id"], "order_by": "version"}
+    cli.declare({"notes": {**keyed, **EXPIRING}})
+    cli.land(
+        "notes",
+        [
+            {"id": "expired", "version": 1, "seen_at": FAR_AHEAD},
+            {"id": "expired", "version": 2, "seen_at": LONG_AGO},
+            {"id": "fresh", "version": 1, "seen_at": FAR_AHEAD},
+        ],
+    )
+
+    cli.fold("notes")
+    # With the rule gone, a read shows all that the snapshot holds.
+    cli.declare({"notes": keyed})
+
+    assert ids(cli, "notes") == ["fresh"]
+
+
+@requirement("store.fold.row-retention-report")
+def test_the_line_gives_the_cutoff_and_the_count_of_expired_rows(cli):
+    now = datetime.now(UTC).replace(microsecond=0)
+    cli.declare({"notes": EXPIRING})
+    cli.land("notes", [{"seen_at": LONG_AGO}] * 137 + [{"seen_at": FAR_AHEAD}] * 2)
+
+    line = line_of(cli.fold("notes", at=now.isoformat()), "notes")
+
+    assert (now - timedelta(days=30)).date().isoformat() in line
+    assert "137" in re.findall(r"\d+", line)
+
+
+@requirement("store.fold.non-blocking")
+@duckdb_dialect
+def test_a_statement_in_flight_during_a_fold_sees_each_row_once(worlds):
+    world = worlds.own(tables={"notes": {}})
+    for start in (1, 101):
+        world.land("notes", generate={"count": 100, "start": start, "row": {"n": "${n}"}})
+    server = world.credential(tables=["notes"]).connect()
+    # Long enough to overlap a fold on most machines; the answer is the same where it does not.
+    sql = "SELECT sum(a.n + b.n + c.n)::DOUBLE, count(*)::INTEGER FROM notes a, notes b, notes c"
+    call = {"name": "context.query", "arguments": {"sql": sql}}
+
+    server.send({"jsonrpc": "2.0", "id": "during", "method": "tools/call", "params": call})
+    world.fold("notes")
+    during = read_reply(server.receive())
+
+    assert isinstance(during, Answer), during
+    assert during.rows == [[3 * 20_100 * 200**2, 200**3]]
+
+
+@requirement("store.fold.non-blocking")
+def test_the_files_that_a_statement_began_with_outlive_the_fold(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", ROW)
+    begun_with = files(cli, "notes")
+
+    cli.fold("notes")
+
+    assert [(cli.store / path).is_file() for path in begun_with] == [True]
+
+
+@requirement("store.fold.pointer-commit")
+def test_a_pass_that_stopped_before_the_pointer_published_nothing(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", [{"id": "a"}], at=NOON)
+    cli.fold("notes", at=NOON)
+    cli.land("notes", [{"id": "b"}], at=NOON)
+    before = files(cli, "notes")
+    earlier = shutil.copytree(cli.store, cli.directory / "earlier")
+    cli.fold("notes", at="2024-05-01T13:00:00Z")
+    # Leave what a crash would: the store as it was, and beside it the finished snapshot.
+    snapshot = snapshot_folder(cli, "notes")
+    snapshot.rename(earlier / snapshot.relative_to(cli.store))
+    cli.store.rename(cli.directory / "later")
+    earlier.rename(cli.store)
+
+    after_crash = files(cli, "notes")
+    cli.fold("notes", at="2024-05-01T14:00:00Z")
+
+    assert after_crash == before
+    assert not has_unfolded_run(cli, "notes")
+    assert ids(cli, "notes") == ["a", "b"]
