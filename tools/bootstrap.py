@@ -60,7 +60,9 @@ def install(dev: bool) -> None:
             [interpreter(), "-m", "venv", "--clear", str(ENVIRONMENT)],
             "Python could not make a virtual environment; on Debian, install python3-venv",
         )
-    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    pip = [str(PYTHON), "-m", "pip", "install", "-qq", "--disable-pip-version-check"]
+    if not sys.dont_write_bytecode:
+        pip.append("--no-compile")  # Python compiles the few modules that get used, when they are
     step(
         [*pip, "--constraint", LOCK_FILE.name, "--editable", ".[dev]" if dev else "."],
         "pip could not install the dependencies; its message is above",

@@ -15,8 +15,8 @@ def main() -> None:
         scratch = Path(folder)
         programs = scratch / "venv" / "bin"
         run(scratch, sys.executable, "-m", "venv", programs.parent)
-        pip = [str(programs / "pip"), "--quiet", "--disable-pip-version-check"]
-        install = [*pip, "install", "--constraint", str(ROOT / "requirements.lock")]
+        pip = [str(programs / "pip"), "-qq", "--disable-pip-version-check"]
+        install = [*pip, "install", "--no-compile", "--constraint", str(ROOT / "requirements.lock")]
 
         # The server goes first, while the environment holds nothing but its own dependencies.
         run(scratch, *install, wheel(ROOT / "reference", scratch / "reference"))
