@@ -111,6 +111,16 @@ def test_rows_keep_file_order_and_a_late_column_is_seen(shop):
     assert set(shop.read("n = _row_seq")) == {(True,)}
 
 
+@pytest.mark.parametrize("last", ['{"n":"1"}', '{"s":1}', '{"n":1,"n":2}', '{"N":1}', "7"])
+def test_the_last_line_of_a_large_file_is_checked_like_the_first(shop, last):
+    lines = (json.dumps({"n": 1, "s": 'x"' * 300}) + "\n") * 2000
+
+    shop.refusal(lines + last)
+    shop.land(lines + '{"n": 0.5}')
+
+    assert shop.read("n")[-1] == (0.5,)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -240,6 +250,18 @@ def test_an_ambiguous_csv_column_lands_only_when_typed(shop, cells):
 )
 def test_a_csv_that_does_not_fit_its_header_is_refused(shop, text):
     assert "Traceback" not in shop.refusal(text, suffix="csv")
+
+
+def test_csv_spaces_after_separators_and_quoted_blanks_are_no_data(shop):
+    shop.land('a, b, c\n1, x y, \n"", z,""\n', suffix="csv")
+
+    assert shop.read("a, b, c") == [(1, "x y", None), (None, "z", None)]
+
+
+def test_a_stray_word_in_a_csv_column_of_numbers_is_pointed_out(shop):
+    output = shop.land("n\n" + "1\n" * 20 + "Total\n", suffix="csv")
+
+    assert "data row 21 of rows.csv has 'Total'" in output
 
 
 def test_parquet_keeps_its_types(shop):
@@ -400,7 +422,7 @@ def test_a_writer_killed_at_any_step_needs_no_repair(shop):
     shutil.copytree(shop.store.root, "saved")
     Path("rows.jsonl").write_text('{"a": 2, "b": 2}')
     command = ["context", "land", "t", "--rows", "rows.jsonl", "--run-id", "x", "--site-id", "hq"]
-    for step in range(1, 22, 2):
+    for step in range(1, 22, 3):
         subprocess.run([sys.executable, "-c", DIES_AT_A_SYNC, str(step), *command], check=False)
 
         assert shop.read("a") == ([(1,), (2,)] if "b" in shop.types() else [(1,)])

@@ -98,9 +98,8 @@ def run_land(options: argparse.Namespace) -> None:
     run, outcome = landed.run, "replayed" if landed.replayed else "committed"
     counts = f"{len(run.parts)} parts, {run.row_count} rows"
     print(f"{table.name}: {outcome} {run.run_id} on {run.node_id} ({counts})", flush=True)
-    for name in sorted(landing.types.keys() - {column.name for column in run.columns}):
-        if run.row_count:
-            _warn(f"--type names `{name}`, which the file does not have")
+    for warning in landed.warnings:
+        _warn(warning)
     if not landed.replayed:
         # spec: store.fold.land-trigger
         _fold_if_due(store, table, run.instant)

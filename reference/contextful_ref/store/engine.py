@@ -1,8 +1,12 @@
-"""The SQL engine as writers use it: one private instance for each landing or fold."""
+"""The SQL engine as writers use it, apart from the one that answers callers."""
 
+import atexit
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +19,33 @@ from contextful_ref.store.disk import sync
 Engine = duckdb.DuckDBPyConnection
 
 
+@cache
+def _instance(process: int) -> Engine:
+    """Starting the engine costs more than a small landing, so each process starts it once."""
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        # Input files change between landings, and parts are read only once.
+        "enable_external_file_cache": False,
+        # Rows that outgrow memory spill here.
+        "temp_directory": tempfile.mkdtemp(prefix=f"contextful-{process}-"),
+    }
+    instance = duckdb.connect(config=settings)
+    atexit.register(shutil.rmtree, settings["temp_directory"], ignore_errors=True)
+    instance.execute("SET GLOBAL TimeZone = 'UTC'")
+    return instance
+
+
 @contextmanager
 def workspace() -> Iterator[Engine]:
-    """An engine that spills to the system's temporary directory when rows outgrow memory."""
-    with tempfile.TemporaryDirectory(prefix="contextful-") as spill:
-        settings: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": spill,
-        }
-        try:
-            with duckdb.connect(config=settings) as engine:
-                engine.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-                yield engine
-        except duckdb.Error as error:
-            raise ContextfulError(f"the SQL engine: {first_line(error)}") from None
+    """A connection whose temporary tables are its own, and end with it."""
+    try:
+        with _instance(os.getpid()).cursor() as engine:
+            engine.execute("SET enable_progress_bar = false")
+            yield engine
+    except duckdb.Error as error:
+        raise ContextfulError(f"the SQL engine: {first_line(error)}") from None
 
 
 def first_line(error: Exception) -> str:
@@ -44,7 +59,9 @@ def one_row(engine: Engine, sql: str) -> tuple[Any, ...]:
 def write_part(engine: Engine, select: str, path: Path) -> int:
     """Write the rows durably, and count them."""
     target = literal(str(path.absolute()))
-    (rows,) = one_row(engine, f"COPY ({select}) TO {target} (FORMAT parquet)")
+    # Giving up early on a dictionary for mostly distinct values saves a quarter of the write.
+    options = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096"
+    (rows,) = one_row(engine, f"COPY ({select}) TO {target} ({options})")
     sync(path)
     sync(path.parent)
     return int(rows)

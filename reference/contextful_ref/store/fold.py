@@ -170,7 +170,7 @@ def _write_parts(
     # spec: store.index.tenant-verbatim
     values = ", ".join(f"CAST({identifier(name)} AS VARCHAR)" for name in table.partition_by)
     engine.execute(f"""
-        CREATE TABLE arranged AS
+        CREATE TEMP TABLE arranged AS
         SELECT *, dense_rank() OVER (ORDER BY {values}) AS _partition FROM {rows}
         ORDER BY {", ".join(["_partition", *order])}
     """)

@@ -56,6 +56,7 @@ class Landing:
 class Landed:
     run: Run
     replayed: bool
+    warnings: tuple[str, ...] = ()
 
 
 def land(store: Store, table: Table, landing: Landing) -> Landed:
@@ -83,7 +84,10 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
             if earlier := earlier_run(store, table.name, landing.run_id):
                 _check_replay(store, earlier, landing, batch)
                 return Landed(earlier, replayed=True)
-            return Landed(_commit(store, table, landing, batch), replayed=False)
+            run = _commit(store, table, landing, batch)
+    unused = sorted(landing.types.keys() - types_by_name(run.columns)) if run.row_count else []
+    warnings = (*batch.warnings, *(f"the file has no column `{name}` to type" for name in unused))
+    return Landed(run, replayed=False, warnings=warnings)
 
 
 def _check_values(table: Table, batch: Batch) -> None:

@@ -1,5 +1,6 @@
 """A file's rows, staged in the engine, and the checks that every format shares."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +52,7 @@ class Batch:
     engine: Engine
     fields: list[Field]
     locate: Callable[[int], str]  # names a row's place in the file, given its position from 0
+    warnings: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def columns(self) -> Columns:

@@ -38,6 +38,7 @@ from contextful_ref.store.types import (
 )
 
 _SEPARATORS = ",;\t|"
+_MOSTLY = 0.9
 _MAX_INFERRED_SCALE = 9  # more places than this come from printing a float
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -56,8 +57,8 @@ _SHAPES = {
     "instant": EXPORTED_INSTANT,
     "code": r"\+?\d+|\d{1,3}(\.\d{1,3}){3}",
     "local date": rf"({_DAY_FORMS})(,?[T ]\d\d?:\d\d.*)?",
-    "local number": rf"[-+−(]?([$€£¥] ?)?-?{_AMOUNT}([\s\x{{a0}}]?[$€£¥%])?[-)]?",
-    "placeholder": r"(?i:null|none|n/?a|#n/a|\\n|-|\.|\?)",
+    "local number": rf"[-+−(]?([$€£¥] ?)?-?{_AMOUNT}([\s\x{{a0}}]?[$€£¥%])?[-)]?|[０-９．，－]+",
+    "placeholder": r"(?i:null|none|n/?a|#n/a|#[a-z/0]+[!?]|\\n|-|\.|\?)",
 }
 _NUMBERS = {"integer", "fraction", "exponent"}
 _DATES = {"date", "instant"}
@@ -70,15 +71,19 @@ _ADVICE = {
 
 def read_csv(engine: Engine, path: Path, hints: Hints) -> Batch:
     separator, header, skipped = _read_header(path)
-    sources = staged_names(header)
+    sources = staged_names(name.strip() for name in header)
     # Nothing is left to the engine's sniffer, which may skip lines or take `#` for a comment.
     columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(header)))
+    # Where the header has a space after each separator, the same space in a row is no data.
+    spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    cells = "nullif(ltrim(COLUMNS(*)), '')" if spaced else "*"
     filled = " OR ".join(f"c{place} IS NOT NULL" for place in range(len(header)))
     try:
         engine.execute(f"""
-            CREATE TABLE staged AS FROM read_csv({path_sql(path)}, columns = {{{columns}}},
+            CREATE TEMP TABLE staged AS SELECT {cells}
+            FROM read_csv({path_sql(path)}, columns = {{{columns}}},
                 auto_detect = false, header = true, skip = {skipped}, delim = {literal(separator)},
-                quote = '"', escape = '"', allow_quoted_nulls = false, strict_mode = true,
+                quote = '"', escape = '"', strict_mode = true,
                 max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES},
                 compression = 'none', hive_partitioning = false)
             WHERE {filled}
@@ -104,15 +109,16 @@ def _read_header(path: Path) -> tuple[str, list[str], int]:
             # A header with no separator is one column, or a title above a table that has one.
             sample = line if set(line) & set(_SEPARATORS) else file.readline(MAX_LINE_BYTES)
         separator = max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", sample).count)
-        header = [
-            name.strip() for name in next(csv.reader([line], delimiter=separator, strict=True))
-        ]
+        header = next(csv.reader([line], delimiter=separator, strict=True))
     except UnicodeError:
         raise ContextfulError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     except csv.Error as error:
         raise ContextfulError(f"{path}: the header line is malformed: {error}") from None
-    if not header or not all(header):
-        raise ContextfulError(f"{path}: the first line must name every column")
+    if not header or not all(name.strip() for name in header):
+        raise ContextfulError(
+            f"{path}: the first line must name every column; remove any title above the header "
+            "and any separator after its last name"
+        )
     return separator, header, skipped
 
 
@@ -137,8 +143,9 @@ def _column_type(batch: Batch, name: str, source: str, hints: Hints) -> ColumnTy
         f"WHEN {matches(cell, form)} THEN '{shape}'" for shape, form in _SHAPES.items()
     )
     shape_of = f"CASE {tests} ELSE 'text' END"
-    found = batch.engine.execute(f"SELECT DISTINCT {shape_of} FROM staged WHERE {cell} <> ''")
-    shapes = {shape for (shape,) in found.fetchall()}
+    found = f"SELECT {shape_of}, count(*) FROM staged WHERE {cell} <> '' GROUP BY 1"
+    counts: dict[str, int] = dict(batch.engine.execute(found).fetchall())
+    shapes = set(counts)
     if not shapes:
         return NULL
     if shapes <= _NUMBERS:
@@ -156,6 +163,10 @@ def _column_type(batch: Batch, name: str, source: str, hints: Hints) -> ColumnTy
             f"column `{name}` is ambiguous: {place}; {_ADVICE[doubt]}, "
             f"or keep the text with --type '{name}=text'"
         )
+    typed_cells = sum(counts[shape] for shape in shapes & (_NUMBERS | _DATES))
+    if "text" in shapes and typed_cells >= _MOSTLY * sum(counts.values()):
+        place = batch.first_row(f"{cell} <> '' AND {shape_of} = 'text'", source)
+        batch.warnings.append(f"column `{name}` lands as text only because {place}")
     return UTF8
 
 

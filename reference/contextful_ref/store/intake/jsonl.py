@@ -1,5 +1,6 @@
 """JSON Lines, typed by what each value is and never by what a string looks like."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,7 @@ from contextful_ref.store.intake.batch import (
     null_field,
     staged_names,
 )
-from contextful_ref.store.intake.values import Conversion, from_json
+from contextful_ref.store.intake.values import Conversion, from_json, matches
 from contextful_ref.store.rows import path_sql
 from contextful_ref.store.types import (
     BOOLEAN,
@@ -43,6 +44,15 @@ _INFERRED = {
     "ARRAY": JSON,
     "OBJECT": JSON,
 }
+_KIND_PATTERNS = {
+    "BOOLEAN": "true|false",
+    "BIGINT": r"-?\d{1,18}",
+    "UBIGINT": r"-?\d{1,18}",
+    "DOUBLE": r"[-+.eE\d]+",
+    "VARCHAR": r'"([^"\\]|\\.)*"',
+}
+_LARGE_FILE_BYTES = 2**20
+_MAX_PATTERN_KEYS = 100
 _READER_OPTIONS = (
     f"format = 'newline_delimited', maximum_object_size = {MAX_LINE_BYTES}, "
     "compression = 'uncompressed', hive_partitioning = false"
@@ -60,7 +70,7 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
     # The engine's own inference samples, coerces and reads dates into strings. So a first pass
     # takes the kind of every value, and a second stages the rows under types that lose nothing.
     lines = f"read_json_objects({path_sql(path)}, {_READER_OPTIONS})"
-    kinds = _survey(engine, path, lines)
+    kinds = _survey_file(engine, path, lines)
     sources = staged_names(kinds)
     given = {name: _given_type(name, hints) for name in sources}
     types = {name: given[name] or _infer(engine, path, lines, name, kinds[name]) for name in given}
@@ -72,9 +82,9 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
         columns = ", ".join(f"{literal(name)}: '{sql}'" for name, sql in staging.items())
         rows = f"read_json({path_sql(path)}, columns = {{{columns}}}, records = true, "
         rows += f"{_READER_OPTIONS}) AS line({', '.join(sources.values())})"
-        engine.execute(f"CREATE TABLE staged AS FROM {rows}")
+        engine.execute(f"CREATE TEMP TABLE staged AS FROM {rows}")
     else:
-        engine.execute(f"CREATE TABLE staged AS SELECT true FROM {lines}")
+        engine.execute(f"CREATE TEMP TABLE staged AS SELECT true FROM {lines}")
 
     fields = []
     for name, source in sources.items():
@@ -89,6 +99,27 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
         else:
             fields.append(Field(Column(name, wanted), source, Conversion(source)))
     return Batch(engine, fields, lambda position: _locate(path, position))
+
+
+def _survey_file(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
+    if path.stat().st_size < _LARGE_FILE_BYTES:
+        return _survey(engine, path, lines)
+    # Most lines are like the first ones, and a pattern shows that far faster than a parse.
+    kinds = _survey(engine, path, f"(FROM {lines} LIMIT 1000)")
+    unlike = f"(FROM {lines} WHERE NOT {matches('json', _line_pattern(kinds))})"
+    for key, found in _survey(engine, path, unlike).items():
+        kinds.setdefault(key, set()).update(found)
+    return kinds
+
+
+def _line_pattern(kinds: dict[str, set[str]]) -> str:
+    """Matches only lines, already known to be JSON, that add no key and no kind to `kinds`."""
+    members = []
+    for key, found in islice(kinds.items(), _MAX_PATTERN_KEYS):
+        if re.fullmatch(r"[\w .-]+", key):
+            values = ["null", *(_KIND_PATTERNS[kind] for kind in found & _KIND_PATTERNS.keys())]
+            members.append(rf'"\Q{key}\E"\s*:\s*({"|".join(values)})')
+    return rf"\{{\s*(({'|'.join(members)})\s*,?\s*)*\}}"
 
 
 def _survey(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:

@@ -42,7 +42,7 @@ def read_parquet(engine: Engine, path: Path, hints: Hints) -> Batch:
     found = {name: kind for name, kind, *_ in engine.execute(f"FROM {scan} LIMIT 0").description}
     sources = staged_names(found)
     aliases = ", ".join(f"c{place}" for place in range(len(found)))
-    engine.execute(f"CREATE TABLE staged AS FROM {scan} AS part({aliases})")
+    engine.execute(f"CREATE TEMP TABLE staged AS FROM {scan} AS part({aliases})")
     fields = []
     for name, source in sources.items():
         own = _column_type(found[name], name)
