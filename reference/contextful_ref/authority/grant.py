@@ -61,7 +61,6 @@ class Grant:
         stated = {name: value for name, value in written.items() if value is not None}
         known = {field.name for field in fields(cls)}
         for name, value in stated.items():
-            # spec: authority.profile.unevaluated-restriction
             if name in UNENFORCED_RESTRICTIONS:
                 raise Refusal(
                     "ProfileRestrictionUnevaluated",

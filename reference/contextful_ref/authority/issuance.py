@@ -29,9 +29,11 @@ def mint(
     audience: str | None = None,
 ) -> str:
     _check_subject(subject, grants)
+    # spec: authority.issue.default-audience
     audience = policy.default_audience if audience is None else audience
     check_audience(audience)
     issued = now // SECOND
+    # spec: authority.issue.ceiling
     expires = issued + policy.lifetime(lifetime_seconds)
     if issued < 0 or expires > LAST_SECOND:
         raise ContextfulError("a credential must live within the years 1970 to 9999")

@@ -8,9 +8,8 @@ from pathlib import Path
 from contextful_ref.errors import ContextfulError, Refusal
 
 POLICY_FILE = Path(".contextful/issuance.toml")
+# spec: authority.issue.policy-init
 DEFAULT_LIFETIME_SECONDS = 3600
-
-# spec: authority.issue.ceiling
 LONGEST_LIFETIME_SECONDS = 86_400
 
 
@@ -53,6 +52,7 @@ def create_policy(policy: IssuancePolicy) -> None:
     text = f"default_audience = {audience}\nmax_lifetime_secs = {policy.max_lifetime_secs}\n"
     POLICY_FILE.parent.mkdir(exist_ok=True)
     try:
+        # spec: authority.issue.policy-exists
         with POLICY_FILE.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:

@@ -19,6 +19,7 @@ def generate_key(seed_file: Path, algorithm: str) -> str:
     key = PrivateKey.from_bytes(secrets.token_bytes(32), _ALGORITHMS[algorithm])  # type: ignore[call-arg]
     seed_file.parent.mkdir(parents=True, exist_ok=True)
     try:
+        # spec: authority.issue.keygen, authority.issue.seed-kept
         descriptor = os.open(seed_file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except FileExistsError:
         raise ContextfulError(f"{seed_file} exists already; a key is never overwritten") from None

@@ -10,7 +10,6 @@ from contextful_ref.errors import Refusal
 PROFILE_VERSION = 1
 LAST_SECOND = 253_402_300_799  # the end of the year 9999, past which RFC 3339 has no spelling
 
-# spec: authority.profile.evaluator-bound
 MOST_FACTS = 1000
 
 Document = dict[str, Any]
@@ -41,7 +40,6 @@ def describe(blocks: list[list[Fact]]) -> Document:
     if sum(map(len, blocks)) > MOST_FACTS:
         raise Refusal("ProfileEvaluationBudget", f"the credential has over {MOST_FACTS} facts")
     first, *later = blocks
-    # spec: authority.profile.version-unsupported
     if [fact.terms for fact in first if fact.name == "profile"] != [(PROFILE_VERSION,)]:
         raise Refusal(
             "ProfileVersionUnsupported", f"the credential is not of profile {PROFILE_VERSION}"
@@ -86,10 +84,8 @@ def _document(facts: list[Fact], permitted: tuple[str, ...]) -> Document:
 
 
 def _check_shape(fact: Fact, permitted: tuple[str, ...]) -> None:
-    # spec: authority.profile.reserved-fact
     if fact.name in _RESERVED:
         raise Refusal("ProfileReservedFact", f"only a verifier may state `{fact.name}`")
-    # spec: authority.profile.unrecognized-element
     if fact.name not in permitted or tuple(map(type, fact.terms)) != _TERM_TYPES[fact.name]:
         raise _unrecognized(f"holds a fact {fact.name!r} that the profile does not define")
 

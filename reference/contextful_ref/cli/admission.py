@@ -34,6 +34,7 @@ def admit(options: argparse.Namespace) -> Credential:
     # spec: surface.package.stdio-credential
     if token is None:
         raise Refusal("StdioCredentialMissing", "set CONTEXTFUL_TOKEN to a token from `token mint`")
+    # spec: authority.issue.one-credential, authority.verify.local-peer-fallback
     return verify_token(token, options).credential
 
 

@@ -43,7 +43,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     verify.add_argument("--at", metavar="INSTANT", help="judge expiry at this instant, not now")
     add_admission_options(verify)
 
-    # spec: authority.profile.introspection-surface
     introspect = _add_verb(verbs, "introspect", _introspect, "print a credential, unverified")
     introspect.add_argument("--token", required=True)
 
@@ -118,6 +117,7 @@ def _mint(options: argparse.Namespace) -> None:
 
 
 def _verify(options: argparse.Namespace) -> None:
+    # spec: authority.verify.verb
     at = None if options.at is None else parse_instant(options.at)
     verified = verify_token(options.token, options, at)
     authority = verified.authority

@@ -1,0 +1,221 @@
+import re
+
+import pytest
+
+from contextful_suite import advisory, requirement, shared_caller, shared_world
+from contextful_suite.checks.credentials import listed_tables
+
+grants = shared_world("grants")
+clerk = shared_caller("grants", "clerk")
+regional = shared_caller("grants", "regional")
+director = shared_caller("grants", "director")
+producer = shared_caller("grants", "producer")
+
+unlimited = shared_caller("grant-ceilings", "unlimited")
+rationed = shared_caller("grant-ceilings", "rationed")
+
+TEMPLATES = {"employees", "sales_origin"}
+ENDLESS = (
+    "WITH RECURSIVE counter(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter)"
+    " SELECT count(*) FROM counter, {}"
+)
+KILOBYTE_ROWS = f"SELECT id, '{'x' * 1000}' AS filler FROM {{}}"
+
+
+@requirement("authority.grant.actions")
+def test_only_the_read_action_opens_a_table(grants):
+    others = ["write", "execute", "admin", "forget"]
+    reader = grants.credential(actions=[*others, "read"], tables=["sales"])
+    bystander = grants.credential(actions=others, tables=["sales"])
+
+    assert reader.query("SELECT origin FROM sales").rows == [["head office"]]
+    assert bystander.refusal("SELECT origin FROM sales").identifier == "EnforceUnknownRelation"
+
+
+@requirement("authority.grant.aggregate")
+def test_a_writer_cannot_count_or_list_what_it_writes(clerk, producer):
+    count = "SELECT count(*) FROM sales"
+
+    assert int(clerk.query(count).cell) == 1
+    assert producer.refusal(count).identifier == "EnforceUnknownRelation"
+    assert listed_tables(producer) == []
+
+
+@requirement("authority.grant.unknown-action")
+def test_a_misspelt_action_is_not_signed(cli):
+    cli.mint(action=["read", "write", "execute", "admin", "forget"])
+
+    refusal = cli.refusal(*cli.minting(action=["read", "wirte"]))
+
+    assert "GrantActionUnknown" in refusal.identifiers
+
+
+@requirement("authority.grant.write-not-covered")
+def test_landing_needs_write_on_that_table(cli):
+    cli.declare({"notes": {}})
+
+    def land(note, **grant):
+        variables = {"CONTEXTFUL_TOKEN": cli.mint(**grant)}
+        words = cli.landing("notes", [{"note": note}])
+        return cli.run(*words, "--public-key", cli.public_key, variables=variables)
+
+    writer = land("covered", action="write", table="notes")
+    reader = land("read only", action="read", table="notes")
+    stranger = land("elsewhere", action="write", table="memos")
+
+    assert writer.status == 0
+    assert "GrantWriteNotCovered" in reader.identifiers
+    assert "GrantWriteNotCovered" in stranger.identifiers
+    assert cli.query("SELECT note FROM notes").rows == [["covered"]]
+
+
+@requirement("authority.grant.pattern-forms")
+def test_an_exact_name_matches_no_longer_name(clerk):
+    assert clerk.query("SELECT origin FROM sales").rows == [["head office"]]
+    assert clerk.refusal("SELECT origin FROM salesforce").identifier == "EnforceUnknownRelation"
+    assert clerk.refusal('SELECT origin FROM "sales/eu"').identifier == "EnforceUnknownRelation"
+
+
+@requirement("authority.grant.pattern-forms")
+def test_a_prefix_matches_at_any_depth_but_not_its_own_stem(regional):
+    assert regional.query('SELECT origin FROM "sales/eu"').rows == [["europe"]]
+    assert regional.query('SELECT origin FROM "sales/eu/returns"').rows == [["returns"]]
+    assert regional.refusal("SELECT origin FROM sales").identifier == "EnforceUnknownRelation"
+    assert regional.refusal("SELECT origin FROM salesforce").identifier == "EnforceUnknownRelation"
+
+
+@requirement("authority.grant.star")
+def test_a_star_matches_every_table(director):
+    assert director.query("SELECT origin FROM salesforce").rows == [["leads"]]
+    assert director.query('SELECT origin FROM "sales/eu/returns"').rows == [["returns"]]
+
+
+@requirement("authority.grant.star")
+def test_a_star_lifts_neither_the_guard_nor_a_ceiling(director):
+    assert director.refusal("SELECT * FROM range(3)").identifier == "TableFunctionRefused"
+    assert len(director.query("SELECT employee FROM payroll").rows) == 2
+
+
+@requirement("authority.grant.malformed-pattern")
+def test_a_star_before_the_end_is_not_signed(cli):
+    cli.mint(table=["sales", "sales/*", "*"])
+
+    inside = cli.refusal(*cli.minting(table="sales/*/returns"))
+    leading = cli.refusal(*cli.minting(table=["sales", "*/eu"]))
+
+    assert "GrantPatternMalformed" in inside.identifiers
+    assert "GrantPatternMalformed" in leading.identifiers
+
+
+@requirement("authority.grant.template-allowlist")
+def test_each_caller_is_offered_the_templates_that_its_grant_names(clerk, director, regional):
+    assert TEMPLATES & set(clerk.tools()) == {"employees"}
+    assert TEMPLATES & set(director.tools()) == TEMPLATES
+    assert TEMPLATES & set(regional.tools()) == set()
+
+
+@requirement("authority.grant.template-not-allowed")
+def test_a_template_outside_the_grant_is_refused_though_its_table_is_granted(clerk, director):
+    admitted = director.call("context.execute_query", id="sales_origin")
+    by_id = clerk.call_refusal("context.execute_query", id="sales_origin")
+    by_name = clerk.call_refusal("sales_origin")
+
+    assert admitted.rows == [["head office"]]
+    assert by_id.identifier == "GrantTemplateNotAllowed"
+    assert by_name.identifier == "GrantTemplateNotAllowed"
+
+
+@requirement("authority.grant.template-not-allowed")
+@advisory("upstream code")
+def test_an_undeclared_template_is_refused_like_an_ungranted_one(clerk):
+    refusal = clerk.call_refusal("context.execute_query", id="never_declared")
+
+    assert refusal.identifier == "GrantTemplateNotAllowed"
+
+
+@requirement("authority.grant.template-tables")
+def test_a_template_reads_a_table_that_stays_closed_to_sql(grants, clerk):
+    answer = clerk.call("context.execute_query", id="employees")
+    # Asked second, so that a relation left behind by the template would show.
+    refusal = clerk.refusal("SELECT employee FROM payroll")
+
+    assert answer.rows == [[grants.values["employee"]]]
+    assert refusal.identifier == "EnforceUnknownRelation"
+
+
+@requirement("authority.grant.fields")
+def test_a_ceiling_binds_only_the_grant_that_states_it(rationed, unlimited):
+    assert len(rationed.query("SELECT id FROM plain").rows) < 8
+    assert len(unlimited.query(KILOBYTE_ROWS.format("plain")).rows) == 8
+
+
+@requirement("authority.grant.row-ceiling")
+@pytest.mark.parametrize(
+    ("sql", "limit", "rows"),
+    [
+        pytest.param("SELECT id FROM plain", 7, 6, id="grant"),
+        pytest.param("SELECT id FROM plain", 5, 5, id="request"),
+        pytest.param("SELECT plain.id FROM plain, limited", 5, 3, id="table"),
+        pytest.param("SELECT id FROM limited", 2, 2, id="request-below-table"),
+    ],
+)
+def test_the_smallest_row_ceiling_applies(rationed, sql, limit, rows):
+    assert len(rationed.query(sql, limit=limit).rows) == rows
+
+
+@requirement("authority.grant.row-ceiling")
+def test_a_template_may_lower_the_row_ceiling_but_not_raise_it(rationed):
+    assert len(rationed.call("context.execute_query", id="up_to_four").rows) == 4
+    assert len(rationed.call("context.execute_query", id="up_to_seven").rows) == 6
+
+
+# Each endless statement also runs under a longer ceiling, so that a server which overlooks the
+# shortest gives a wrong answer instead of hanging.
+@requirement("authority.grant.duration-ceiling")
+@pytest.mark.parametrize(
+    ("caller", "table", "requested", "deadline"),
+    [
+        pytest.param("impatient", "plain", 3000, 43, id="grant"),
+        pytest.param("rationed", "hurried", 3000, 61, id="table"),
+        pytest.param("rationed", "plain", 37, 37, id="request"),
+    ],
+)
+def test_the_shortest_deadline_applies(worlds, caller, table, requested, deadline):
+    reader = worlds.shared("grant-ceilings").caller(caller)
+
+    refusal = reader.refusal(ENDLESS.format(table), max_duration_ms=requested)
+
+    assert refusal.identifier == "ReadDurationExceeded"
+    assert str(deadline) in re.findall(r"\d+", refusal.message)
+
+
+@requirement("authority.grant.duration-ceiling")
+def test_the_deadline_of_an_untouched_table_does_not_apply(rationed):
+    admitted = rationed.query("SELECT count(*) FROM plain")
+    refusal = rationed.refusal(ENDLESS.format("plain"), max_duration_ms=137)
+
+    assert int(admitted.cell) == 8
+    assert "137" in re.findall(r"\d+", refusal.message)
+
+
+@requirement("authority.grant.byte-ceiling")
+@pytest.mark.parametrize(
+    ("table", "requested", "most_rows"),
+    [
+        pytest.param("plain", 1_000_000, 4, id="grant"),
+        pytest.param("limited", 1_000_000, 2, id="table"),
+        pytest.param("plain", 2800, 2, id="request"),
+    ],
+)
+def test_the_smallest_byte_budget_applies(rationed, table, requested, most_rows):
+    answer = rationed.query(KILOBYTE_ROWS.format(table), max_response_bytes=requested)
+
+    # How many rows fit depends on the size of the envelope, which is left free.
+    assert 1 <= len(answer.rows) <= most_rows
+
+
+@requirement("authority.grant.byte-ceiling")
+def test_there_is_no_byte_budget_unless_one_is_declared(unlimited):
+    wide = f"SELECT '{'x' * 4000}' AS filler FROM plain a, plain b, plain c"
+
+    assert len(unlimited.query(wide).rows) == 512

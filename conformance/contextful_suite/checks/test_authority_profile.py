@@ -1,0 +1,36 @@
+from contextful_suite import advisory, requirement
+from contextful_suite.checks.credentials import seconds_from_now
+
+
+@requirement("authority.profile.declared-scope")
+def test_an_expired_credential_is_described_without_any_key(cli, tmp_path):
+    token = cli.mint(agent="agent://reporter", table="ledger", now=seconds_from_now(-7200))
+
+    described = cli.succeed("token", "introspect", "--token", token, directory=tmp_path)
+
+    assert "agent://reporter" in described.stdout
+    assert "ledger" in described.stdout
+
+
+@requirement("authority.profile.declared-scope")
+@advisory("upstream code")
+def test_introspection_prints_the_first_block_under_authority(cli):
+    token = cli.mint(table="ledger", ttl=60, now="2031-03-01T09:00:00Z")
+
+    described = cli.succeed("token", "introspect", "--token", token).json
+
+    authority = described["authority"]
+    assert authority["aud"] == cli.audience
+    assert (authority["iat"], authority["exp"]) == (1930122000, 1930122060)
+    assert authority["sub"]["on_behalf_of"] == "user://reader"
+    assert authority["att"]["on_behalf_of"] == "verified"
+    assert [grant["tables"] for grant in authority["grants"]] == [["ledger"]]
+    assert described["blocks"] == []
+
+
+@requirement("authority.profile.introspection-surface")
+def test_no_tool_offers_introspection(analyst):
+    tools = analyst.tools()
+
+    assert "context.query" in tools
+    assert [name for name in tools if "introspect" in name.lower()] == []
