@@ -112,6 +112,7 @@ def _admit_writer(options: argparse.Namespace, manifest: Manifest) -> "Credentia
             'put authoring_posture = "per_request" or "session" at the top of the manifest',
         )
     if presented_token() is None:
+        # spec: authority.issue.authoring-posture
         if manifest.authoring_posture == "session":
             raise Refusal("AuthoringCredentialMissing", "a write here needs CONTEXTFUL_TOKEN")
         return None

@@ -62,7 +62,7 @@ def read_template(block: dict[str, Any], place: str) -> Template:
         if not name.isidentifier() or kind not in PARAMETER_TYPES:
             types = ", ".join(PARAMETER_TYPES)
             raise malformed(place, f"`{parameter}` is not name:type with a type among {types}")
-        # spec: read.guard.template-reserved-parameter
+        # spec: read.guard.template-reserved-parameter, read.guard.available-reserved-parameter
         if name in RESERVED_PARAMETERS:
             raise malformed(place, f"`{name}` is an argument of every tool, so not a parameter")
         if name.lower() in map(str.lower, parameters):

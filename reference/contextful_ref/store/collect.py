@@ -17,6 +17,7 @@ from contextful_ref.store.state import Store, subdirectories
 def collect(store: Store, table: Table, now: int) -> tuple[int, int]:
     """Collect what is due, and count the runs and the snapshots that went."""
     state = store.state(table.name)
+    # spec: store.fold.non-blocking
     cutoff = now - parse_duration(table.retain_runs)
     # A snapshot folds its runs and supersedes its parent at the same instant, so everything
     # beneath the newest snapshot that is old enough goes together.

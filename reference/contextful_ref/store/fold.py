@@ -119,6 +119,7 @@ def _publish(
     engine: Engine, store: Store, table: Table, state: TableState, rows: str | None, now: int
 ) -> Snapshot:
     directory = store.root / layout.table_directory(table.name)
+    # spec: store.lay-out.immutable-files
     snapshot_id = _next_id(state, now)
     # spec: store.lay-out.staging
     staging = directory / layout.SNAPSHOTS / f"{snapshot_id}.staging"
