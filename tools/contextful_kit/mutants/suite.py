@@ -1,20 +1,24 @@
 """The suite, collected once, then run a few tests at a time in forks of this process."""
 
 import gc
+import io
 import os
 import pickle
 import signal
+import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import NoReturn
 
 import pytest
 from contextful_suite.harness.outcomes import Evidence, Kind, Outcome, read_bulletin
+from contextful_suite.harness.settings import Settings
 
 from contextful_kit.problems import KitError
+from contextful_kit.run.execute import pytest_arguments
 
 # The harness has a deadline for each exchange. This one is for a test that loops on them.
 TEST_DEADLINE_SECONDS = 120
@@ -31,18 +35,17 @@ class Suite:
 
     def open(self, files: Iterable[Path], patience: float, work: Callable[[], None]) -> None:
         """Collect the tests of `files`, and call `work` while they can be run."""
-        self._work = work
+        self._work, self._stdout = work, sys.stdout
         self._raised: BaseException | None = KitError("pytest could not start")
-        paths = sorted(map(str, set(files)))
-        options = [
-            *("-c", os.devnull, "--noconftest", "--disable-plugin-autoload"),
-            *("--rootdir", str(Path(paths[0]).parent), "--import-mode=importlib"),
-            *("-p", "no:cacheprovider", "-p", "no:terminal", "-p", "no:unraisableexception"),
-            *("-p", "contextful_suite.harness.plugin", "--capture=no", "--assert=plain"),
-            # Whether the mutant can serve at all is no question here: the tests' outcomes say.
-            *("--no-preflight", f"--patience={patience}"),
-        ]
-        pytest.main([*options, *paths], plugins=[self])
+        # Whether a mutant can serve at all is no question here: the tests' outcomes say.
+        options = pytest_arguments(Settings(patience=patience, preflight=False))
+        # Only the kind of an outcome matters, so pytest need not prepare any explanation.
+        options += ["-qq", "--no-summary", "--capture=no", "--assert=plain", "--tb=native"]
+        options += ["-p", "no:unraisableexception"]
+        os.environ.pop("PYTEST_ADDOPTS", None)
+        os.environ.pop("PYTEST_PLUGINS", None)
+        with redirect_stdout(io.StringIO()):
+            pytest.main([*options, *sorted(map(str, set(files)))], plugins=[self])
         if self._raised:
             raise self._raised
 
@@ -78,6 +81,7 @@ class Suite:
             os.environ["PYTHONPATH"] = os.pathsep.join([str(folder), *inherited])
             os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
             os.chdir(folder)
+            sys.stdout = io.StringIO()
             for ending in (signal.SIGALRM, signal.SIGINT):
                 signal.signal(ending, signal.default_int_handler)
             with os.fdopen(pipe, "wb", buffering=0) as stream:
@@ -119,7 +123,8 @@ class Suite:
         try:
             if self._errors:
                 raise KitError("\n".join(self._errors))
-            self._work()
+            with redirect_stdout(self._stdout):
+                self._work()
             self._raised = None
         except BaseException as error:  # pytest would turn it into an exit code
             self._raised = error
