@@ -1,6 +1,7 @@
 """Interleaved timing: in every round each contender answers the same statement."""
 
 import statistics
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -9,11 +10,24 @@ from benchmarks.contenders import Ask, Contender
 
 Medians = dict[str, float]  # seconds, by contender
 
+_SETTLING_SECONDS = 5
+
 
 @contextmanager
 def sessions(contenders: Sequence[Contender]) -> Iterator[dict[str, Ask]]:
     with ExitStack() as running:
         yield {each.name: running.enter_context(each.session()) for each in contenders}
+
+
+def settle(askers: Mapping[str, Ask], statements: Sequence[str]) -> None:
+    """Ask the statements, then wait out any work that they started in the background.
+
+    The reference copies often-read tables into memory. Meanwhile it would slow all contenders.
+    """
+    for sql in statements:
+        for ask in askers.values():
+            ask(sql)
+    time.sleep(_SETTLING_SECONDS)
 
 
 def race(askers: Mapping[str, Ask], statements: Sequence[str], *, judge: str, warm: int) -> Medians:

@@ -11,7 +11,7 @@ from benchmarks.markdown import timing_table
 from benchmarks.programs import progress
 from benchmarks.project import Project
 from benchmarks.settings import Settings
-from benchmarks.timing import race, sessions
+from benchmarks.timing import race, sessions, settle
 
 ROWS = 1_000_000
 WARM_ROUNDS = 10
@@ -69,6 +69,7 @@ def run(settings: Settings, folder: Path) -> str:
     lookups = statements(_point_lookup, 1 + settings.slow_rounds)
     medians = {"Start-up to first answer": race(starters, lookups, judge=bare.name, warm=1)}
     with sessions(field) as askers:
+        settle(askers, statements(_point_lookup, WARM_ROUNDS))
         for work, write in _WORK.items():
             progress(f"timing {work}")
             rounds = statements(write, WARM_ROUNDS + settings.rounds)

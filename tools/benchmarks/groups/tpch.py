@@ -7,7 +7,7 @@ from benchmarks.markdown import timing_table
 from benchmarks.programs import SCRIPTS, Command, progress, virtualenv
 from benchmarks.project import Project
 from benchmarks.settings import Settings
-from benchmarks.timing import Medians, race, sessions
+from benchmarks.timing import Medians, race, sessions, settle
 
 QUERIES = 22
 WARM_ROUNDS = 3
@@ -29,6 +29,7 @@ def run(settings: Settings, folder: Path) -> str:
     medians: dict[str, Medians] = {}
     faults = []
     with sessions(field) as askers:
+        settle(askers, [f"SELECT count(*) AS n FROM {each.stem}" for each in tables] * WARM_ROUNDS)
         for number in range(1, QUERIES + 1):
             progress(f"timing Q{number}")
             sql = (folder / f"q{number:02}.sql").read_text(encoding="utf-8")
