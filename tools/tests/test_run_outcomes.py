@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 from contextful_kit import paths
-from contextful_kit.run.execute import run_checks
+from contextful_kit.run.execute import pytest_arguments, run_checks
 from contextful_suite.harness.health import MOST_BREAKS_IN_A_ROW
 from contextful_suite.harness.settings import Settings
 
@@ -161,3 +161,15 @@ def test_a_target_that_passes_the_probe_and_breaks_on_all_else_stops_the_run(run
 
     assert kinds(results) == ["target-broke"] * MOST_BREAKS_IN_A_ROW + ["not-run"]
     assert "in a row" in results.diagnosis.cause
+
+
+@pytest.mark.parametrize(("options", "exit_code"), [([], 0), (["--strict-advisory"], 1)])
+def test_under_plain_pytest_an_advisory_check_binds_only_a_strict_run(tmp_path, options, exit_code):
+    check = tmp_path / f"test_{uuid.uuid4().hex}.py"
+    check.write_text(
+        "from contextful_suite import advisory, requirement\n"
+        f"{TAG}\n@advisory('inferred')\ndef test_detail():\n    assert False\n"
+    )
+    arguments = pytest_arguments(Settings(binary=miniature(), preflight=False), tmp_path)
+
+    assert pytest.main([*arguments, *options, str(check)]) == exit_code
