@@ -20,8 +20,8 @@ def main() -> None:
 
         # The server goes first, while the environment holds nothing but its own dependencies.
         run(scratch, *install, wheel(ROOT / "reference", scratch / "reference"))
-        answer = run(scratch, programs / "contextful-ref", "query", "SELECT 6 * 7 AS answer")
-        expect("42" in answer, f"contextful-ref answered {answer!r}")
+        answer = run(scratch, programs / "contextful-ref", "query", "--json", "SELECT 6 * 7")
+        expect(json.loads(answer)["rows"] == [[42]], f"contextful-ref answered {answer!r}")
         run(scratch, *pip, "uninstall", "--yes", "contextful-ref")
         print("contextful-ref works from its wheel")
 
@@ -34,7 +34,7 @@ def main() -> None:
 
 def wheel(project: Path, out: Path) -> Path:
     """Build a wheel by way of the sdist, which proves the sdist complete."""
-    run(out.parent, sys.executable, "-m", "build", "--quiet", "--outdir", out, project)
+    run(out.parent, sys.executable, "-m", "build", "-qq", "--outdir", out, project)
     return next(out.glob("*.whl"))
 
 
