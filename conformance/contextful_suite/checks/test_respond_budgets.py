@@ -189,13 +189,14 @@ def test_a_deadline_of_zero_always_expires(reader):
 
 @requirement("read.respond.deadline-is-per-statement")
 def test_a_deadline_does_not_outlive_its_statement(reader):
-    # The first may finish before its deadline or not; neither may leave anything armed.
-    reader.attempt("context.query", sql="SELECT max(n) FROM numbers", max_duration_ms=25)
-    after_a_finished_one = reader.query(COUNT_TO(2000))
+    reader.query("SELECT 1")
+    # On a warm server this usually beats its deadline, and must then leave no timer armed.
+    reader.attempt("context.query", sql="SELECT 1", max_duration_ms=25)
+    after_a_finished_one = reader.query(COUNT_TO(12000))
     reader.refusal(endless("numbers"), max_duration_ms=10)
     after_an_expired_one = reader.query(COUNT_TO(200))
 
-    assert after_a_finished_one.cell == 2000
+    assert after_a_finished_one.cell == 12000
     assert after_an_expired_one.cell == 200
 
 
@@ -203,8 +204,8 @@ def test_a_deadline_does_not_outlive_its_statement(reader):
 def test_a_statement_sent_beside_an_expiring_one_is_answered(reader):
     server = reader.connect()
     calls = {
-        "expiring": {"sql": endless("numbers"), "max_duration_ms": 150},
-        "neighbour": {"sql": COUNT_TO(4000)},
+        "expiring": {"sql": endless("numbers"), "max_duration_ms": 130},
+        "neighbour": {"sql": COUNT_TO(20000)},
     }
 
     for name, arguments in calls.items():
@@ -215,5 +216,5 @@ def test_a_statement_sent_beside_an_expiring_one_is_answered(reader):
     }
 
     assert isinstance(replies.get("neighbour"), Answer)
-    assert replies["neighbour"].cell == 4000
+    assert replies["neighbour"].cell == 20000
     assert not isinstance(replies.get("expiring"), Answer)

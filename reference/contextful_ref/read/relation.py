@@ -56,6 +56,7 @@ class Relations:
         return known
 
     def narrowed(self, table: Table, state: TableState, files: Files) -> Stored:
+        # spec: read.respond.operator-metadata
         return Stored(table, state, files, rows_sql(self._project.store_root, table, state, files))
 
     def compose(self, stored: Stored) -> Relation:
