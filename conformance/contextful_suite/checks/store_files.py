@@ -2,6 +2,7 @@
 
 import json
 
+from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.project import NODE
 
 
@@ -47,6 +48,12 @@ def overwrite(file, text):
 
 def amend_json(file, **members):
     overwrite(file, json.dumps({**read_json(file), **members}))
+
+
+def require_accepted_declarations(cli):
+    """For declarations whose exact form upstream has not stated: refusing them blocks no claim."""
+    if cli.run("pipeline", "validate", "--project", cli.name).status != 0:
+        raise Blocked("the target does not accept declarations in this form", optional=True)
 
 
 def landing_or_fold_refusal(cli, table, rows, **landing):

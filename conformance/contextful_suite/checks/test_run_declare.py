@@ -1,7 +1,7 @@
 """run.declare: pipeline blocks, and the verb that validates a manifest."""
 
 from contextful_suite import requirement
-from contextful_suite.checks.store_files import ids
+from contextful_suite.checks.store_files import ids, require_accepted_declarations
 
 VALIDATE = ("pipeline", "validate", "--project", "kit")
 
@@ -10,6 +10,7 @@ VALIDATE = ("pipeline", "validate", "--project", "kit")
 def test_a_pipelines_table_is_named_after_both(cli):
     table = {"name": "Line.Items", "primary_key": ["id"]}
     cli.declare(pipeline=[{"id": "My-Feed", "tables": [table]}])
+    require_accepted_declarations(cli)
 
     # An undeclared name would land too, but only the declared one has the key.
     cli.land("my_feed_line_items", [{"id": "a"}, {"id": "a"}])

@@ -5,7 +5,13 @@ import json
 import pytest
 
 from contextful_suite import advisory, requirement, shared_caller, unordered
-from contextful_suite.checks.store_files import amend_json, contents, ids, run_folder
+from contextful_suite.checks.store_files import (
+    amend_json,
+    contents,
+    ids,
+    require_accepted_declarations,
+    run_folder,
+)
 
 reader = shared_caller("declarations", "reader")
 
@@ -42,6 +48,7 @@ def test_a_key_declared_in_the_pipelines_folder_binds_reads_and_folds(cli):
     block = cli.write(
         "pipelines/notes.toml", '[[pipeline.tables]]\nname = "notes"\nprimary_key = ["id"]\n'
     )
+    require_accepted_declarations(cli)
     cli.land("notes", TWICE)
     read = ids(cli, "notes")
 
@@ -182,6 +189,18 @@ def test_a_replacing_run_displaces_a_snapshot_too(worlds):
     answer = world.credential(tables=["stock"]).query("SELECT id FROM stock")
 
     assert answer.column("id") == ["landed"]
+
+
+@requirement("store.declare.replace-frontier")
+def test_an_earlier_bound_still_reaches_a_displaced_run(cli):
+    cli.declare({"stock": {"write_mode": "replace"}})
+    cli.land("stock", [{"id": "a"}], run="displaced", at="2024-05-01T12:00:00Z")
+    cli.land("stock", [{"id": "b"}], run="current", at="2024-05-01T13:00:00Z")
+    listing = ("context", "files", "stock", "--project", cli.name)
+
+    [path] = cli.succeed(*listing, "--as-of", "2024-05-01T12:30:00Z").lines
+
+    assert "/displaced/" in path
 
 
 @requirement("store.declare.empty-run")

@@ -218,11 +218,11 @@ def test_a_run_that_cannot_be_deleted_fails_the_pass_but_not_its_snapshot(cli):
 
     output = cli.run("context", "compact", "notes", "--project", cli.name, "--now", FAR_AHEAD)
     left_behind = run.exists()
-    if left_behind:
+    if run.parent.exists():
         run.parent.chmod(0o755)
 
     assert output.status == (1 if left_behind else 0)
-    assert line_of(output, "notes")
+    assert ("fail" in line_of(output, "notes").lower()) == left_behind
     assert not has_unfolded_run(cli, "notes")
     assert ids(cli, "notes") == ["a", "b"]
 

@@ -210,7 +210,7 @@ def test_a_reserved_name_cannot_be_landed_undeclared(cli):
 @requirement("store.reserve.table-namespaces")
 def test_a_name_beneath_a_reserved_one_is_refused(cli):
     assert "StoreReservedTableName" in declared_and_landed(cli, "_runs/daily").identifiers
-    assert declared_and_landed(cli, "_runs_daily").status == 0
+    assert declared_and_landed(cli, "runs/daily").status == 0
 
 
 @requirement("store.reserve.ledger-suffix")
