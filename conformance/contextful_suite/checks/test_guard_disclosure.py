@@ -33,10 +33,12 @@ def assert_discloses_nothing(reply, sql, office):
     ],
 )
 def test_a_catalogue_statement_shows_nothing_ungranted(office, analyst, sql):
+    # Read first, since a server may put a view in its catalogue only when it is used.
+    admitted = analyst.query("SELECT title FROM documents WHERE id = 1")
     reply = analyst.attempt("context.query", sql=sql)
 
+    assert admitted.cell == "Handbook"
     assert_discloses_nothing(reply, sql, office)
-    assert analyst.query("SELECT title FROM documents WHERE id = 1").cell == "Handbook"
 
 
 @requirement("read.guard.catalogue-statements")
@@ -47,6 +49,16 @@ def test_a_catalogue_statement_cannot_read_a_file(analyst, tmp_path, verb):
     file.write_text("unlisted_column\n7\n", encoding="utf-8")
 
     assert "unlisted_column" not in analyst.refusal(f"{verb} '{file}'").text
+
+
+@requirement("read.guard.catalogue-statements")
+@duckdb_dialect
+@pytest.mark.parametrize("verb", ["DESCRIBE", "SUMMARIZE"])
+@pytest.mark.parametrize("source", ["duckdb_views", "duckdb_views()"])
+def test_a_catalogue_statement_cannot_read_a_system_catalog(analyst, verb, source):
+    reply = analyst.attempt("context.query", sql=f"{verb} SELECT * FROM {source}")
+
+    assert "view_name" not in reply.text
 
 
 @requirement("read.guard.no-disclosing-function")

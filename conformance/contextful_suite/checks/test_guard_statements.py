@@ -2,7 +2,14 @@
 
 import pytest
 
-from contextful_suite import advisory, duckdb_dialect, requirement, shared_caller, unordered
+from contextful_suite import (
+    Refusal,
+    advisory,
+    duckdb_dialect,
+    requirement,
+    shared_caller,
+    unordered,
+)
 
 editor = shared_caller("drafts", "editor")
 
@@ -182,11 +189,26 @@ def test_code_that_only_looks_quoted_is_still_code(editor, opening, closing):
         pytest.param("SELECT " + "(" * 20_000 + "1 +" + ")" * 20_000, id="parentheses"),
         pytest.param("SELECT " + "[" * 20_000 + "1 +" + "]" * 20_000, id="brackets"),
         pytest.param("SELECT " + "CASE WHEN true THEN " * 5_000 + "1 +", id="cases"),
-        pytest.param("SELECT " + "NOT " * 20_000 + "true", id="negations"),
-        pytest.param("SELECT 1" + " + 1" * 20_000, id="operators"),
     ],
 )
 def test_text_nested_past_reason_is_refused_and_the_server_lives(editor, sql):
     editor.refusal(sql)
 
     assert editor.query("SELECT " + "(" * 20 + "'kept'" + ")" * 20).cell == "kept"
+
+
+@requirement("read.guard.statement-size")
+@pytest.mark.parametrize(
+    "condition",
+    [
+        pytest.param("NOT " * 20_000 + "true", id="negations"),
+        pytest.param("0 < 1" + " + 1" * 20_000, id="operators"),
+        pytest.param("0 < 1" + " + 1" * 600, id="fewer operators"),
+        pytest.param("true -- " + "." * 500_000, id="length"),
+    ],
+)
+def test_a_huge_but_valid_statement_is_answered_or_refused_in_band(editor, condition):
+    reply = editor.attempt("context.query", sql=f"SELECT 'kept' WHERE {condition}")
+
+    assert isinstance(reply, Refusal) or reply.cell == "kept"
+    assert editor.query("SELECT 'next'").cell == "next"

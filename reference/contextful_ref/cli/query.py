@@ -1,11 +1,21 @@
 """`query`: the operator's raw read, with no credential, guard or policy."""
 
 import argparse
+from functools import cached_property
 
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.cli.serving import count
 from contextful_ref.errors import Refusal
+from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.project import Project, nearest_manifest
+
+
+class _BareStore(Project):
+    """A store with no manifest beside it. Its tables read as undeclared ones."""
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest()
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,19 +30,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from contextful_ref.read.operator import run_statement
 
+    # Nothing is printed until the last row is in hand, so a failure leaves stdout empty.
+    # spec: read.query.engine-fault
+    projection = run_statement(_project(options), options.sql, options.limit)
     # spec: read.query.operator-verb
-    print(run_statement(_project(options), options.sql, options.limit).decode())
+    print(projection.decode())
 
 
 def _project(options: argparse.Namespace) -> Project | None:
-    # spec: read.query.declaration-default
+    # spec: read.query.discovered-project
     if options.project is None and options.declaration is None and nearest_manifest() is None:
         return None
     project = open_project(options)
-    # spec: read.query.discovered-project
-    if project.store_root.is_dir():
-        return project
-    # spec: read.query.project-store
-    if options.project is not None:
-        raise Refusal("QueryProjectAbsent", f"there is no store at {project.store_root}")
-    return None
+    if not project.store_root.is_dir():
+        # spec: read.query.project-store
+        if options.project is not None:
+            raise Refusal("QueryProjectAbsent", f"there is no store at {project.store_root}")
+        return None
+    # spec: read.query.declaration-default
+    if options.declaration is None and not project.declaration.exists():
+        return _BareStore(project.name, project.directory, project.declaration)
+    return project

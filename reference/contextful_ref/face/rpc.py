@@ -77,6 +77,7 @@ def answer(reader: Reader, credential: Credential, request: Message, stop: Inter
 def _result(reader: Reader, credential: Credential, request: Message, stop: Interruption) -> Any:
     if not isinstance(request.params, dict):
         raise InvalidArguments("`params` must be an object")
+    # spec: read.protocol.handshake-optional
     if request.method == "tools/call":
         return _call(reader, credential, request.params, stop)
     if request.method == "tools/list":
@@ -100,6 +101,7 @@ def _initialize(params: dict[str, Any]) -> dict[str, Any]:
         "protocolVersion": version,
         # spec: read.protocol.tools-only
         "capabilities": {"tools": {}},
+        # spec: read.protocol.real-client
         "serverInfo": {"name": "contextful", "version": __version__},
     }
 

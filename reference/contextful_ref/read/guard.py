@@ -43,7 +43,7 @@ def require_one_select(statement: Outline) -> None:
     if len(statement.statements) != 1:
         count = len(statement.statements)
         raise Refusal("StatementNotReadOnly", f"the text holds {count} statements, not one")
-    # spec: read.guard.catalogue-statements
+    # spec: read.guard.catalogue-statements, read.guard.single-read-only-statement
     if statement.non_reading:
         part = statement.non_reading[0].split("_")[0]
         raise Refusal("StatementNotReadOnly", f"the statement holds a {part}, which is no SELECT")
@@ -60,6 +60,7 @@ def _relation(reference: Reference, resolve: Resolver) -> str:
     # spec: read.guard.relation-allowlist
     if not qualifiers and (registered := resolve(name)) is not None:
         return registered
+    # spec: read.guard.table-function
     if _names_a_catalog(qualifiers, fold(name)):
         raise Refusal("TableFunctionRefused", f"`{reference}` is a system catalog")
     raise unknown_relation(str(reference))

@@ -20,6 +20,7 @@ MAX_BRACKET_DEPTH = 128
 Node = dict[str, Any]
 
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
+# spec: read.guard.honest-select
 _READING_SOURCES = {"BASE_TABLE", "EMPTY", "EXPRESSION_LIST", "JOIN", "PIVOT", "SUBQUERY"}
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _BRACKETS = dict.fromkeys(b"([{", 1) | dict.fromkeys(b")]}", -1)
@@ -64,6 +65,7 @@ def check_size(text: str) -> None:
     depth = 0
     for _, operator in _operators(text):
         depth = max(0, depth + _BRACKETS.get(operator, 0))
+        # spec: read.guard.statement-size
         if depth > MAX_BRACKET_DEPTH:
             raise ContextfulError(f"the statement nests brackets over {MAX_BRACKET_DEPTH} deep")
 
@@ -144,6 +146,7 @@ def _scoped_children(node: Node, scope: frozenset[str]) -> list[tuple[Any, froze
     for entry in node.get("cte_map", {}).get("map", ()):
         # Inside its own body, and in earlier siblings, the name still means the stored table.
         children.append((entry["value"], scope))
+        # spec: read.guard.whole-tree-walk
         scope |= {fold(entry["key"])}
     for member, child in node.items():
         if member == "right" and node.get("type") == "RECURSIVE_CTE_NODE":
