@@ -92,11 +92,13 @@ def test_stdout_holds_only_messages_from_start_to_exit(analyst):
 @slow
 @duckdb_dialect
 def test_a_long_statement_draws_no_progress_bar(analyst):
-    # DuckDB starts drawing after two seconds, so the deadline lets it run a little longer.
+    # DuckDB starts drawing after two seconds, and only for scans whose progress it can estimate.
     server = analyst.connect()
-    sql = "WITH n AS (SELECT unnest(range(99999)) i) SELECT max(a.i * b.i + c.i) FROM n a, n b, n c"
+    copies = [f"d{number}" for number in range(24)]
+    tables = ", ".join(f"documents {copy}" for copy in copies)
+    sql = f"SELECT max({' + '.join(f'{copy}.id' for copy in copies)}) FROM {tables}"
 
-    server.send(query(101, sql, max_duration_ms=2200))
+    server.send(query(101, sql, max_duration_ms=2500))
 
     assert next_answer(server)["id"] == 101
     assert remaining_answers(server) == []
