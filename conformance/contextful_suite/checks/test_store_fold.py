@@ -212,7 +212,7 @@ def test_a_run_that_cannot_be_deleted_fails_the_pass_but_not_its_snapshot(cli):
     cli.land("notes", [{"id": "b"}], run="r2", at=NOON)
     # Permissions stop anyone but the superuser, and a link stops some ways of deleting a tree.
     # A target that gets past both has had no failure, and must report none.
-    run = run_folder(cli, "notes", "r1")
+    run = run_folder(cli, "notes", "r1").parent
     run.symlink_to(run.rename(cli.directory / "moved"), target_is_directory=True)
     run.parent.chmod(0o555)
 
