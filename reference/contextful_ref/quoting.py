@@ -1,4 +1,13 @@
-"""The only way in which outside text enters generated SQL."""
+"""The only way in which outside text enters generated SQL, and how SQL compares names."""
+
+import string
+
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def fold(name: str) -> str:
+    """Spell a name as the engine compares it: ASCII letters alone ignore case."""
+    return name.translate(_ASCII_LOWER)
 
 
 def identifier(name: str) -> str:

@@ -2,25 +2,11 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
+from contextful_ref.manifest.keys import Block, Positive
+from contextful_ref.manifest.policy_blocks import Policy, Principal, ProjectZone
 from contextful_ref.store.types import ColumnType, parse_type
-
-Positive = Annotated[int, Meta(gt=0, le=2**63 - 1)]
-
-
-class Block(Struct, frozen=True, kw_only=True):
-    """A TOML table whose every key is known."""
-
-
-class Limits(Block, frozen=True):
-    max_rows: Positive | None = None
-    max_duration_ms: Positive | None = None
-    max_response_bytes: Positive | None = None
-
-
-class Policy(Block, frozen=True):
-    limits: Limits = Limits()
 
 
 class RetainRows(Block, frozen=True):
@@ -51,6 +37,7 @@ class Table(Block, frozen=True):
     agent_hint: str | None = None
     column_hints: dict[str, str] = {}
     example_queries: tuple[str, ...] = ()
+    class_: str | None = field(default=None, name="class")
     policy: Policy = Policy()
 
     def column_types(self) -> dict[str, ColumnType]:
@@ -95,6 +82,7 @@ class Lexicon(Struct, frozen=True, omit_defaults=True):
 
 class ProjectBlock(Block, frozen=True):
     name: str | None = None
+    zone: ProjectZone = ProjectZone()
 
 
 class Pipeline(Struct, frozen=True):
@@ -109,6 +97,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     pipelines: list[Pipeline] = []
     jobs: list[Job] = []
     lexicon: Lexicon = Lexicon()
+    zone: ProjectZone = ProjectZone()
+    principals: tuple[Principal, ...] = ()
     authoring_posture: str | None = None
 
     def table(self, name: str) -> Table:

@@ -1,28 +1,32 @@
 """Turns one TOML table into a block, refusing keys that are unknown or not enforced."""
 
 from collections.abc import Collection, Iterable
-from typing import Any, TypeVar, get_args
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import msgspec
 
 from contextful_ref.errors import ContextfulError
-from contextful_ref.manifest.blocks import Block, Policy, ProjectBlock, Table
 
 T = TypeVar("T")
 
+Positive = Annotated[int, msgspec.Meta(gt=0, le=2**63 - 1)]
+
+
+class Block(msgspec.Struct, frozen=True, kw_only=True):
+    """A TOML table whose every key is known."""
+
+
 # Keys of the contract that the reference does not act on. Ignoring one could release rows that
 # its author meant to hold back, so each refuses the manifest.
-UNENFORCED: dict[object, Collection[str]] = {
-    "manifest": (
-        "acl_sweep", "model", "principal", "relation", "role_grants", "subject_map", "table",
-    ),
+UNENFORCED: dict[str, Collection[str]] = {
+    "manifest": ("acl_sweep", "model", "relation", "role_grants", "subject_map", "table"),
     "pipeline": ("class", "policy", "redaction", "visibility"),
-    ProjectBlock: ("zone",),
-    Policy: ("columns", "redistribution", "rows", "zone"),
-    Table: (
-        "allowed_lateness", "available_time", "class", "content_hash_column", "erasure_key",
-        "indexes", "on_erase", "redaction", "referenced_by", "replicate", "retain_versions",
-        "retrieve", "snapshot", "subject_id", "valid_time", "visibility",
+    "Policy": ("redistribution",),
+    "Table": (
+        "allowed_lateness", "available_time", "content_hash_column", "erasure_key", "indexes",
+        "on_erase", "redaction", "referenced_by", "replicate", "retain_versions", "retrieve",
+        "snapshot", "subject_id", "valid_time", "visibility",
     ),
 }  # fmt: skip
 
@@ -31,7 +35,7 @@ def malformed(place: str, problem: object) -> ContextfulError:
     return ContextfulError(f"declaration malformed: {place}: {problem}")
 
 
-def refuse_unenforced(keys: Iterable[str], owner: object, place: str) -> None:
+def refuse_unenforced(keys: Iterable[str], owner: str, place: str) -> None:
     for key in keys:
         if key in UNENFORCED.get(owner, ()):
             raise ContextfulError(
@@ -59,13 +63,31 @@ def convert(value: object, shape: type[T], place: str) -> T:
 
 
 def _check_keys(value: object, shape: Any, place: str) -> None:
-    if not (isinstance(value, dict) and isinstance(shape, type) and issubclass(shape, Block)):
-        return
-    refuse_unenforced(value, shape, place)
-    known = shape.__annotations__
-    for key, member in value.items():
+    """Check the keys of every block that `value` holds, wherever `shape` puts one."""
+    if get_origin(shape) is dict and isinstance(value, dict):
+        for key, member in value.items():
+            _check_keys(member, get_args(shape)[1], f"{place}.{key}")
+    elif get_origin(shape) is tuple and isinstance(value, list):
+        for member in value:
+            _check_keys(member, get_args(shape)[0], place)
+    elif isinstance(shape, type) and issubclass(shape, Block) and isinstance(value, dict):
+        _check_block(value, shape, place)
+    elif isinstance(value, dict | list):
+        for option in get_args(shape):
+            _check_keys(value, option, place)
+
+
+def _check_block(block: dict[str, Any], shape: type[Block], place: str) -> None:
+    refuse_unenforced(block, shape.__name__, place)
+    known = _members(shape)
+    for key, member in block.items():
         # spec: store.declare.table-block
         if key not in known:
-            raise malformed(place, describe_unknown(key, [*known, *UNENFORCED.get(shape, ())]))
-        for option in (known[key], *get_args(known[key])):
-            _check_keys(member, option, f"{place}, {key}")
+            keys = [*known, *UNENFORCED.get(shape.__name__, ())]
+            raise malformed(place, describe_unknown(key, keys))
+        _check_keys(member, known[key], f"{place}, {key}")
+
+
+@cache
+def _members(shape: type[Block]) -> dict[str, Any]:
+    return {field.encode_name: field.type for field in msgspec.structs.fields(shape)}

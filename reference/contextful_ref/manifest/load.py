@@ -12,13 +12,21 @@ import msgspec
 from contextful_ref.errors import Refusal
 from contextful_ref.manifest.blocks import Lexicon, Manifest, Pipeline, ProjectBlock, Table
 from contextful_ref.manifest.keys import convert, describe_unknown, malformed, refuse_unenforced
-from contextful_ref.manifest.rules import read_job, read_table, read_template
+from contextful_ref.manifest.rules import read_job, read_principal, read_table, read_template
 
 Document = dict[str, Any]
 
 MAX_MANIFEST_BYTES = 16 * 2**20
 
-_READ_KEYS = ("authoring_posture", "job", "lexicon", "pipeline", "project", "query_templates")
+_READ_KEYS = (
+    "authoring_posture",
+    "job",
+    "lexicon",
+    "pipeline",
+    "principal",
+    "project",
+    "query_templates",
+)
 # These configure parts of Contextful that never touch a read.
 _IGNORED_KEYS = (
     "capabilities", "connector", "control", "derive", "export", "limiters", "media_root", "pack",
@@ -79,6 +87,12 @@ def load_manifest(path: Path) -> Manifest:
         pipelines=pipelines,
         jobs=jobs,
         lexicon=convert(document.get("lexicon", {}), Lexicon, f"{path}, lexicon"),
+        zone=convert(document.get("project", {}), ProjectBlock, f"{path}, project").zone,
+        principals=tuple(
+            read_principal(*found)
+            for source, content in documents.items()
+            for found in _blocks(content, "principal", source)
+        ),
         authoring_posture=None if posture is None else str(posture),
     )
 

@@ -7,6 +7,9 @@ from contextful_ref.clock import parse_duration
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Job, Manifest, Table, Template, TemplateBlock
 from contextful_ref.manifest.keys import convert, malformed
+from contextful_ref.manifest.policy_blocks import Principal
+from contextful_ref.policy.checks import check_declared
+from contextful_ref.policy.zones import check_allow_set
 from contextful_ref.store.layout import check_table_name
 from contextful_ref.store.schema import check_column_roles
 from contextful_ref.store.types import TIMESTAMP
@@ -31,6 +34,7 @@ def read_table(block: dict[str, Any], place: str) -> Table:
         if table.result_cache is not None:
             parse_duration(table.result_cache)
         _check_row_retention(table)
+        check_declared(table)
     except Refusal as refusal:
         raise Refusal(refusal.identifier, f"{place}: {refusal.detail}") from None
     except ContextfulError as error:
@@ -50,6 +54,12 @@ def _check_row_retention(table: Table) -> None:
             "StoreRetentionColumnInvalid",
             f"`{column}` is neither `_ingested_at` nor declared a timestamp in `columns`",
         )
+
+
+def read_principal(block: dict[str, Any], place: str) -> Principal:
+    principal = convert(block, Principal, place)
+    check_allow_set(principal.zone.allow)
+    return principal
 
 
 def read_template(block: dict[str, Any], place: str) -> Template:

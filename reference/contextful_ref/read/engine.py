@@ -12,7 +12,7 @@ import msgspec
 from duckdb.sqltypes import DuckDBPyType
 
 from contextful_ref.errors import ContextfulError, Refusal
-from contextful_ref.quoting import identifier, literal
+from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.read import cells, syntax
 
 # Left on, these would let a statement fetch an extension or read a Python variable as a table.
@@ -86,7 +86,7 @@ class Connection:
 
     def register(self, name: str, sql: str) -> None:
         """Make `name` mean `sql`. A view is reused only while its text is the same."""
-        key = syntax.fold(name)
+        key = fold(name)
         # spec: read.register.connection-views, read.cache.change-misses, read.cache.session-pool
         if self._views.get(key) != sql:
             # A secure view keeps the caller's expressions, and so their errors, off hidden rows.

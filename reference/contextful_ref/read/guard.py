@@ -4,8 +4,9 @@ from collections.abc import Callable
 from difflib import get_close_matches
 
 from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.quoting import fold
 from contextful_ref.read import functions
-from contextful_ref.read.syntax import Outline, Reference, fold
+from contextful_ref.read.syntax import Outline, Reference
 
 Resolver = Callable[[str], str | None]
 """From a name as written to the relation registered under it, if there is one."""

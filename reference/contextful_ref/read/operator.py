@@ -2,12 +2,12 @@
 
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.project import Project
+from contextful_ref.quoting import fold
 from contextful_ref.read import ceilings
 from contextful_ref.read.ceilings import Declared, Limits
 from contextful_ref.read.engine import Connection, Engine
 from contextful_ref.read.projection import render
 from contextful_ref.read.relation import Relations
-from contextful_ref.read.syntax import fold
 
 
 def run_statement(project: Project | None, sql: str, limit: int | None) -> bytes:

@@ -7,7 +7,8 @@ import duckdb
 
 from contextful_ref.clock import format_instant, parse_instant
 from contextful_ref.errors import ContextfulError, Refusal
-from contextful_ref.read.syntax import Outline, fold, has_question_mark
+from contextful_ref.quoting import fold
+from contextful_ref.read.syntax import Outline, has_question_mark
 
 Bindings = dict[str, duckdb.Value]
 

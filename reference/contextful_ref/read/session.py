@@ -7,6 +7,7 @@ from functools import lru_cache
 from contextful_ref.authority.credential import Credential, Grant
 from contextful_ref.errors import ContextfulError
 from contextful_ref.manifest.project import Project
+from contextful_ref.quoting import fold
 from contextful_ref.read import ceilings, guard
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceilings, Declared
 from contextful_ref.read.engine import Engine, Fetched
@@ -14,7 +15,7 @@ from contextful_ref.read.hot import HotTables
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.pool import Pool
 from contextful_ref.read.relation import Relation, Relations, Stored
-from contextful_ref.read.syntax import Outline, fold
+from contextful_ref.read.syntax import Outline
 from contextful_ref.read.templates import CheckedTemplate, check_templates
 
 _PARSES_KEPT = 256

@@ -4,7 +4,6 @@ Nothing here decides. The walk visits every member of every node, whatever its n
 position that the grammar gains later is covered too.
 """
 
-import string
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import duckdb
 import msgspec
 
 from contextful_ref.errors import ContextfulError
+from contextful_ref.quoting import fold
 
 MAX_STATEMENT_BYTES = 256 * 1024
 MAX_BRACKET_DEPTH = 128
@@ -22,13 +22,7 @@ Node = dict[str, Any]
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
 # spec: read.guard.honest-select
 _READING_SOURCES = {"BASE_TABLE", "EMPTY", "EXPRESSION_LIST", "JOIN", "PIVOT", "SUBQUERY"}
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _BRACKETS = dict.fromkeys(b"([{", 1) | dict.fromkeys(b")]}", -1)
-
-
-def fold(name: str) -> str:
-    """Spell a name as the engine compares it: ASCII letters alone ignore case."""
-    return name.translate(_ASCII_LOWER)
 
 
 class Reference(NamedTuple):
@@ -50,6 +44,10 @@ class Outline:
     functions: set[str] = field(default_factory=set)
     placeholders: set[str] = field(default_factory=set)
     non_reading: list[str] = field(default_factory=list)
+    bare_names: set[str] = field(default_factory=set)
+    """Unqualified column names, among which `current_date` and its kin hide."""
+    samples: bool = False
+    entries: int = 0
 
 
 def check_size(text: str) -> None:
@@ -115,11 +113,15 @@ def outline(text: str, serialized: str) -> Outline:
 
 def _note(node: Node, scope: frozenset[str], found: Outline) -> None:
     kind = node.get("type")
+    found.entries += 1
+    found.samples |= "sample" in node
     if "class" in node:
         if "function_name" in node:
             found.functions.add(fold(node["function_name"]))
         elif node["class"] == "PARAMETER":
             found.placeholders.add(node["identifier"])
+        elif len(node.get("column_names", ())) == 1:
+            found.bare_names.add(fold(node["column_names"][0]))
     elif "cte_map" in node:
         # A write inside WITH serializes as one more query node beneath a SELECT.
         if kind not in _READING_NODES:

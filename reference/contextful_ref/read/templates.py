@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Template
 from contextful_ref.manifest.project import Project
+from contextful_ref.quoting import fold
 from contextful_ref.read import guard
 from contextful_ref.read.engine import Connection, Engine
 from contextful_ref.read.parameters import Bindings, is_numbered, typed_value
 from contextful_ref.read.relation import Relations
-from contextful_ref.read.syntax import Outline, fold
+from contextful_ref.read.syntax import Outline
 
 _BUILT_IN_PREFIXES = ("context.", "corpus.", "memory.")
 

@@ -5,11 +5,10 @@ from typing import Any
 
 import msgspec
 
-from contextful_ref.quoting import identifier
+from contextful_ref.quoting import fold, identifier
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.projection import render_whole
 from contextful_ref.read.session import Session
-from contextful_ref.read.syntax import fold
 from contextful_ref.tools.arguments import SHARED, Argument, Arguments
 from contextful_ref.tools.tool import Tool, blocks
 

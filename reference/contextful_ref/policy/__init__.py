@@ -1,0 +1,1 @@
+"""Row policies, masks and zones, as plain functions from declarations to SQL."""
