@@ -58,7 +58,7 @@ def test_a_token_outside_the_profile_is_refused(source, identifier):
 @pytest.mark.parametrize(
     ("grant", "identifier"),
     [
-        ('{"tenant": {"table": "t", "value": "v"}}', "ProfileRestrictionUnevaluated"),
+        ('{"tenant": {"table": "t"}}', "ProfileElementUnrecognized"),
         ('{"horizon": "2024-01-01T00:00:00Z"}', "ProfileRestrictionUnevaluated"),
         ('{"tables": "*"}', "ProfileElementUnrecognized"),
         ('{"max_rows": true}', "ProfileElementUnrecognized"),

@@ -53,6 +53,8 @@ class Credential:
     subject: Subject
     grants: tuple[Grant, ...]
     expires_at: int  # nanoseconds since the epoch, like every instant
+    epoch: int = 0  # the revocation epoch in which it was minted
+    revocation_id: str = ""  # of its last block, so no two members of a family share one
 
     def covering(self, action: str, table: str) -> tuple[Grant, ...]:
         """The grants that each, on its own, allow this action on this table."""

@@ -1,6 +1,7 @@
 """A grant: some actions on some tables, with the templates and ceilings that go with them."""
 
 import json
+import string
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
@@ -10,8 +11,16 @@ ACTIONS = ("read", "write", "execute", "admin", "forget", "read-individual")
 CEILINGS = ("max_rows", "max_duration_ms", "max_response_bytes")
 LARGEST_CEILING = 2**63 - 1
 
+_LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
 # Each narrows a grant. To ignore one would hand out more than the issuer meant.
-UNENFORCED_RESTRICTIONS = ("aggregate", "row_restriction", "tenant", "horizon")
+UNENFORCED_RESTRICTIONS = ("aggregate", "row_restriction", "horizon")
+
+
+@dataclass(frozen=True)
+class Tenant:
+    table: str
+    value: str
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,7 @@ class Grant:
     actions: tuple[str, ...] = ()
     tables: tuple[str, ...] = ()
     templates: tuple[str, ...] = ()
+    tenant: Tenant | None = None
     max_rows: int | None = None
     max_duration_ms: int | None = None
     max_response_bytes: int | None = None
@@ -42,7 +52,19 @@ class Grant:
         # spec: authority.grant.actions, authority.grant.aggregate
         if action not in self.actions:
             return False
-        return any(_matches(pattern, table) for pattern in self.tables)
+        return any(matches(pattern, table) for pattern in self.tables)
+
+    def tenant_of(self, table: str) -> str | None:
+        """The tenant to which this grant confines a table, if it confines that one."""
+        if self.tenant is not None and fold_case(self.tenant.table) == fold_case(table):
+            return self.tenant.value
+        return None
+
+    def reaches(self, table: str) -> bool:
+        """Whether a pattern matches the table in any letter case, or a template might read it."""
+        return bool(self.templates) or any(
+            matches(fold_case(pattern), fold_case(table)) for pattern in self.tables
+        )
 
     def lists_template(self, template_id: str) -> bool:
         if "read" not in self.actions:
@@ -71,20 +93,35 @@ class Grant:
                     "ProfileElementUnrecognized",
                     f"a grant cannot have {json.dumps({name: value})[:200]}",
                 )
-        values: dict[str, Any] = {
-            name: value if name in CEILINGS else tuple(value) for name, value in stated.items()
-        }
+        values: dict[str, Any] = {name: _frozen(value) for name, value in stated.items()}
         return cls(**values)
 
 
-def _matches(pattern: str, table: str) -> bool:
+def fold_case(name: str) -> str:
+    """SQL ignores the case of ASCII letters in a name, and of no others."""
+    return name.translate(_LOWER_CASE)
+
+
+def matches(pattern: str, table: str) -> bool:
     # spec: authority.grant.pattern-forms, authority.grant.star
     if pattern.endswith("*"):
         return table.startswith(pattern[:-1])
     return table == pattern
 
 
+def _frozen(value: object) -> object:
+    if isinstance(value, dict):
+        return Tenant(**value)
+    return tuple(value) if isinstance(value, list) else value
+
+
 def _has_its_type(name: str, value: object) -> bool:
+    if name == "tenant":
+        return (
+            isinstance(value, dict)
+            and value.keys() == {"table", "value"}
+            and all(isinstance(text, str) for text in value.values())
+        )
     if name in CEILINGS:
         return type(value) is int and 0 <= value <= LARGEST_CEILING
     return isinstance(value, list) and all(isinstance(entry, str) for entry in value)

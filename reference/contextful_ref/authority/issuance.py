@@ -29,6 +29,8 @@ def mint(
     audience: str | None = None,
 ) -> str:
     _check_subject(subject, grants)
+    for grant in grants:
+        _check_tenant(grant)
     # spec: authority.issue.default-audience
     audience = policy.default_audience if audience is None else audience
     check_audience(audience)
@@ -67,6 +69,15 @@ def sign(key: biscuit_auth.PrivateKey, facts: Sequence[Fact]) -> str:
         placeholders = ", ".join(f"{{{name}}}" for name in parameters)
         builder.add_fact(biscuit_auth.Fact(f"{fact.name}({placeholders})", parameters))
     return builder.build(key).to_base64()
+
+
+def _check_tenant(grant: Grant) -> None:
+    # A scope that misses its table would leave the table that was meant wide open.
+    if grant.tenant and ("*" in grant.tenant.table or not grant.reaches(grant.tenant.table)):
+        raise Refusal(
+            "GrantTenantUnbindable",
+            f"the tenant scope names {grant.tenant.table!r}, which is not a table of its grant",
+        )
 
 
 def _check_subject(subject: Subject, grants: Sequence[Grant]) -> None:

@@ -43,6 +43,8 @@ def verify(
         subject=Subject(**authority["sub"]),
         grants=tuple(Grant.from_json(grant) for grant in authority["grants"]),
         expires_at=authority["exp"] * SECOND,
+        epoch=authority["rev"]["epoch"],
+        revocation_id=biscuit.revocation_ids[-1],
     )
     # spec: authority.verify.audience-mismatch
     if audience is not None and authority.get("aud") != audience:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contextful_ref.authority import issuance, issuance_policy, keys, verification
 from contextful_ref.authority.credential import MEMBERS, Subject
-from contextful_ref.authority.grant import ACTIONS, CEILINGS, LARGEST_CEILING, Grant
+from contextful_ref.authority.grant import ACTIONS, CEILINGS, LARGEST_CEILING, Grant, Tenant
 from contextful_ref.cli.admission import add_admission_options, verify_token
 from contextful_ref.clock import SECOND, format_instant, parse_instant
 
@@ -78,6 +78,7 @@ def _add_mint_options(mint: argparse.ArgumentParser) -> None:
     )
     grant.add_argument("--table", action="append", default=[], help="a name, `prefix*` or `*`")
     grant.add_argument("--template", action="append", default=[], help="a template's id, or `*`")
+    grant.add_argument("--tenant", type=_tenant, metavar="TABLE=VALUE")
     for ceiling in CEILINGS:
         grant.add_argument(_flag(ceiling), type=_positive, metavar="N")
 
@@ -102,6 +103,7 @@ def _mint(options: argparse.Namespace) -> None:
         actions=tuple(options.action or [DEFAULT_ACTION]),
         tables=tuple(options.table),
         templates=tuple(options.template),
+        tenant=options.tenant,
         **{ceiling: getattr(options, ceiling) for ceiling in CEILINGS},
     )
     token = issuance.mint(
@@ -145,6 +147,13 @@ def _introspect(options: argparse.Namespace) -> None:
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _tenant(text: str) -> Tenant:
+    table, equals, value = text.partition("=")
+    if not (table and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not TABLE=VALUE")
+    return Tenant(table, value)
 
 
 def _positive(text: str) -> int:
