@@ -19,7 +19,7 @@ LOCK_WAIT_SECONDS = 30.0
 _GENERATION_BYTES = 32
 
 
-def sync(path: Path) -> None:
+def sync(path: Path | str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -34,12 +34,14 @@ def make_directories(path: Path) -> None:
         sync(path.parent)
 
 
-def write_file(path: Path, content: bytes) -> None:
-    """Give `path` its whole content in one durable step."""
+def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Give `path` its whole content in one durable step. It never has a wider mode than `mode`."""
     draft = path.with_name(f".{os.urandom(8).hex()}.draft")
     try:
-        draft.write_bytes(content)
-        sync(draft)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -53,6 +55,7 @@ def locked(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         deadline = time.monotonic() + wait
+        pause = 0.0001  # an audit entry holds its lock for about this long
         while True:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -62,7 +65,8 @@ def locked(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[int]:
                     raise Refusal(
                         "StoreCommitLockTimeout", f"another writer held {path} for {wait:g} s"
                     ) from None
-                time.sleep(0.002)
+                time.sleep(pause)
+                pause = min(2 * pause, 0.002)
         yield descriptor
     finally:
         os.close(descriptor)

@@ -1,13 +1,11 @@
 """Folds a table's runs into a snapshot that reads the same."""
 
-import hashlib
 import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from urllib.parse import quote
 
 from contextful_ref.clock import SECOND, format_instant, parse_duration
 from contextful_ref.errors import ContextfulError, Refusal
@@ -25,7 +23,6 @@ from contextful_ref.store.state import Store, TableState
 MAX_UNFOLDED_AGE = 6 * 3600 * SECOND
 MANY_PARTITIONS = 1000
 SMALL_PARTITION_BYTES = 16 * 2**20
-_MAX_DIRECTORY_NAME = 200
 
 
 @dataclass
@@ -180,20 +177,12 @@ def _write_parts(
     used: Counter[str] = Counter()
     for number, *key in partitions.fetchall():
         # spec: store.index.tenant-outermost
-        place = "/".join(map(_partition_directory, table.partition_by, key))
+        place = "/".join(map(layout.partition_directory, table.partition_by, key))
         name = f"{place}/{layout.part_name(used[place.lower()])}"
         used[place.lower()] += 1
         disk.make_directories(staging / place)
         select = f"SELECT * EXCLUDE (_partition) FROM arranged WHERE _partition = {number}"
         yield name, write_part(engine, select, staging / name)
-
-
-def _partition_directory(column: str, value: str | None) -> str:
-    escaped = "__HIVE_DEFAULT_PARTITION__" if value is None else quote(value, safe="")
-    name = f"{quote(column, safe='')}={escaped}"
-    if len(name) <= _MAX_DIRECTORY_NAME:
-        return name
-    return f"{name[:_MAX_DIRECTORY_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
 def _partition_warning(root: Path, table: Table, snapshot: Snapshot) -> str | None:

@@ -1,6 +1,8 @@
 """Where a table's files live, and which names may become paths."""
 
+import hashlib
 import re
+from urllib.parse import quote
 
 from contextful_ref.errors import ContextfulError, Refusal
 
@@ -15,8 +17,11 @@ RUNS = "data/runs"
 # spec: store.lay-out.table-directory
 SNAPSHOTS = "data/snapshots"
 COLLECTED = "data/collected"
+REQUESTS = "requests"
+LEDGER_SUFFIX = "__requests"
 
 MAX_TABLE_NAME_BYTES = 255
+_MAX_DIRECTORY_NAME = 200
 
 _TABLE_SEGMENT = re.compile(r"[^./\\\x00-\x1f\x7f\ud800-\udfff][^/\\\x00-\x1f\x7f\ud800-\udfff]*")
 _OWN_ENTRIES = (POINTER, SCHEMA, RUNS, SNAPSHOTS, COLLECTED)
@@ -30,6 +35,14 @@ def table_directory(table: str) -> str:
 def part_name(number: int) -> str:
     # spec: store.lay-out.part-name
     return f"part-{number:05}.parquet"
+
+
+def partition_directory(column: str, value: str | None) -> str:
+    escaped = "__HIVE_DEFAULT_PARTITION__" if value is None else quote(value, safe="")
+    name = f"{quote(column, safe='')}={escaped}"
+    if len(name) <= _MAX_DIRECTORY_NAME:
+        return name
+    return f"{name[:_MAX_DIRECTORY_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
 def is_segment(text: str, longest: int) -> bool:
@@ -52,7 +65,7 @@ def check_table_name(name: str) -> None:
     if name.lower().split("/")[0] in ("_runs", "_items", "_visibility"):
         raise Refusal("StoreReservedTableName", f"`{name}` is in one of the engine's namespaces")
     # spec: store.reserve.ledger-suffix
-    if name.lower().endswith("__requests"):
+    if name.lower().endswith(LEDGER_SUFFIX):
         raise Refusal("StoreReservedTableName", f"`{name}` ends as a request ledger's name does")
     if not is_table_name(name):
         raise ContextfulError(

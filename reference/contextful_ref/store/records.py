@@ -34,6 +34,7 @@ class Commit(Struct, frozen=True, kw_only=True):
     part_bytes: int
     parts: tuple[Part, ...]
     columns: tuple[Column, ...]
+    ledger: Part | None = None  # under the table's `requests/`
 
     @property
     def directory(self) -> str:
@@ -43,6 +44,13 @@ class Commit(Struct, frozen=True, kw_only=True):
     def paths(self) -> list[str]:
         """The parts, relative to the store root."""
         return [f"{self.directory}/{part.name}" for part in self.parts]
+
+    @property
+    def ledgers(self) -> list[str]:
+        """The ledger file, if there is one, relative to the store root."""
+        if self.ledger is None:
+            return []
+        return [f"{layout.table_directory(self.table)}/{layout.REQUESTS}/{self.ledger.name}"]
 
 
 class Run(Commit, frozen=True, kw_only=True):

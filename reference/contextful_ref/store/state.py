@@ -28,6 +28,11 @@ class TableState:
     def landed(self) -> bool:
         return bool(self.runs or self.snapshots)
 
+    @cached_property
+    def has_rows(self) -> bool:
+        """Whether some run or snapshot that is still kept holds a row."""
+        return any(commit.row_count for commit in (*self.snapshots, *self.runs))
+
     @property
     def snapshot(self) -> Snapshot | None:
         return self.snapshots[0] if self.snapshots else None
