@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     # spec: read.query.json-only
     parser.add_argument("--json", action="store_true", required=True, help="print one JSON line")
     parser.add_argument("--limit", type=count, metavar="N", help="print at most N rows")
+    parser.add_argument("--incognito", action="store_true", help="read as zone local:device")
     add_store_options(parser)
     parser.set_defaults(run=run)
 
@@ -32,7 +33,7 @@ def run(options: argparse.Namespace) -> None:
 
     # Nothing is printed until the last row is in hand, so a failure leaves stdout empty.
     # spec: read.query.engine-fault
-    projection = run_statement(_project(options), options.sql, options.limit)
+    projection = run_statement(_project(options), options.sql, options.limit, options.incognito)
     # spec: read.query.operator-verb
     print(projection.decode())
 

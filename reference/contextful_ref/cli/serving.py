@@ -3,10 +3,11 @@
 import argparse
 from typing import TYPE_CHECKING
 
+from contextful_ref.cli.audit_options import add_audit_options, open_audit
 from contextful_ref.manifest.project import Project
 
 if TYPE_CHECKING:
-    from contextful_ref.read.session import Reader
+    from contextful_ref.read.reader import Reader
 
 _DEFAULT_HOT_BYTES = 512 * 2**20
 
@@ -18,6 +19,7 @@ def count(text: str) -> int:
 
 
 def add_serving_options(parser: argparse.ArgumentParser) -> None:
+    add_audit_options(parser)
     parser.add_argument(
         "--hot-table-bytes",
         type=count,
@@ -28,6 +30,7 @@ def add_serving_options(parser: argparse.ArgumentParser) -> None:
 
 
 def open_reader(project: Project, options: argparse.Namespace) -> "Reader":
-    from contextful_ref.read.session import Reader
+    from contextful_ref.read.reader import Reader
 
-    return Reader(project, options.hot_table_bytes)
+    cache_bytes = getattr(options, "result_cache_bytes", None) or 0
+    return Reader(project, open_audit(project, options), options.hot_table_bytes, cache_bytes)

@@ -59,8 +59,9 @@ def check_landed(table: Table, columns: Columns) -> None:
             raise ContextfulError(f"`{column.selector}` of `{table.name}` must be text")
         masks.check_type(name, column, types[fold(name)])
 
-    rules = [policy.rows, *policy.rows.exception] if policy.rows else []
-    named = {name for rule in rules for name in parse_predicate(rule.predicate).columns}
+    rows = policy.rows
+    texts = [rows.predicate, *(each.predicate for each in rows.exception)] if rows else []
+    named = {name for text in texts for name in parse_predicate(text).columns}
     for name in sorted(named | set(filter(None, [policy.zone.column]))):
         if fold(name) not in types:
             raise ContextfulError(f"the policy of `{table.name}` names an absent column, `{name}`")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -13,9 +13,15 @@ Blocks = Callable[[int], Mapping[str, Any]]
 """From the number of rows delivered to the `contextful.*` blocks that go beside them."""
 
 
+class Result(NamedTuple):
+    payload: bytes
+    """Already JSON, since the byte ceiling is measured on it."""
+    row_count: int
+
+
 def render(
     columns: Sequence[str], fetched: Sequence[Sequence[Any]], ceilings: Ceilings, blocks: Blocks
-) -> bytes:
+) -> Result:
     """Serialize `fetched`, which holds one row beyond the row ceiling if there is one."""
 
     def envelope(count: int, by: str = "rows", ceiling: Ceiling | None = None) -> bytes:
@@ -37,14 +43,14 @@ def render(
     whole = envelope(count, "rows", cut)
     if budget is None:
         # spec: read.respond.zero-rows-is-success
-        return whole
+        return Result(whole, count)
 
     if len(whole) <= budget.value:
         # spec: read.respond.truncation-tie
         if cut is not None and len(envelope(count + 1, "rows", cut)) > budget.value:
             tied = envelope(count, "bytes", budget)
-            return tied if len(tied) <= budget.value else whole
-        return whole
+            whole = tied if len(tied) <= budget.value else whole
+        return Result(whole, count)
 
     # spec: read.respond.byte-ceiling
     fitting = bisect_right(
@@ -54,15 +60,15 @@ def render(
     # spec: read.respond.byte-ceiling
     if fitting == 0:
         raise _too_large(budget)
-    return envelope(fitting, "bytes", budget)
+    return Result(envelope(fitting, "bytes", budget), fitting)
 
 
-def render_whole(payload: Mapping[str, Any], budget: Ceiling | None) -> bytes:
+def render_whole(payload: Mapping[str, Any], budget: Ceiling | None) -> Result:
     """Serialize a result that has no rows to drop."""
     encoded = msgspec.json.encode(payload)
     if budget is not None and len(encoded) > budget.value:
         raise _too_large(budget)
-    return encoded
+    return Result(encoded, 0)
 
 
 def _too_large(budget: Ceiling) -> Refusal:

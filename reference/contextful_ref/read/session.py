@@ -1,45 +1,26 @@
-"""What one credential may read during one call, and the shared machinery that it reads with."""
+"""What one credential may read during one call."""
 
 import time
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from typing import Any
 
 from contextful_ref.authority.credential import Credential, Grant
-from contextful_ref.errors import ContextfulError
-from contextful_ref.manifest.project import Project
+from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.policy import zones
+from contextful_ref.policy.restriction import Viewer
 from contextful_ref.quoting import fold
 from contextful_ref.read import ceilings, guard
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceilings, Declared
-from contextful_ref.read.engine import Engine, Fetched
-from contextful_ref.read.hot import HotTables
+from contextful_ref.read.engine import Fetched
 from contextful_ref.read.interruption import Interruption
-from contextful_ref.read.pool import Pool
-from contextful_ref.read.relation import Relation, Relations, Stored
-from contextful_ref.read.syntax import Outline
-from contextful_ref.read.templates import CheckedTemplate, check_templates
+from contextful_ref.read.reader import Reader
+from contextful_ref.read.relation import Relation, Stored
+from contextful_ref.read.templates import CheckedTemplate
+from contextful_ref.read.withheld import restriction_block
+from contextful_ref.store import ledger
 
-_PARSES_KEPT = 256
-_LONGEST_KEPT_TEXT = 8192
-
-
-class Reader:
-    """Everything that outlives a call. It holds caches only, and any thread may use it."""
-
-    def __init__(self, project: Project, hot_bytes: int) -> None:
-        engine = Engine(confined_to=project.store_root)
-        self.project = project
-        # spec: read.guard.startup-time-check
-        self.templates = check_templates(project, engine.connect())
-        self.relations = Relations(project, HotTables(engine, hot_bytes))
-        self.pool = Pool(engine)
-        self._parse_once = lru_cache(_PARSES_KEPT)(self._parse)
-
-    def parse(self, text: str) -> Outline:
-        return self._parse_once(text) if len(text) <= _LONGEST_KEPT_TEXT else self._parse(text)
-
-    def _parse(self, text: str) -> Outline:
-        with self.pool.connection("parser") as connection:
-            return connection.parse(text)
+# spec: authority.compose.relations-per-session
+MAX_RELATIONS = 1024
 
 
 class Session:
@@ -48,46 +29,84 @@ class Session:
     ) -> None:
         self.reader = reader
         self.credential = credential
+        self.zone = zones.session_zone(credential.subject.zone, credential.subject.incognito)
         self.started = time.monotonic()
+        self.named: set[str] = set()
+        """The relations that the call read or asked for, which its audit entry lists."""
+        self.template: CheckedTemplate | None = None
+        """Set while a template runs, since its grants then reach the template's tables."""
         self._requested = requested
         self._stop = stop
 
+    def admit(self, asserted_zone: str | None) -> None:
+        # spec: authority.verify.effect-boundary
+        self.credential.recheck()
+        if asserted_zone is not None:
+            zones.check_assertion(asserted_zone, self.zone)
+        crowded = self.reader.relations.count_at_most() > MAX_RELATIONS
+        if crowded and len(self.table_names()) > MAX_RELATIONS:
+            raise ContextfulError(
+                f"the credential covers more than {MAX_RELATIONS} tables; narrow its grants"
+            )
+
     def table_names(self) -> list[str]:
-        return [name for name in self.reader.relations.names() if self._is_granted(name)]
+        return [name for name in self.reader.relations.names() if self._grants(name)]
+
+    def holds(self, name: str) -> bool:
+        # The grant comes first, so that nothing about an ungranted table is ever looked at.
+        return bool(self._grants(name)) and self.reader.relations.exists(name)
 
     def resolve(self, written: str) -> str | None:
-        """The session's table that a bare name in SQL means, ignoring case as SQL does."""
-        if self._holds(written):
-            return written
-        return next((name for name in self.table_names() if fold(name) == fold(written)), None)
+        """The session's relation that a bare name in SQL means, ignoring case as SQL does."""
+        suffix = ledger.SUFFIX if fold(written).endswith(ledger.SUFFIX) else ""
+        table = written[: len(written) - len(suffix)]
+        if self.holds(table):
+            return table + suffix
+        alike = (name + suffix for name in self.table_names() if fold(name) == fold(table))
+        return next(alike, None)
 
     def stored(self, name: str) -> Stored:
-        """A table of the session, named exactly."""
-        if not self._holds(name):
+        """A table of the session, or its ledger, named exactly."""
+        table = name.removesuffix(ledger.SUFFIX)
+        if not self.holds(table):
             raise guard.unknown_relation(name)
-        return self.reader.relations.stored(name)
+        stored = self.reader.relations.stored(table)
+        if table == name:
+            return stored
+        # spec: read.register.scoped-ledger, read.register.no-tenant-ledger
+        if closer := self.closed_to_owner_reads(stored):
+            raise Refusal("LedgerNotTenantScoped", f"`{name}` is closed by {closer}")
+        return self.reader.relations.ledger(stored)
+
+    def closed_to_owner_reads(self, stored: Stored) -> str | None:
+        """What keeps this caller from a table's metadata, which no row filter could narrow."""
+        if any(grant.tenant for grant in self.credential.grants):
+            return "the credential's tenant scope"
+        return "the table's row policy" if stored.table.policy.rows else None
+
+    def viewer(self, name: str) -> Viewer:
+        scopes = [grant.tenant_of(name) for grant in self._grants(name)]
+        # spec: authority.grant.tenant-scope
+        tenants = None if None in scopes else tuple(sorted({str(scope) for scope in scopes}))
+        return Viewer(self.credential.subject, self.zone, tenants)
 
     def relation(self, stored: Stored) -> Relation:
-        # spec: read.register.bare-name
-        return self.reader.relations.compose(stored)
+        self.named.add(stored.table.name)
+        # spec: read.register.bare-name, read.register.reserved-relation
+        return self.reader.relations.compose(stored, self.viewer(stored.table.name))
 
-    def ceilings(
-        self, touched: Sequence[Stored], template: CheckedTemplate | None = None
-    ) -> Ceilings:
-        grants: list[Grant] = [
-            grant
-            for stored in touched
-            for grant in self.credential.covering("read", stored.table.name)
-        ]
-        if template is not None:
-            grants += self.credential.template_grants(template.declared.id)
+    def ceilings(self, touched: Sequence[Stored]) -> Ceilings:
+        grants = [grant for stored in touched for grant in self._grants(stored.table.name)]
+        declared = self.template.declared if self.template else None
+        if declared is not None:
+            grants += self.credential.template_grants(declared.id)
         return ceilings.least(
             {
                 # A statement that touches no table must not slip every ceiling.
                 "grant": grants or self.credential.grants,
                 "table": [stored.table.policy.limits for stored in touched],
                 "request": [self._requested],
-                "template": [Declared(template.declared.max_rows)] if template else [],
+                "template": [Declared(declared.max_rows)] if declared else [],
                 "face": [Declared(FACE_MAX_ROWS)],
             }
         )
@@ -98,25 +117,34 @@ class Session:
         relations: Sequence[Relation],
         limits: Ceilings,
         bindings: Mapping[str, object] | None = None,
-        template: CheckedTemplate | None = None,
     ) -> Fetched:
         """Run `sql` over `relations`, returning one row more than the row ceiling at most."""
         if len({fold(relation.name) for relation in relations}) < len(relations):
             raise ContextfulError("two of the tables have names that differ by case alone")
         # A template may read tables that its caller cannot, so its views are kept apart.
-        key = (self.credential, template is not None)
+        key = (self.credential, self.template is not None)
         with (
             self.reader.pool.connection(key) as connection,
             self._stop.watching(connection.interrupt, limits.duration_ms, self.started),
         ):
             for relation in relations:
+                # spec: read.cache.pool-behind-enforcement
                 connection.register(relation.name, relation.sql)
             return connection.fetch(sql, bindings, limits.rows.value + 1 if limits.rows else None)
 
-    def _holds(self, name: str) -> bool:
-        # The grant comes first, so that nothing about an ungranted table is ever looked at.
-        return self._is_granted(name) and self.reader.relations.exists(name)
+    def withheld(self, relations: Sequence[Relation], limits: Ceilings) -> dict[str, Any]:
+        """The restriction block for a read of `relations`, if the zone withheld anything."""
+        incognito = self.credential.subject.incognito
+        return restriction_block(
+            relations, self.zone, incognito, lambda sql: self.fetch(sql, [], limits)
+        )
 
-    def _is_granted(self, name: str) -> bool:
+    def _grants(self, name: str) -> tuple[Grant, ...]:
+        """The grants under which a table or its ledger is read."""
+        table = name.removesuffix(ledger.SUFFIX)
         # spec: authority.filter-rows.default-deny, authority.refuse.ungranted-table
-        return self.credential.allows("read", name)
+        covering = self.credential.covering("read", table)
+        # spec: authority.grant.template-tables
+        if not covering and self.template is not None and table in self.template.tables:
+            return self.credential.template_grants(self.template.declared.id)
+        return covering

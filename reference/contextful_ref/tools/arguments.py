@@ -30,7 +30,8 @@ BUDGETS = {
     "max_response_bytes": Argument("integer", "Drop trailing rows to fit this many bytes."),
 }
 INTERNALS = {"internals": Argument("boolean", "Also report the SQL that ran, and its timing.")}
-SHARED = BUDGETS | INTERNALS
+ZONE = {"zone": Argument("string", "Your zone; refused unless it is your credential's.")}
+SHARED = ZONE | BUDGETS | INTERNALS
 
 
 def object_schema(properties: Mapping[str, Any], required: list[str]) -> dict[str, Any]:

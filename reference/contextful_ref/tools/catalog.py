@@ -2,15 +2,17 @@
 
 from typing import Any
 
+from contextful_ref.audit.reads import read_attributes
 from contextful_ref.authority.credential import Credential
-from contextful_ref.errors import InvalidArguments
+from contextful_ref.errors import ContextfulError, InvalidArguments
 from contextful_ref.manifest.blocks import Template
 from contextful_ref.read import parameters
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
-from contextful_ref.read.session import Reader, Session
+from contextful_ref.read.reader import Reader
+from contextful_ref.read.session import Session
 from contextful_ref.tools import describe, files, query
-from contextful_ref.tools.arguments import BUDGETS, Arguments, checked, object_schema
+from contextful_ref.tools.arguments import BUDGETS, ZONE, Arguments, checked, object_schema
 from contextful_ref.tools.tool import Tool
 
 # spec: authority.resist.read-only-face, authority.profile.introspection-surface
@@ -23,7 +25,7 @@ BUILT_IN = {
 }
 
 # What a template's own tool takes beside its parameters.
-_TEMPLATE_SHARED = BUDGETS
+_TEMPLATE_SHARED = ZONE | BUDGETS
 # spec: read.protocol.tool-annotations
 _ANNOTATIONS = {"readOnlyHint": True, "openWorldHint": False}
 
@@ -41,6 +43,7 @@ def list_tools(reader: Reader, credential: Credential) -> list[dict[str, Any]]:
 def call_tool(
     reader: Reader, credential: Credential, name: str, given: Arguments, stop: Interruption
 ) -> bytes:
+    called = name
     if name in reader.templates:
         name, given = "context.execute_query", _as_execute_query(reader, name, given)
     # spec: read.protocol.unknown-tool
@@ -48,10 +51,26 @@ def call_tool(
         raise InvalidArguments(f"no tool `{name[:128]}`")
     tool = BUILT_IN[name]
     arguments = checked(tool.arguments, given)
-    # spec: authority.verify.effect-boundary
-    credential.recheck()
     requested = Declared(*map(arguments.get, ("limit", "max_duration_ms", "max_response_bytes")))
-    return tool.run(Session(reader, credential, requested, stop), arguments)
+    session = Session(reader, credential, requested, stop)
+
+    def record(outcome: str, rows: int) -> None:
+        # If this fails, its refusal goes out in place of the answer.
+        # spec: disclosure.record.unpersisted-entry
+        reader.audit.append(
+            read_attributes(called, credential, sorted(session.named), rows, outcome)
+        )
+
+    try:
+        session.admit(arguments.get("zone"))
+        result = tool.run(session, arguments)
+    except ContextfulError:
+        # spec: disclosure.record.refused-read
+        record("refused", 0)
+        raise
+    # spec: disclosure.record.read-entry
+    record("served", result.row_count)
+    return result.payload
 
 
 def _as_execute_query(reader: Reader, template_id: str, given: Arguments) -> Arguments:

@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
+from contextful_ref.policy.restriction import zone_admits
 from contextful_ref.quoting import fold, identifier
 from contextful_ref.read.ceilings import Declared
-from contextful_ref.read.projection import render_whole
+from contextful_ref.read.projection import Result, render_whole
 from contextful_ref.read.session import Session
 from contextful_ref.tools.arguments import SHARED, Argument, Arguments
 from contextful_ref.tools.tool import Tool, blocks
@@ -16,22 +17,31 @@ from contextful_ref.tools.tool import Tool, blocks
 _BYTES_PER_TOKEN = 4
 
 
-def describe(session: Session, arguments: Arguments) -> bytes:
+def describe(session: Session, arguments: Arguments) -> Result:
     if "table" in arguments:
         return _describe_table(session, arguments)
     manifest = session.reader.project.manifest
     tables = [
-        {"table": name, "kind": "data", "description": manifest.table(name).agent_description}
-        for name in session.table_names()
+        {
+            "table": table.name,
+            "kind": "data",
+            "description": table.agent_description,
+            # spec: read.register.describe-zone
+            "zone_admitted": zone_admits(table, session.zone),
+        }
+        for table in map(manifest.table, session.table_names())
     ]
+    listing = {"session_zone": session.zone, "tables": tables}
     beside = blocks(session, arguments, None)(len(tables))
     # spec: read.register.duration-no-statement
-    return render_whole({"tables": tables, **beside}, session.ceilings([]).response_bytes)
+    return render_whole({**listing, **beside}, session.ceilings([]).response_bytes)
 
 
-def _describe_table(session: Session, arguments: Arguments) -> bytes:
+def _describe_table(session: Session, arguments: Arguments) -> Result:
+    session.named.add(arguments["table"])
     stored = session.stored(arguments["table"])
-    table, columns = stored.table, stored.state.columns
+    relation = session.relation(stored)
+    table, columns = stored.table, relation.restriction.columns
     limits = session.ceilings([stored])
 
     whole_row = "_row"
@@ -41,7 +51,7 @@ def _describe_table(session: Session, arguments: Arguments) -> bytes:
         f"SELECT count(*), coalesce(sum(strlen(to_json({whole_row}))), 0) "
         f"FROM {identifier(table.name)} AS {whole_row}"
     )
-    [(row_count, size)] = session.fetch(sql, [session.relation(stored)], limits).rows
+    [(row_count, size)] = session.fetch(sql, [relation], limits).rows
     schema = "\n".join(f"{column.name}:{column.type.described}" for column in columns)
 
     description: dict[str, Any] = {
@@ -60,6 +70,10 @@ def _describe_table(session: Session, arguments: Arguments) -> bytes:
         ],
         "indexes": [],
         "partition_by": table.partition_by,
+        "zone": table.policy.zone.allow,
+        "session_zone": session.zone,
+        # spec: read.register.describe-zone
+        "zone_admitted": not relation.restriction.excluded,
         # spec: read.register.lexicon-surface
         "lexicon": _lexicon(session),
         "example_queries": table.example_queries,

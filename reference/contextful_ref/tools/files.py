@@ -1,12 +1,15 @@
 """`context.files` and `context.file`: the parts behind a caller's tables, and one part's rows."""
 
 import re
+from urllib.parse import quote
 
 from contextful_ref.errors import Refusal
-from contextful_ref.quoting import identifier
+from contextful_ref.policy.restriction import tenant_column
+from contextful_ref.quoting import fold, identifier
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceiling
-from contextful_ref.read.projection import render
+from contextful_ref.read.projection import Result, render
 from contextful_ref.read.session import Session
+from contextful_ref.store.layout import partition_directory
 from contextful_ref.store.rows import Files
 from contextful_ref.tools.arguments import LIMIT, SHARED, Argument, Arguments
 from contextful_ref.tools.tool import Tool, blocks
@@ -14,17 +17,39 @@ from contextful_ref.tools.tool import Tool, blocks
 _RUN_PART = re.compile(r"tables/(?P<table>.+)/data/runs/[^/]+/[^/]+/[^/]+\.parquet")
 
 
-def list_files(session: Session, arguments: Arguments) -> bytes:
+def list_files(session: Session, arguments: Arguments) -> Result:
     # spec: read.register.file-listing
-    rows = [
-        (name, path) for name in session.table_names() for path in session.stored(name).files.paths
-    ]
+    rows = [(name, path) for name in session.table_names() for path in _paths(session, name)]
     # Paths are no rows of a table, so no grant's or table's row ceiling counts them.
     limits = session.ceilings([])._replace(rows=Ceiling(FACE_MAX_ROWS, "face"))
     return render(["table", "path"], rows, limits, blocks(session, arguments, limits.rows))
 
 
-def preview_file(session: Session, arguments: Arguments) -> bytes:
+def _paths(session: Session, name: str) -> list[str]:
+    """A table's paths, less those whose partition directories spell values that are hidden."""
+    session.named.add(name)
+    stored, viewer = session.stored(name), session.viewer(name)
+    if stored.files.snapshot is None:
+        return stored.files.paths
+    restriction = session.reader.relations.restriction(stored, viewer)
+    closed = {
+        fold(quote(column, safe="")) for column in restriction.masked + restriction.zone_nulled
+    }
+    rows_hidden = bool(stored.table.policy.rows or restriction.zone_conditions)
+    own = [partition_directory(tenant_column(stored.table), each) for each in viewer.tenants or ()]
+
+    def is_open(path: str) -> bool:
+        directories = [
+            part for part in path.split("/data/snapshots/")[-1].split("/") if "=" in part
+        ]
+        if rows_hidden or any(fold(part.partition("=")[0]) in closed for part in directories):
+            return not directories
+        return not directories or viewer.tenants is None or directories[0] in own
+
+    return [*filter(is_open, stored.files.paths)]
+
+
+def preview_file(session: Session, arguments: Arguments) -> Result:
     path = arguments["path"]
     shape = _RUN_PART.fullmatch(path)
     # spec: read.register.file-preview-target
@@ -32,13 +57,14 @@ def preview_file(session: Session, arguments: Arguments) -> bytes:
         raise Refusal("FilePreviewNotATable", f"`{path}` is not the path of a run's part")
     whole = session.stored(shape["table"])
     run = next((run for run in whole.state.runs if path in run.paths), None)
-    if run is None:
+    if run is None or whole.table.name != run.table:
         raise Refusal("FilePreviewNotATable", f"`{path}` is not a committed part")
     part = session.reader.relations.narrowed(whole.table, whole.state, Files(runs=(run,)))
     limits = session.ceilings([part])
     sql = f"SELECT * FROM {identifier(part.table.name)} ORDER BY _row_seq"
     columns, rows = session.fetch(sql, [session.relation(part)], limits)
-    return render(columns, rows, limits, blocks(session, arguments, limits.rows, sql=sql))
+    withheld = session.withheld([session.relation(whole)], limits)
+    return render(columns, rows, limits, blocks(session, arguments, limits.rows, withheld, sql=sql))
 
 
 FILES = Tool("List the stored files of the tables that you may read.", SHARED, list_files)

@@ -1,42 +1,95 @@
 """`context.query` and `context.execute_query`: a caller's own SQL, and the operator's templates."""
 
+from typing import Any
+
 from contextful_ref.errors import Refusal
+from contextful_ref.policy.restriction import tenant_column
+from contextful_ref.quoting import fold
 from contextful_ref.read import guard, parameters
-from contextful_ref.read.projection import render
+from contextful_ref.read.cache import Outcome
+from contextful_ref.read.parameters import Bindings
+from contextful_ref.read.projection import Result, render
+from contextful_ref.read.relation import Relation
+from contextful_ref.read.scope import check_scope
 from contextful_ref.read.session import Session
+from contextful_ref.read.syntax import Outline
 from contextful_ref.tools.arguments import LIMIT, SHARED, Argument, Arguments
 from contextful_ref.tools.tool import Tool, blocks
 
 
-def query(session: Session, arguments: Arguments) -> bytes:
-    sql = arguments["sql"]
+def query(session: Session, arguments: Arguments) -> Result:
     typed = arguments.get("parameters", {})
-    statement = session.reader.parse(sql)
+    statement = session.reader.parse(arguments["sql"])
+    session.named.update(map(str, statement.references))
     # spec: read.guard.statement-provenance, read.register.reads-write-nothing
     names = guard.admit(statement, session.resolve)
+    session.named = set(names)
     bindings = parameters.bind_query(statement, typed)
-    # spec: read.register.join-route
-    touched = [session.stored(name) for name in names]
-    limits = session.ceilings(touched)
-    columns, rows = session.fetch(sql, [*map(session.relation, touched)], limits, bindings)
     # spec: read.respond.query-internals-parameters
-    beside = blocks(session, arguments, limits.rows, sql=sql, parameters=typed)
-    return render(columns, rows, limits, beside)
+    return _answer(session, arguments, statement, names, bindings, parameters=typed)
 
 
-def execute_query(session: Session, arguments: Arguments) -> bytes:
+def execute_query(session: Session, arguments: Arguments) -> Result:
     template = session.reader.templates.get(arguments["id"])
     # spec: authority.grant.template-not-allowed
     if template is None or not session.credential.allows_template(arguments["id"]):
         raise Refusal("GrantTemplateNotAllowed", f"the credential lists no `{arguments['id']}`")
     bindings = template.bind(arguments.get("arguments", {}))
-    # spec: authority.grant.template-tables
-    touched = [session.reader.relations.stored(name) for name in template.tables]
-    limits = session.ceilings(touched, template)
-    sql = template.declared.sql
-    relations = [*map(session.relation, touched)]
-    columns, rows = session.fetch(sql, relations, limits, bindings, template)
-    return render(columns, rows, limits, blocks(session, arguments, limits.rows, sql=sql))
+    session.template = template
+    return _answer(session, arguments, template.statement, template.tables, bindings)
+
+
+def _answer(
+    session: Session,
+    arguments: Arguments,
+    statement: Outline,
+    names: list[str],
+    bindings: Bindings,
+    **internals: Any,
+) -> Result:
+    # spec: read.register.join-route
+    touched = [session.stored(name) for name in names]
+    relations = [session.relation(stored) for stored in touched]
+    for relation in relations:
+        _check_tenant(session, relation, statement, bindings)
+    limits = session.ceilings(touched)
+
+    cache = session.reader.results
+    outcome = None
+    if lifetime := cache.lifetime(statement, [stored.table for stored in touched]):
+        values = repr([(name, str(each.type), each.object) for name, each in bindings.items()])
+        key = (
+            # spec: read.cache.result-key, read.cache.cache-behind-enforcement
+            session.credential,
+            tuple(relation.restriction for relation in relations),
+            # spec: read.cache.frontier-invalidates
+            tuple(touched),
+            statement.text,
+            values,
+            limits.rows and limits.rows.value,
+        )
+        outcome = cache.get(key)
+        internals["cache"] = "hit" if outcome else "miss"
+    if outcome is None:
+        columns, rows = session.fetch(statement.text, relations, limits, bindings)
+        outcome = Outcome(columns, rows, session.withheld(relations, limits))
+        if lifetime:
+            cache.put(key, len(statement.text) + len(values), outcome, lifetime)
+    beside = blocks(
+        session, arguments, limits.rows, outcome.blocks, sql=statement.text, **internals
+    )
+    return render(outcome.columns, outcome.rows, limits, beside)
+
+
+def _check_tenant(
+    session: Session, relation: Relation, statement: Outline, bindings: Bindings
+) -> None:
+    tenants = session.viewer(relation.name).tenants
+    if tenants is not None:
+        column = tenant_column(relation.stored.table)
+        # Against a masked column, a literal is no tenant's name.
+        if fold(column) not in map(fold, relation.restriction.masked):
+            check_scope(statement, bindings, relation.name, column, tenants)
 
 
 QUERY = Tool(

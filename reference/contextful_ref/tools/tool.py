@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from contextful_ref.read.ceilings import Ceiling
-from contextful_ref.read.projection import Blocks
+from contextful_ref.read.projection import Blocks, Result
 from contextful_ref.read.session import Session
 from contextful_ref.tools.arguments import Argument, Arguments
 
@@ -13,21 +13,24 @@ from contextful_ref.tools.arguments import Argument, Arguments
 class Tool(NamedTuple):
     description: str
     arguments: Mapping[str, Argument]
-    run: Callable[[Session, Arguments], bytes]
-    """Returns the JSON of the result, since a byte ceiling is measured on it."""
+    run: Callable[[Session, Arguments], Result]
 
 
 def blocks(
-    session: Session, arguments: Arguments, limit: Ceiling | None, **internals: Any
+    session: Session,
+    arguments: Arguments,
+    limit: Ceiling | None,
+    fixed: Mapping[str, Any] = {},
+    **internals: Any,
 ) -> Blocks:
-    """The blocks beside an answer; `internals` are the tool's own members of that block."""
+    """The blocks beside an answer; the `fixed` ones, and `internals` if the caller asks."""
     # spec: read.respond.internals-opt-in
     if not arguments.get("internals"):
-        return lambda delivered: {}
+        return lambda delivered: fixed
     report = {
         **internals,
         "engine": "duckdb",
         "limit": limit.value if limit else None,
         "elapsed_ms": round((time.monotonic() - session.started) * 1000),
     }
-    return lambda delivered: {"contextful.internals": {**report, "row_count": delivered}}
+    return lambda delivered: {**fixed, "contextful.internals": {**report, "row_count": delivered}}
