@@ -33,4 +33,6 @@ def open_reader(project: Project, options: argparse.Namespace) -> "Reader":
     from contextful_ref.read.reader import Reader
 
     cache_bytes = getattr(options, "result_cache_bytes", None) or 0
-    return Reader(project, open_audit(project, options), options.hot_table_bytes, cache_bytes)
+    # spec: disclosure.record.read-chain
+    audit = open_audit(project, options)
+    return Reader(project, audit, options.hot_table_bytes, cache_bytes)

@@ -13,6 +13,7 @@ _MAX_FAULT_CHARACTERS = 4096
 
 _CODES = {"EnforceUnknownRelation": "unknown_relation", "EnforceScopeDenied": "scope_denied"}
 _STATUSES = {
+    # spec: disclosure.record.unpersisted-wire
     "AuditEntryUnpersisted": 503,
     "EnforceScopeDenied": 403,
     "EnforceUnknownRelation": 404,
@@ -42,11 +43,11 @@ def failure(error: ContextfulError) -> dict[str, Any]:
     return result | {"isError": True}
 
 
-def refusal_payload(refusal: Refusal) -> bytes:
+def refusal_payload(refusal: Refusal, status: int = 400) -> bytes:
     name = refusal.identifier
     error = {
         "code": _CODES.get(name) or re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(),
-        "http": _STATUSES.get(name, 400),
+        "http": _STATUSES.get(name, status),
         "identifier": name,
     }
     message = str(refusal)[:MAX_REFUSAL_BYTES]

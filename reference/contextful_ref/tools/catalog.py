@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contextful_ref.audit.reads import read_attributes
+from contextful_ref.audit.reads import REFUSED, SERVED, read_attributes
 from contextful_ref.authority.credential import Credential
 from contextful_ref.errors import ContextfulError, InvalidArguments
 from contextful_ref.manifest.blocks import Template
@@ -66,10 +66,10 @@ def call_tool(
         result = tool.run(session, arguments)
     except ContextfulError:
         # spec: disclosure.record.refused-read
-        record("refused", 0)
+        record(REFUSED, 0)
         raise
     # spec: disclosure.record.read-entry
-    record("served", result.row_count)
+    record(SERVED, result.row_count)
     return result.payload
 
 
