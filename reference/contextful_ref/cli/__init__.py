@@ -20,6 +20,7 @@ VERBS = {
     "token": "make keys, and mint and check credentials",
     "query": "run one statement as the operator, with no credential",
     "mcp": "serve the read tools over stdio",
+    "serve": "serve the read tools over HTTP",
 }
 
 

@@ -1,70 +1,50 @@
-"""MCP's methods: one JSON-RPC message in, at most one out. No socket or stream is touched here."""
+"""MCP's methods: one JSON-RPC request in, one answer out. No socket or stream is touched here."""
 
 import sys
 import traceback
-from typing import Any, NamedTuple
-
-import msgspec
+from typing import Any
 
 from contextful_ref import __version__
 from contextful_ref.authority.credential import Credential
 from contextful_ref.errors import ContextfulError, InvalidArguments
-from contextful_ref.face import results
+from contextful_ref.face import build, results, revisions
+from contextful_ref.face.messages import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    Message,
+    ProtocolError,
+    encode,
+)
 from contextful_ref.read.interruption import Interruption
-from contextful_ref.read.session import Reader
+from contextful_ref.read.reader import Reader
 from contextful_ref.tools import catalog
 
-MAX_MESSAGE_BYTES = 2**20
+_SERVER_INFO = {"name": "contextful", "version": __version__}
+_INTRODUCTION = {
+    # spec: read.protocol.tools-only
+    "capabilities": {"tools": {}},
+    "instructions": (
+        "Read-only access to the tables that your credential grants. Call `context.describe` to "
+        "list them and to learn a table's columns, then `context.query` with one DuckDB SELECT."
+    ),
+    **build.IDENTITY,
+}
 
-# spec: read.protocol.parse-error
-PARSE_ERROR = -32700
-# spec: read.protocol.invalid-request
-INVALID_REQUEST = -32600
-# spec: read.protocol.unknown-method
-METHOD_NOT_FOUND = -32601
-INVALID_PARAMS = -32602
-INTERNAL_ERROR = -32603
-
-_HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-_UNSTATED_VERSION = "2025-06-18"
-
-RequestId = str | int
-
-
-class ProtocolError(Exception):
-    def __init__(self, code: int, message: str, request_id: RequestId | None = None) -> None:
-        self.answer = _encode(request_id, error={"code": code, "message": message})
-
-
-class Message(NamedTuple):
-    """A request, or a notification if `id` is None."""
-
-    id: RequestId | None
-    method: str
-    params: Any
-
-
-def decode(raw: bytes) -> Message:
-    try:
-        # spec: read.protocol.utf-8
-        message = msgspec.json.decode(raw)
-    except (ValueError, RecursionError) as error:
-        raise ProtocolError(PARSE_ERROR, f"the message is not JSON: {error}") from None
-    if not isinstance(message, dict):
-        raise ProtocolError(INVALID_REQUEST, "a message is one JSON object")
-    request_id, method = message.get("id"), message.get("method")
-    if "id" in message and type(request_id) not in (str, int):
-        raise ProtocolError(INVALID_REQUEST, "`id` must be a string or an integer")
-    if request_id is not None and not isinstance(method, str):
-        raise ProtocolError(INVALID_REQUEST, "a request needs a `method`", request_id)
-    params = message.get("params")
-    return Message(request_id, str(method), {} if params is None else params)
+_STATELESS_METHODS = ("server/discover", "tools/list", "tools/call")
+_COMPLETE = {"resultType": "complete", "_meta": {revisions.SERVER_INFO_KEY: _SERVER_INFO}}
+# What a caller is shown depends on its credential, which may be withdrawn at any moment.
+_UNCACHED = {"cacheScope": "private", "ttlMs": 0}
 
 
 def answer(reader: Reader, credential: Credential, request: Message, stop: Interruption) -> bytes:
     try:
+        stateless = check_revision(request)
+        result = _result(reader, credential, request, stop)
+        if stateless:
+            result |= _COMPLETE if request.method == "tools/call" else _COMPLETE | _UNCACHED
         # spec: read.protocol.request-id
-        return _encode(request.id, result=_result(reader, credential, request, stop))
+        return encode(request.id, result=result)
     except ProtocolError as error:
         return error.answer
     except ContextfulError as error:
@@ -74,7 +54,18 @@ def answer(reader: Reader, credential: Credential, request: Message, stop: Inter
         return ProtocolError(INTERNAL_ERROR, "the server failed; see its log", request.id).answer
 
 
-def _result(reader: Reader, credential: Credential, request: Message, stop: Interruption) -> Any:
+def check_revision(request: Message) -> bool:
+    """Refuse what the request's own revision rules out, and tell whether that is the stateless."""
+    if revisions.is_stateless(request):
+        if request.method not in _STATELESS_METHODS:
+            raise _no_such_method(request)
+        return True
+    return request.method == "server/discover"
+
+
+def _result(
+    reader: Reader, credential: Credential, request: Message, stop: Interruption
+) -> dict[str, Any]:
     if not isinstance(request.params, dict):
         raise InvalidArguments("`params` must be an object")
     # spec: read.protocol.handshake-optional
@@ -85,24 +76,28 @@ def _result(reader: Reader, credential: Credential, request: Message, stop: Inte
         return {"tools": catalog.list_tools(reader, credential)}
     if request.method == "initialize":
         return _initialize(request.params)
+    # spec: read.protocol.stateless-revision
+    if request.method == "server/discover":
+        return {"supportedVersions": revisions.SPOKEN, **_INTRODUCTION}
     # spec: read.protocol.ping
     if request.method == "ping":
         return {}
-    raise ProtocolError(METHOD_NOT_FOUND, f"no method `{request.method[:128]}`", request.id)
+    raise _no_such_method(request)
+
+
+def _no_such_method(request: Message) -> ProtocolError:
+    return ProtocolError(METHOD_NOT_FOUND, f"no method `{request.method[:128]}`", request.id)
 
 
 def _initialize(params: dict[str, Any]) -> dict[str, Any]:
-    version = params.get("protocolVersion", _UNSTATED_VERSION)
-    # spec: read.protocol.version-negotiation
-    if version not in _HANDSHAKE_VERSIONS:
-        version = _HANDSHAKE_VERSIONS[-1]
+    if params.get("require") is not None:
+        build.require(params["require"])
     return {
         # spec: read.protocol.handshake
-        "protocolVersion": version,
-        # spec: read.protocol.tools-only
-        "capabilities": {"tools": {}},
+        "protocolVersion": revisions.negotiate(params),
         # spec: read.protocol.real-client
-        "serverInfo": {"name": "contextful", "version": __version__},
+        "serverInfo": _SERVER_INFO,
+        **_INTRODUCTION,
     }
 
 
@@ -118,7 +113,3 @@ def _call(
         raise
     except ContextfulError as error:
         return results.failure(error)
-
-
-def _encode(request_id: RequestId | None, **outcome: Any) -> bytes:
-    return msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, **outcome})

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO
 
-from contextful_ref.face import rpc
+from contextful_ref.face import messages
 from contextful_ref.read.interruption import Interruption
 
-Answerer = Callable[[rpc.Message, Interruption], bytes]
+Answerer = Callable[[messages.Message, Interruption], bytes]
 
 MAX_CONCURRENT_CALLS = 16
 _PATIENCE_SECONDS = 0.1
@@ -39,7 +39,7 @@ class _Server:
         self._writing = threading.Lock()
         self._state = threading.Lock()
         self._busy = threading.Event()
-        self._running: dict[Interruption, rpc.RequestId] = {}
+        self._running: dict[Interruption, messages.RequestId] = {}
         self._holding_up_input: Interruption | None = None
         self._ended = False
 
@@ -78,34 +78,36 @@ class _Server:
                 self._busy.set()
 
     def _read(self) -> None:
-        while line := self._source.readline(rpc.MAX_MESSAGE_BYTES + 1):
+        while line := self._source.readline(messages.MAX_MESSAGE_BYTES + 1):
             try:
                 message = self._decode(line)
-            except rpc.ProtocolError as error:
+            except messages.ProtocolError as error:
                 self._write(error.answer)
                 continue
             if message is None:
                 continue
             # spec: read.protocol.notification-unanswered
             if message.id is None:
-                self._notice(message)
+                self._cancel(message.cancels)
             elif not self._run(message, message.id):
                 return
         self._ended = True
         self._busy.set()
 
-    def _decode(self, line: bytes) -> rpc.Message | None:
-        if len(line) > rpc.MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
+    def _decode(self, line: bytes) -> messages.Message | None:
+        if len(line) > messages.MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
             while line and not line.endswith(b"\n"):
-                line = self._source.readline(rpc.MAX_MESSAGE_BYTES)
-            limit = rpc.MAX_MESSAGE_BYTES
-            raise rpc.ProtocolError(rpc.INVALID_REQUEST, f"a message has {limit} bytes at most")
+                line = self._source.readline(messages.MAX_MESSAGE_BYTES)
+            limit = messages.MAX_MESSAGE_BYTES
+            raise messages.ProtocolError(
+                messages.INVALID_REQUEST, f"a message has {limit} bytes at most"
+            )
         # spec: read.protocol.blank-lines
         if line.isspace():
             return None
-        return rpc.decode(line)
+        return messages.decode(line)
 
-    def _run(self, request: rpc.Message, request_id: rpc.RequestId) -> bool:
+    def _run(self, request: messages.Message, request_id: messages.RequestId) -> bool:
         """Answer a request, and tell whether this thread is still the one that reads."""
         stop = Interruption()
         with self._state:
@@ -122,12 +124,7 @@ class _Server:
             self._holding_up_input = None
             return True
 
-    def _notice(self, notification: rpc.Message) -> None:
-        # spec: read.protocol.cancellation
-        if notification.method == "notifications/cancelled" and type(notification.params) is dict:
-            self._cancel(lambda request_id: request_id == notification.params.get("requestId"))
-
-    def _cancel(self, chosen: Callable[[rpc.RequestId], bool]) -> None:
+    def _cancel(self, chosen: Callable[[messages.RequestId], bool]) -> None:
         with self._state:
             for stop, request_id in self._running.items():
                 if chosen(request_id):

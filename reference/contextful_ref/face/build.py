@@ -1,0 +1,23 @@
+"""What this build contains, as `initialize`, `/health` and `--version` report it."""
+
+from contextful_ref.errors import InvalidArguments, Refusal
+
+CONTENTS: dict[str, list[str]] = {
+    # spec: read.embed.build-identity
+    "backends": ["duckdb"],
+    "connectors": [],
+    "faces": ["http"],
+}
+NAMES = [name for names in CONTENTS.values() for name in names]
+IDENTITY = {"contextful.build": CONTENTS}
+
+
+def require(names: object) -> None:
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise InvalidArguments("`require` must be a list of strings")
+    for name in names:
+        # spec: read.embed.required-face
+        if name not in NAMES:
+            raise Refusal(
+                "RequiredFaceAbsent", f"this build has {', '.join(NAMES)}, but no `{name[:128]}`"
+            )
