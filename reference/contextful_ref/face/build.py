@@ -1,4 +1,4 @@
-"""What this build contains, as `initialize`, `/health` and `--version` report it."""
+"""What this build contains, as `initialize` and `/health` report it."""
 
 from contextful_ref.errors import InvalidArguments, Refusal
 
