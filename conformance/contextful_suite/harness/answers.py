@@ -106,9 +106,9 @@ class Answer:
 
 @dataclass(frozen=True, repr=False)
 class Refusal:
-    """A refused call, in any of the three error forms."""
+    """A refused call, in any of the three error forms, or a credential that was turned away."""
 
-    form: Literal["typed", "text", "protocol"]
+    form: Literal["typed", "text", "protocol", "admission"]
     identifier: str | None
     message: str
     error: Json
@@ -126,6 +126,14 @@ class Refusal:
 
     def __repr__(self) -> str:
         return f"a refusal: {self.message}"
+
+
+class NotAdmitted(WrongAnswer):
+    """A listener turned the credential away, so there is no JSON-RPC response."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__("an admitted credential", repr(refusal))
+        self.refusal = refusal
 
 
 def read_reply(response: Json) -> Answer | Refusal:

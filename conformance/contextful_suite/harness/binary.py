@@ -1,28 +1,44 @@
 """The driver's steps as upstream's verbs, with no flag that upstream is not known to take."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from contextful_suite.harness.answers import Json
-from contextful_suite.harness.driver import PROFILES, Abilities
+from contextful_suite.harness.driver import PROFILES, TRANSPORTS, Abilities
 from contextful_suite.harness.errors import Blocked, WrongAnswer
 from contextful_suite.harness.process import Host
-from contextful_suite.harness.project import Project
+from contextful_suite.harness.project import Project, flags
 from contextful_suite.harness.transcript import last_line
+
+LONGEST_LIFETIME_SECONDS = 86400
+_DENYLIST = ".contextful/denylist"
+
+Step = Callable[[Project, Json], Json]
 
 
 def _declare(project: Project, fields: Json) -> Json:
     if not (project.directory / "contextful.toml").exists():
         project.succeed("init", project.name, "--authoring-posture", "per_request")
+        project.allow_lifetime(LONGEST_LIFETIME_SECONDS)
     project.declare(fields["tables"], **fields["declarations"])
     return {}
 
 
-def _land(project: Project, fields: Json) -> Json:
+def land(project: Project, fields: Json, *more_words: str, **variables: str) -> Json:
     landing = {key: fields[key] for key in ("run", "at", "types", "site")}
     words = project.landing(fields["table"], fields["rows"], **landing)
-    project.succeed(*words, variables={"CONTEXTFUL_NODE_ID": fields["node"]})
+    project.succeed(
+        *words, *more_words, variables={"CONTEXTFUL_NODE_ID": fields["node"], **variables}
+    )
     return {}
+
+
+def _land_authored(project: Project, fields: Json) -> Json:
+    subject = {"on_behalf_of": None, "zone": None, **fields["author"]}
+    token = project.mint(**subject, action="write", table=fields["table"])
+    admission = flags(public_key=project.public_key, audience=project.audience)
+    return land(project, fields, *admission, CONTEXTFUL_TOKEN=token)
 
 
 def _fold(project: Project, fields: Json) -> Json:
@@ -30,26 +46,85 @@ def _fold(project: Project, fields: Json) -> Json:
     return {}
 
 
-def _credential(project: Project, fields: Json) -> Json:
-    grant = dict(fields["grants"][0])
-    tenant = grant.pop("tenant", None)
+def mint(project: Project, fields: Json, **grant_flags: object) -> Json:
+    issued = datetime.now(UTC) - timedelta(seconds=fields.get("age_seconds", 0))
     options = {
         # Spelled out, so that a member which the subject lacks gets no default.
         "on_behalf_of": None,
         "zone": None,
         **fields["subject"],
-        "action": grant.pop("actions"),
-        "table": grant.pop("tables"),
-        "template": grant.pop("templates", None),
-        "tenant": tenant and f"{tenant['table']}={tenant['value']}",
-        **grant,
+        **grant_flags,
+        **{name: fields.get(name) for name in ("holder", "audience", "owner")},
+        "now": f"{issued:%Y-%m-%dT%H:%M:%SZ}" if fields.get("age_seconds") else None,
     }
     return {"credential": project.mint(**options, ttl=fields["lifetime_seconds"])}
 
 
+def _credential(project: Project, fields: Json) -> Json:
+    grant = dict(fields["grants"][0])
+    tenant = grant.pop("tenant", None)
+    renamed = {
+        "action": grant.pop("actions"),
+        "table": grant.pop("tables"),
+        "template": grant.pop("templates", None),
+        "tenant": tenant and f"{tenant['table']}={tenant['value']}",
+    }
+    return mint(project, fields, **renamed, **grant)
+
+
+def _attenuate(project: Project, fields: Json) -> Json:
+    child = project.attenuate(
+        fields["credential"],
+        action=fields.get("actions"),
+        table=fields.get("tables"),
+        **{name: fields.get(name) for name in ("expires", "horizon", "incognito")},
+    )
+    return {"credential": child}
+
+
+def _revoke(project: Project, fields: Json) -> Json:
+    if "epoch" in fields:
+        project.succeed("token", "revoke", *flags(**fields["epoch"]))
+        return {}
+    words = flags(token=fields["credential"], public_key=project.public_key)
+    report = project.succeed("token", "verify", *words).json
+    try:
+        # One identifier for each block, the root's first: the last is this credential's own.
+        identifier = report["rev_ids"][-1]
+    except (LookupError, TypeError):
+        raise WrongAnswer("`rev_ids` from `token verify`", "none") from None
+    with (project.directory / _DENYLIST).open("a", encoding="utf-8") as denylist:
+        denylist.write(f"{identifier}\n")
+    return {}
+
+
+def _break_denylist(project: Project, fields: Json) -> Json:
+    # A folder in the file's place stops root too, whom permissions would not.
+    denylist = project.directory / _DENYLIST
+    aside = denylist.with_suffix(".aside")
+    if fields["broken"]:
+        denylist.touch()
+        denylist.rename(aside)
+        denylist.mkdir()
+    else:
+        denylist.rmdir()
+        aside.rename(denylist)
+    return {}
+
+
 def _serve(project: Project, fields: Json) -> Json:
-    token = {"CONTEXTFUL_TOKEN": fields["credential"]}
-    launch = project.launch(*project.serving(), variables=token)
+    variables = {"CONTEXTFUL_PEPPER": fields["pepper"]}
+    denylist = project.directory / _DENYLIST
+    if fields["transport"] == "http":
+        denylist.touch()  # A listener has to be told of it before anything is revoked.
+        names = ("max_in_flight", "result_cache_bytes", "audience")
+        options = {name: fields[name] for name in names if name in fields}
+        words = project.listening(denylist=_DENYLIST, **options)
+    else:
+        variables["CONTEXTFUL_TOKEN"] = fields["credential"]
+        listed = _DENYLIST if denylist.exists() and denylist.stat().st_size else None
+        words = project.serving(denylist=listed, owner=fields.get("owner"))
+    launch = project.launch(*words, variables=variables)
     return {
         "command": list(launch.command),
         "variables": dict(launch.variables),
@@ -57,29 +132,36 @@ def _serve(project: Project, fields: Json) -> Json:
     }
 
 
-_STEPS: dict[str, Callable[[Project, Json], Json]] = {
+STEPS: Mapping[str, Step] = {
     "declare": _declare,
-    "land": _land,
+    "land": land,
+    "land-authored": _land_authored,
     "fold": _fold,
     "credential": _credential,
+    "attenuate": _attenuate,
+    "revoke": _revoke,
+    "break-denylist": _break_denylist,
     "serve": _serve,
 }
 
 
 class BinaryDriver:
-    def __init__(self, host: Host, command: Sequence[str]) -> None:
+    def __init__(
+        self, host: Host, command: Sequence[str], steps: Mapping[str, Step] = STEPS
+    ) -> None:
         self._host = host
         self._command = tuple(command)
+        self._steps = steps
         self._projects: dict[Path, Project] = {}
 
     def hello(self) -> Abilities:
-        return Abilities(tuple(_STEPS), ("stdio",), PROFILES, self._command)
+        return Abilities(tuple(self._steps), TRANSPORTS, PROFILES, self._command)
 
     def perform(self, step: str, world: Path, fields: Json) -> Json:
         if world not in self._projects:
             self._projects[world] = Project(self._host, self._command, world)
         try:
-            return _STEPS[step](self._projects[world], fields)
+            return self._steps[step](self._projects[world], fields)
         except WrongAnswer as error:
             complaint = last_line(self._host.transcript.exchanges[-1].read_stderr())
             raise Blocked(f"{error}\n{complaint}") from None

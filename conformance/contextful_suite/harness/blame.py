@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from contextful_suite.harness.errors import Blocked, TargetBroke, WrongAnswer
+from contextful_suite.harness.errors import Blocked, LeftOut, TargetBroke, WrongAnswer
 from contextful_suite.harness.outcomes import Evidence, Kind
 from contextful_suite.harness.transcript import Transcript
 
@@ -27,6 +27,8 @@ def innermost(error: BaseException) -> BaseException:
 
 
 def classify(error: BaseException, *, target_was_asked: bool) -> Kind:
+    if isinstance(error, LeftOut):
+        return Kind.NOT_CLAIMED
     if isinstance(error, Blocked):
         return Kind.BLOCKED
     if isinstance(error, TargetBroke):
@@ -65,6 +67,8 @@ def gather_evidence(
     present = transcript.present
     if kind is Kind.KIT_FAULT:
         return Evidence(cause=present("".join(traceback.format_exception(error, limit=-4)), 4000))
+    if kind is Kind.NOT_CLAIMED:
+        return Evidence(cause=present(str(error)))
     cause = expected = received = ""
     if isinstance(error, WrongAnswer):
         expected, received = error.expected, error.received

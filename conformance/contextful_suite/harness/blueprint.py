@@ -11,7 +11,7 @@ from contextful_kit import paths
 
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.errors import KitFault
-from contextful_suite.harness.project import NODE, SITE
+from contextful_suite.harness.project import NODE, PEPPER, SITE
 from contextful_suite.harness.yaml_files import read_yaml
 
 WORLDS = paths.FIXTURES / "worlds"
@@ -43,6 +43,8 @@ class Landing(Record):
     types: dict[str, str] = {}
     site: str = SITE
     node: str = NODE
+    requests: list[Json] = []
+    author: dict[str, str] = {}
 
 
 class Tenant(Record):
@@ -67,11 +69,36 @@ class Credential(Record):
         Literal["on_behalf_of", "agent", "host", "task", "zone", "incognito"], str | bool | None
     ] = {}
     lifetime_seconds: int = 3600
+    age_seconds: int = 0
+    audience: str | None = None
+    owner: bool = False
+
+
+class Attenuation(Record):
+    actions: list[str] | None = None
+    tables: list[str] | None = None
+    expires: str | None = None
+    horizon: str | None = None
+    incognito: bool = False
+
+
+class EpochScope(Record):
+    audience: str | None = None
+    tenant: str | None = None
+    principal_class: Literal["delegated", "unattributed"] | None = None
+
+
+class ListenerOptions(Record):
+    max_in_flight: int | None = None
+    result_cache_bytes: int | None = None
+    audience: str | None = None
+    pepper: str | None = None
 
 
 class Blueprint(Record):
     about: str = ""
     invented: bool = False
+    pepper: str = PEPPER
     seeded: dict[str, Literal["text", "integer"]] = {}
     tables: dict[str, Json | None] = {}
     declarations: Json = {}
@@ -84,6 +111,12 @@ def convert(data: Any, kind: type[_T], where: str) -> _T:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
         raise KitFault(f"{where}: {error}") from None
+
+
+def checked(given: Json, kind: type[Record], where: str) -> Json:
+    """The members of `given` that are not defaults, once they are known to fit `kind`."""
+    members: Json = msgspec.to_builtins(convert(given, kind, where))
+    return members
 
 
 def read_world_file(name: str) -> Json:

@@ -1,86 +1,118 @@
 """Someone who holds a credential for a world, and reads it through a server."""
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from contextful_suite.harness.answers import Json
-from contextful_suite.harness.client import Client, Connection, StdioClient, shake_hands
-from contextful_suite.harness.errors import Blocked, TargetBroke
+from contextful_suite.harness.answers import Answer, Json, Refusal, read_reply
+from contextful_suite.harness.client import GREETING, Client, StdioClient, shake_hands
+from contextful_suite.harness.errors import Blocked, TargetBroke, WrongAnswer
+from contextful_suite.harness.holder import Holder
+from contextful_suite.harness.jsonrpc import parse_message, query_message, request_message
 from contextful_suite.harness.process import Launch
-from contextful_suite.harness.provisioner import strings
-from contextful_suite.harness.stage import Stage
+from contextful_suite.harness.servers import Servers
 from contextful_suite.harness.transcript import Exchange, last_line
 
 if TYPE_CHECKING:
     from mcp import StdioServerParameters
 
-Perform = Callable[[str, Json], Json]
 
-
+@dataclass(frozen=True, repr=False)
 class Caller(Client):
     """Its server starts at the first call, and is shared by the checks that share its world."""
 
-    def __init__(self, stage: Stage, perform: Perform, credential: str, invented: bool) -> None:
-        self.credential = credential
-        self._stage = stage
-        self._perform = perform
-        self._invented = invented
+    servers: Servers
+    credential: str
+    holder: Holder | None = None
+    owner: bool = False
+    fixed_transport: str | None = None
+
+    @property
+    def transport(self) -> str:
+        # The driver has no step for the local proof that stdio would ask of a bound credential.
+        return self.fixed_transport or ("http" if self.holder else self.servers.stage.transport)
 
     def request(self, method: str, params: Any = None) -> Json:
         try:
-            return self._stage.server(self, self._start).request(method, params)
+            if self.transport == "http":
+                return self.servers.shared_listener().client(self).request(method, params)
+            return self.servers.stage.server(self._session, self._start).request(method, params)
         except TargetBroke:
             self.restart()
             raise
 
+    def over(self, transport: str) -> "Caller":
+        """The same caller on `stdio` or `http`, whichever the run uses."""
+        self.servers.stage.require(transport)
+        return replace(self, fixed_transport=transport)
+
     def presenting(self, credential: str) -> "Caller":
         """A caller of the same world who presents other text as the credential."""
-        self._stage.host.transcript.conceal(credential)
-        return Caller(self._stage, self._perform, credential, self._invented)
+        self.servers.stage.host.transcript.conceal(credential)
+        return replace(self, credential=credential)
 
     def restart(self) -> None:
         """Stop the server; the next call starts another."""
-        self._stage.stop_server(self)
+        self.end_session()
+        if self.transport == "http":
+            self.servers.stop_listener()
+
+    def end_session(self) -> None:
+        self.servers.stage.stop_server(self._session)
+
+    def admission_refusal(self, sql: str) -> Refusal:
+        """Send a statement under a credential that must be turned away, on either transport."""
+        if self.transport == "http":
+            return self.refusal(sql)
+        server = self.connect(initialize=False)
+        server.send(request_message("initialize", GREETING, 0))
+        server.notify("notifications/initialized")
+        server.send(call := query_message(sql))
+        output = server.finish()
+        for line in filter(str.strip, output.stdout.split("\n")):
+            if (response := parse_message(line.encode(), "on stdout")).get("id") == call["id"]:
+                if isinstance(reply := read_reply(response), Answer):
+                    raise WrongAnswer("a refusal", f"an answer: {reply!r}")
+                return reply
+        identifier = next(iter(output.identifiers), None)
+        printed = {"stdout": output.stdout, "stderr": output.stderr}
+        return Refusal("admission", identifier, last_line(output.stderr), {}, printed)
 
     def connect(
         self, *, initialize: bool = True, variables: Mapping[str, str] | None = None
     ) -> StdioClient:
         """Start a stdio server for this check alone, with its raw stream in reach."""
-        server = StdioClient(self._stage.host, self.launch.adding(variables))
-        self._stage.until_check_ends.callback(server.close)
+        server = StdioClient(self.servers.stage.host, self.launch.adding(variables))
+        self.servers.stage.until_check_ends.callback(server.close)
         if initialize:
             self._shake_hands(server)
         return server
 
     def sdk_parameters(self) -> "StdioServerParameters":
         """What the official client needs: `async with mcp.Client(caller.sdk_parameters())`."""
+        host = self.servers.stage.host
+        launch = host.complete(self.launch)
+
         from mcp import StdioServerParameters
 
-        launch = self._stage.host.complete(self.launch)
         session = Exchange("a session of the official MCP client", str(launch), str)
-        self._stage.host.transcript.exchanges.append(session)
+        host.transcript.exchanges.append(session)
         command, *arguments = launch.command
         return StdioServerParameters(
             command=command, args=arguments, env=launch.environment(), cwd=launch.directory
         )
 
-    @cached_property
+    @property
     def launch(self) -> Launch:
-        if "stdio" not in self._stage.abilities.transports:
-            raise Blocked("the target has no transport `stdio`")
-        answer = self._perform("serve", {"transport": "stdio", "credential": self.credential})
-        command, directory = strings(answer, "command"), answer.get("directory")
-        variables = answer.get("variables", {})
-        if not (command and isinstance(directory, str) and isinstance(variables, dict)):
-            raise Blocked("step `serve` must answer with `command`, `directory` and `variables`")
-        self._stage.conceal_secrets(variables)
-        return Launch(command, Path(directory), {k: str(v) for k, v in variables.items()})
+        return self.servers.stdio_launch(self.credential, self.owner)
 
-    def _start(self) -> Connection:
-        with self._stage.failing_once(self):
-            server = StdioClient(self._stage.host, self.launch)
+    @property
+    def _session(self) -> object:
+        return (self.servers, self.credential, self.owner)
+
+    def _start(self) -> StdioClient:
+        with self.servers.stage.failing_once(self._session):
+            server = StdioClient(self.servers.stage.host, self.launch)
             self._shake_hands(server)
         return server
 
@@ -89,7 +121,7 @@ class Caller(Client):
             shake_hands(server)
         except TargetBroke as error:
             # Start-up is where a server reads the declarations, and so where it refuses them.
-            if self._invented or server.child.status == 1:
+            if self.servers.invented or server.child.status == 1:
                 cause = f"the server did not start: {error}\n{last_line(server.child.stderr())}"
-                raise Blocked(cause, optional=self._invented) from None
+                raise Blocked(cause, optional=self.servers.invented) from None
             raise

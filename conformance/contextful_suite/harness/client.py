@@ -1,11 +1,12 @@
 """The read tools as a check calls them, over whichever transport."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from typing import Any
 
 from contextful_suite.harness.answers import (
     Answer,
     Json,
+    NotAdmitted,
     Refusal,
     read_protocol_error,
     read_reply,
@@ -15,24 +16,15 @@ from contextful_suite.harness.errors import WrongAnswer
 from contextful_suite.harness.stdio import StdioConnection
 
 PROTOCOL_VERSION = "2025-06-18"
+GREETING = {
+    "protocolVersion": PROTOCOL_VERSION,
+    "capabilities": {},
+    "clientInfo": {"name": "contextful-kit", "version": "1"},
+}
 
 
-class Connection(Protocol):
-    """What a transport provides."""
-
-    @property
-    def alive(self) -> bool: ...
-    def request(self, method: str, params: Any = None) -> Json: ...
-    def notify(self, method: str) -> None: ...
-    def close(self) -> None: ...
-
-
-def shake_hands(connection: Connection) -> None:
-    client = {"name": "contextful-kit", "version": "1"}
-    connection.request(
-        "initialize",
-        {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client},
-    )
+def shake_hands(connection: StdioConnection) -> None:
+    connection.request("initialize", GREETING)
     connection.notify("notifications/initialized")
 
 
@@ -58,7 +50,10 @@ class Client(ABC):
 
     def attempt(self, tool: str, /, **arguments: Any) -> Answer | Refusal:
         """Call a tool where the contract allows either outcome."""
-        return read_reply(self.request("tools/call", {"name": tool, "arguments": arguments}))
+        try:
+            return read_reply(self.request("tools/call", {"name": tool, "arguments": arguments}))
+        except NotAdmitted as error:
+            return error.refusal
 
     def call(self, tool: str, /, **arguments: Any) -> Answer:
         """Call a tool that must answer."""

@@ -7,10 +7,13 @@ from typing import Protocol
 from contextful_suite.harness.answers import Json
 
 PROTOCOL = 1
+TRANSPORTS = ("stdio", "http")
 PROFILES = ("sql", "policy", "http", "time", "retrieval", "memory", "cli")
 
-# Upstream's verbs cannot carry these out, so a target that lacks one can still claim a profile.
-OPTIONAL_STEPS = frozenset({"compound-credential"})
+# Set-up that a server may have no means to carry out. Lacking one never blocks a claim.
+OPTIONAL_STEPS = frozenset(
+    {"compound-credential", "land-authored", "land-requests", "break-denylist", "break-audit"}
+)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 WrongAnswer     the target answered in good form, and not as the contract says
 TargetBroke     the target crashed, hung, flooded or wrote junk
 Blocked         the set-up failed, so the check never began
+LeftOut         the check needs something that the target never claimed to have
 KitFault        a mistake in a check or a world; never counted against the target
 BadTarget       the target's file or command line cannot be used
 """
@@ -25,6 +26,10 @@ class Blocked(Exception):
     def __init__(self, cause: str, *, optional: bool = False) -> None:
         super().__init__(cause)
         self.optional = optional
+
+
+class LeftOut(Exception):
+    pass
 
 
 class KitFault(Exception):

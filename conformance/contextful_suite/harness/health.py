@@ -37,7 +37,8 @@ class CircuitBreaker:
 
     def diagnose(self, outcome: Outcome) -> Evidence | None:
         if outcome.kind is Kind.TARGET_BROKE:
-            self._breaks_in_a_row += 1
+            # A broken listener must not cost the target its verdicts on stdio.
+            self._breaks_in_a_row += not self._stage.check_left_its_transport
             if self._breaks_in_a_row >= MOST_BREAKS_IN_A_ROW:
                 return Evidence(cause=f"the target broke in {MOST_BREAKS_IN_A_ROW} checks in a row")
             return probe(self._stage)

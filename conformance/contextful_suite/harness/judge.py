@@ -9,6 +9,7 @@ import pytest
 from contextful_kit import spec
 
 from contextful_suite.harness.blame import Comparison, classify, gather_evidence, innermost
+from contextful_suite.harness.driver import TRANSPORTS
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.health import CircuitBreaker, probe
 from contextful_suite.harness.outcomes import (
@@ -25,10 +26,17 @@ from contextful_suite.harness.target import choose_target
 from contextful_suite.harness.world import Worlds
 
 _LEFT_OUT = pytest.StashKey[Kind]()
+_TRANSPORT = "contextful_transport"
 
 
 def requirements_of(item: pytest.Item) -> list[str]:
     return [name for mark in item.iter_markers("requirement") for name in mark.args]
+
+
+def _transport_of(item: pytest.Item) -> str | None:
+    """Which of its two runs this is, under `--transport both`."""
+    callspec = getattr(item, "callspec", None)
+    return callspec.params.get(_TRANSPORT) if callspec else None
 
 
 def name_of(item: pytest.Item) -> str:
@@ -54,6 +62,10 @@ class Judge:
     def worlds(self) -> Worlds:
         return Worlds(self.stage)
 
+    @property
+    def _run_transport(self) -> str | None:
+        return None if self.settings.transport == "both" else self.settings.transport
+
     @cached_property
     def _breaker(self) -> CircuitBreaker:
         return CircuitBreaker(self.stage)
@@ -61,6 +73,11 @@ class Judge:
     @cached_property
     def _spec(self) -> spec.Spec:
         return spec.load()
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if self.settings.transport == "both" and "worlds" in metafunc.fixturenames:
+            metafunc.fixturenames.append(_TRANSPORT)
+            metafunc.parametrize(_TRANSPORT, TRANSPORTS)
 
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
@@ -79,6 +96,7 @@ class Judge:
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if not requirements_of(item):
             return
+        self.stage.chosen_transport = self._run_transport
         if self._profiles is None and self._diagnosis is None:
             self._meet_target()
         self._comparison = None
@@ -86,6 +104,7 @@ class Judge:
         if left_out := self._reason_to_leave_out(item):
             item.stash[_LEFT_OUT], reason = left_out
             pytest.skip(reason)
+        self.stage.chosen_transport = _transport_of(item) or self._run_transport
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
         self._comparison = (op, left, right)
@@ -102,6 +121,9 @@ class Judge:
         outcome = self._outcome(item, call)
         if outcome.kind.is_failure:
             self._restate(report, outcome)
+        elif report.failed:
+            report.outcome = "skipped"
+            report.longrepr = (str(item.path), item.location[1] or 0, outcome.evidence.cause)
         if self.settings.preflight and self._diagnosis is None:
             self._diagnosis = self._breaker.diagnose(outcome)
         if self._diagnosis:
@@ -142,6 +164,8 @@ class Judge:
             needed.add("cli")
         if unclaimed := sorted(needed - set(self._profiles or ())):
             return Kind.NOT_CLAIMED, f"the target does not claim the profile {unclaimed[0]}"
+        if (transport := _transport_of(item)) and transport not in self.stage.transports:
+            return Kind.NOT_CLAIMED, f"the target has no transport `{transport}`"
         if item.get_closest_marker("duckdb_dialect") and not self._target.duckdb_dialect:
             return Kind.NOT_CLAIMED, "the target does not speak DuckDB's dialect"
         if item.get_closest_marker("slow") and self.settings.quick:

@@ -8,7 +8,13 @@ from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.errors import BadTarget, Blocked
 from contextful_suite.harness.judge import Judge
 from contextful_suite.harness.project import Project
-from contextful_suite.harness.settings import DEFAULT_SEED, Settings, patience
+from contextful_suite.harness.settings import (
+    DEFAULT_SEED,
+    TRANSPORT_CHOICES,
+    TRANSPORT_HELP,
+    Settings,
+    patience,
+)
 from contextful_suite.harness.world import World, Worlds
 
 _JUDGE = pytest.StashKey[Judge]()
@@ -29,6 +35,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--strict-advisory", action="store_true", help="let advisory checks fail the run")
     add("--seed", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
     add("--patience", type=patience, default=1, help="multiplies every deadline")
+    add("--transport", choices=TRANSPORT_CHOICES, help=TRANSPORT_HELP)
     add("--no-preflight", action="store_true", help="go on even if the target cannot serve")
 
 
@@ -45,6 +52,7 @@ def pytest_configure(config: pytest.Config) -> None:
         seed=option.seed,
         patience=option.patience,
         preflight=not option.no_preflight,
+        transport=option.transport,
     )
     try:
         config.stash[_JUDGE] = Judge(settings)

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import re
 import shlex
 import signal
 import subprocess
@@ -100,6 +101,18 @@ class Child:
             line = bytes(self._stdout[:length])
             del self._stdout[:length]
             return line
+
+    def await_output(self, pattern: re.Pattern[bytes], event: str) -> bytes:
+        """Wait for `pattern` on either stream, and return its first group."""
+
+        def search() -> re.Match[bytes] | None:
+            return pattern.search(bytes(self._stderr)) or pattern.search(bytes(self._stdout))
+
+        with self._changed:
+            self._await(lambda: bool(search()) or self._ended(), self.deadline(), event)
+            if found := search():
+                return found[1]
+            raise TargetBroke(f"the target {describe_exit(self.status)} before printing {event}")
 
     def wait(self) -> bytes:
         """Wait for the exit, and return the stdout that has not been read."""

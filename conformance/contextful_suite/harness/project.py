@@ -13,6 +13,7 @@ import tomli_w
 from contextful_suite.harness.answers import Answer, Json
 from contextful_suite.harness.client import StdioClient, shake_hands
 from contextful_suite.harness.errors import WrongAnswer
+from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
 from contextful_suite.harness.output import Output
 from contextful_suite.harness.process import Host, Launch
 from contextful_suite.harness.transcript import Exchange
@@ -52,7 +53,7 @@ class Project:
         self._host = host
         self._command = tuple(command)
         self._landings = itertools.count(1)
-        self._servers: list[StdioClient] = []
+        self._servers: list[StdioClient | Listener] = []
 
     def run(
         self,
@@ -158,12 +159,16 @@ class Project:
             raise WrongAnswer("a JSON object", repr(payload))
         return Answer(payload)
 
+    def allow_lifetime(self, seconds: int) -> None:
+        """Write the issuance policy."""
+        policy = {"default_audience": self.audience, "max_lifetime_secs": seconds}
+        self.write(".contextful/issuance.toml", tomli_w.dumps(policy))
+
     @cached_property
     def public_key(self) -> str:
         """The issuer's pin. First use makes the key, and an issuance policy if there is none."""
         if not (self.directory / ".contextful/issuance.toml").exists():
-            policy = {"default_audience": self.audience, "max_lifetime_secs": 3600}
-            self.write(".contextful/issuance.toml", tomli_w.dumps(policy))
+            self.allow_lifetime(3600)
         return self._one_word("token", "keygen", "--out", ISSUER_KEY)
 
     def minting(self, **options: Any) -> list[str]:
@@ -174,6 +179,9 @@ class Project:
 
     def mint(self, **options: Any) -> str:
         return self._one_word(*self.minting(**options))
+
+    def attenuate(self, token: str, **options: Any) -> str:
+        return self._one_word("token", "attenuate", *flags(token=token, **options))
 
     def serving(self, **options: Any) -> list[str]:
         """The words that start `mcp`, trusting this project's issuer."""
@@ -196,6 +204,17 @@ class Project:
         if initialize:
             shake_hands(server)
         return server
+
+    def listening(self, **options: Any) -> list[str]:
+        """The words that start `serve` on a free loopback port, trusting this project's issuer."""
+        defaults = {"http": "127.0.0.1:0", "max_in_flight": MAX_IN_FLIGHT}
+        return ["serve", *self.serving(**{**defaults, **options})[1:]]
+
+    def serve(self, *, variables: Variables | None = None, **options: Any) -> Listener:
+        """Start `serve`. To check a start-up refusal, use `refusal(*listening(...))`."""
+        launch = self.launch(*self.listening(**options), variables=variables)
+        self._servers.append(listener := Listener.start(self._host, launch))
+        return listener
 
     def close(self) -> None:
         for server in self._servers:

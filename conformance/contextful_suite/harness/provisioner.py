@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from contextful_suite.harness.answers import Json, parse_json
-from contextful_suite.harness.driver import PROFILES, PROTOCOL, Abilities
+from contextful_suite.harness.driver import PROFILES, PROTOCOL, TRANSPORTS, Abilities
 from contextful_suite.harness.errors import Blocked, TargetBroke
 from contextful_suite.harness.process import Child, Host, Launch
 from contextful_suite.harness.transcript import Exchange
@@ -26,10 +26,13 @@ class ProvisionerDriver:
         profiles = strings(answer, "profiles")
         if unknown := sorted(set(profiles) - set(PROFILES)):
             raise Blocked(f"unknown profile `{unknown[0]}`; the profiles are {', '.join(PROFILES)}")
+        transports = strings(answer, "transports")
+        if not set(transports) & set(TRANSPORTS):
+            raise Blocked(f"`transports` must hold {' or '.join(TRANSPORTS)}")
         command = strings(answer, "command") if answer.get("command") else None
         assert self._child is not None
         self._child.seconds *= DEADLINES_PER_STEP
-        return Abilities(strings(answer, "steps"), strings(answer, "transports"), profiles, command)
+        return Abilities(strings(answer, "steps"), transports, profiles, command)
 
     def perform(self, step: str, world: Path, fields: Json) -> Json:
         return self._ask({"step": step, "world": str(world), **fields})

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 DEFAULT_SEED = 1
 MOST_PATIENCE = 1000
+TRANSPORT_CHOICES = ("stdio", "http", "both")
+TRANSPORT_HELP = "what carries the tool checks (default: stdio if the target has it)"
 
 
 def patience(text: str) -> float:
@@ -24,6 +26,7 @@ class Settings:
     seed: int = DEFAULT_SEED
     patience: float = 1
     preflight: bool = True
+    transport: str | None = None
 
     @property
     def advisory_binds(self) -> bool:

@@ -4,15 +4,15 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol, TypeVar, cast
 
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.binary import BinaryDriver
-from contextful_suite.harness.client import Connection
-from contextful_suite.harness.driver import OPTIONAL_STEPS, Abilities, Driver
-from contextful_suite.harness.errors import Blocked, TargetBroke
+from contextful_suite.harness.driver import OPTIONAL_STEPS, TRANSPORTS, Abilities, Driver
+from contextful_suite.harness.errors import Blocked, KitFault, LeftOut, TargetBroke
 from contextful_suite.harness.process import Host, Launch
 from contextful_suite.harness.provisioner import ProvisionerDriver
 from contextful_suite.harness.target import Target
@@ -22,16 +22,27 @@ MOST_IDLE_SERVERS = 8
 _SECRET_WORDS = ("KEY", "PASSWORD", "PEPPER", "SECRET", "TOKEN")
 
 
+class Server(Protocol):
+    @property
+    def alive(self) -> bool: ...
+    def close(self) -> None: ...
+
+
+_S = TypeVar("_S", bound=Server)
+
+
 class Stage:
     def __init__(self, target: Target, seed: int, patience: float = 1) -> None:
         self.target = target
         self.seed = seed
         self.host = Host(patience, target.variables)
         self.conceal_secrets(target.variables)
+        self.chosen_transport: str | None = None
+        self.check_left_its_transport = False
         self.until_check_ends = ExitStack()
         self._scratch = Path(tempfile.mkdtemp(prefix="contextful-")).resolve()
         self._folders = itertools.count(1)
-        self._servers: dict[object, Connection] = {}
+        self._servers: dict[object, Server] = {}
         self._failures: dict[object, tuple[Blocked, list[Exchange]]] = {}
         self._driver: Driver = (
             BinaryDriver(self.host, target.command)
@@ -49,6 +60,32 @@ class Stage:
     @property
     def profiles(self) -> tuple[str, ...]:
         return self.abilities.profiles if self.target.profiles is None else self.target.profiles
+
+    @property
+    def transports(self) -> list[str]:
+        """The target's transports, the preferred one first."""
+        allowed = self.target.transports or TRANSPORTS
+        return [
+            name for name in TRANSPORTS if name in self.abilities.transports and name in allowed
+        ]
+
+    @property
+    def transport(self) -> str:
+        """What carries the calls of a caller that is fixed to neither transport."""
+        return self.chosen_transport or next(iter(self.transports), "stdio")
+
+    def require(self, transport: str) -> None:
+        """Leave the running check out if it needs a transport that the target does not claim."""
+        if transport not in TRANSPORTS:
+            raise KitFault(f"no transport `{transport}`; there are {', '.join(TRANSPORTS)}")
+        claimed = transport == "http" and "http" in self.profiles
+        if transport not in self.transports:
+            cause = f"the target has no transport `{transport}`"
+            raise Blocked(cause) if claimed or transport == self.transport else LeftOut(cause)
+        if transport != self.transport:
+            if transport == "http" and not claimed:
+                raise LeftOut("the target does not claim the profile http")
+            self.check_left_its_transport = True
 
     def conceal_secrets(self, variables: Mapping[str, object]) -> None:
         for name, value in variables.items():
@@ -76,6 +113,12 @@ class Stage:
         exchanges.extend(before)
         return answer
 
+    def release(self, world: Path, url: str) -> None:
+        """Tell a provisioner that keeps its own listeners that one is no longer needed."""
+        if "release" in self.abilities.steps:
+            with suppress(Blocked):
+                self.perform("release", world, {"url": url})
+
     @contextmanager
     def failing_once(self, set_up: object) -> Iterator[None]:
         """Guard a piece of set-up: after one failure, later checks get its cause and no retry."""
@@ -90,11 +133,11 @@ class Stage:
             self._failures[set_up] = (error, list(exchanges)[-1:])
             raise
 
-    def server(self, owner: object, start: Callable[[], Connection]) -> Connection:
+    def server(self, owner: object, start: Callable[[], _S]) -> _S:
         """Return the owner's server, starting it if need be, and note it as the latest used."""
         server = self._servers.pop(owner, None) or start()
         self._servers[owner] = server
-        return server
+        return cast(_S, server)
 
     def stop_server(self, owner: object) -> None:
         self._failures.pop(owner, None)
@@ -104,6 +147,7 @@ class Stage:
     def end_check(self) -> None:
         """Release what the check owned, and dead or long-unused servers; they restart if asked."""
         self.until_check_ends.close()
+        self.check_left_its_transport = False
         recent = list(self._servers)[-MOST_IDLE_SERVERS:]
         for owner, server in list(self._servers.items()):
             if owner not in recent or not server.alive:

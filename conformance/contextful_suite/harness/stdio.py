@@ -1,18 +1,23 @@
 """JSON-RPC over a child's standard streams, one message to a line."""
 
 import itertools
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from contextful_suite.harness.answers import Json, parse_json
+from contextful_suite.harness.answers import Json
 from contextful_suite.harness.errors import TargetBroke
+from contextful_suite.harness.jsonrpc import (
+    encode,
+    parse_message,
+    request_message,
+    verify_id,
+    verify_response,
+)
 from contextful_suite.harness.output import Output
 from contextful_suite.harness.process import Host, Launch
 from contextful_suite.harness.transcript import Exchange
 
-INTERNAL_ERROR = -32603
 MOST_UNASKED_MESSAGES = 1000
 
 
@@ -33,14 +38,9 @@ class StdioConnection:
     def request(self, method: str, params: Any = None) -> Json:
         """Send one request and return its whole response."""
         request_id = next(self._ids)
-        message = {"jsonrpc": "2.0", "id": request_id, "method": method}
-        self.send(message if params is None else {**message, "params": params})
-        response = self.receive()
-        # A null id is JSON-RPC's way to refuse a request that could not be read.
-        if response["id"] != request_id and not (response["id"] is None and "error" in response):
-            with self._discarding_on_failure():
-                raise TargetBroke(f"the target answered request {request_id} under another id")
-        return response
+        self.send(request_message(method, params, request_id))
+        with self._discarding_on_failure():
+            return verify_id(self.receive(), request_id)
 
     def notify(self, method: str) -> None:
         self.send({"jsonrpc": "2.0", "method": method})
@@ -48,9 +48,7 @@ class StdioConnection:
     def send(self, message: Any) -> None:
         """Send bytes as they are, text as one line, and anything else as one line of JSON."""
         if not isinstance(message, bytes):
-            line = message if isinstance(message, str) else json.dumps(message, ensure_ascii=False)
-            # A lone surrogate has no UTF-8 form; this turns it into its JSON escape.
-            message = line.encode(errors="backslashreplace") + b"\n"
+            message = encode(message) + b"\n"
         sent = message.decode(errors="backslashreplace")
         self._exchange = Exchange(sent, self._exchange.process, self.child.stderr)
         self._transcript.exchanges.append(self._exchange)
@@ -62,9 +60,9 @@ class StdioConnection:
         with self._discarding_on_failure():
             for _ in range(MOST_UNASKED_MESSAGES):
                 line = self._read_line(deadline)
-                message = _parse_message(line) if line.strip() else None
+                message = parse_message(line, "on stdout") if line.strip() else None
                 if message and "method" not in message:
-                    return _verify_response(message)
+                    return verify_response(message)
             raise TargetBroke("the target flooded stdout with lines that answer nothing")
 
     def read_line(self) -> bytes:
@@ -94,24 +92,3 @@ class StdioConnection:
             self.broken = True
             self.child.kill()
             raise
-
-
-def _parse_message(line: bytes) -> Json:
-    try:
-        message = parse_json(line)
-    except ValueError:
-        raise TargetBroke("the target wrote junk on stdout: a line that is not JSON") from None
-    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
-        raise TargetBroke("the target wrote junk on stdout: JSON that is not JSON-RPC 2.0")
-    return message
-
-
-def _verify_response(message: Json) -> Json:
-    if "id" not in message or ("result" in message) == ("error" in message):
-        raise TargetBroke("the target's response needs an `id`, and `result` or else `error`")
-    if "error" in message:
-        if not isinstance(message["error"], dict):
-            raise TargetBroke("the target's JSON-RPC `error` is not an object")
-        if message["error"].get("code") == INTERNAL_ERROR:
-            raise TargetBroke(f"the target reported an internal error ({INTERNAL_ERROR})")
-    return message

@@ -5,7 +5,7 @@ import shlex
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 from contextful_kit import paths
@@ -23,6 +23,7 @@ class _TargetFile(msgspec.Struct, forbid_unknown_fields=True):
     variables: dict[str, str | int] = {}
     profiles: list[str] | None = None
     duckdb_dialect: bool = True
+    transports: Annotated[list[Literal["stdio", "http"]], msgspec.Meta(min_length=1)] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Target:
     profiles: tuple[str, ...] | None = None
     """None leaves the claim to the adapter."""
     duckdb_dialect: bool = True
+    transports: tuple[str, ...] | None = None
+    """None means all that the adapter has."""
 
 
 def choose_target(binary: str | None, file: str | None) -> Target:
@@ -59,6 +62,7 @@ def _read_target(path: Path) -> Target:
         {name: str(value) for name, value in given.variables.items()},
         None if given.profiles is None else tuple(given.profiles),
         given.duckdb_dialect,
+        None if given.transports is None else tuple(given.transports),
     )
 
 

@@ -6,19 +6,25 @@ import pytest
 
 from contextful_suite.harness.answers import Answer, Refusal
 from contextful_suite.harness.client import Client
+from contextful_suite.harness.holder import Holder
+from contextful_suite.harness.jsonrpc import query_message, request_message, tool_message
 from contextful_suite.harness.matchers import exactly, unordered
 from contextful_suite.harness.world import World, Worlds
 
 __all__ = [
     "Answer",
+    "Holder",
     "Refusal",
     "advisory",
     "duckdb_dialect",
     "exactly",
+    "query_message",
+    "request_message",
     "requirement",
     "shared_caller",
     "shared_world",
     "slow",
+    "tool_message",
     "unordered",
 ]
 

@@ -1,17 +1,22 @@
 """Worlds built on the target: shared by the checks that only read, or owned by one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.blueprint import (
+    Attenuation,
     Blueprint,
     Credential,
+    EpochScope,
     Landing,
+    ListenerOptions,
+    checked,
     convert,
     draw_values,
     fill,
@@ -19,10 +24,15 @@ from contextful_suite.harness.blueprint import (
 )
 from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.errors import Blocked, KitFault
+from contextful_suite.harness.holder import Holder
+from contextful_suite.harness.listener import Listener
 from contextful_suite.harness.project import ZONE
+from contextful_suite.harness.servers import Servers
 from contextful_suite.harness.stage import Stage
 
 FIRST_INSTANT = datetime(2024, 1, 1, tzinfo=UTC)
+# Well past any allowance for clocks that disagree.
+SECONDS_SINCE_EXPIRY = 3600
 
 
 class World:
@@ -37,8 +47,11 @@ class World:
         self._rows: dict[str, list[Json]] = defaultdict(list)
         self._runs: Counter[str] = Counter()
         self._clock = FIRST_INSTANT
-        self._callers: dict[bytes, Caller] = {}
+        self._callers: list[Caller] = []
+        self._reusable: dict[bytes, Caller] = {}
         self.directory = stage.new_folder(name)
+        self.pepper = self._blueprint.pepper
+        self._servers = Servers(stage, self.directory, self.pepper, self._blueprint.invented)
 
     def build(self) -> None:
         known: dict[str, Callable[..., object]] = {
@@ -66,17 +79,58 @@ class World:
         self,
         *,
         subject: Json | None = None,
-        lifetime_seconds: int = 3600,
         grants: list[Json] | None = None,
+        lifetime_seconds: int = 3600,
+        expired: bool = False,
+        audience: str | None = None,
+        owner: bool = False,
+        incognito: bool = False,
+        holder: Holder | None = None,
+        fresh: bool = False,
         **grant: Any,
     ) -> Caller:
         """A further caller: `world.credential(tables=["documents"], max_rows=3)`."""
         given = {
-            "subject": subject or {},
+            "subject": {**({"incognito": True} if incognito else {}), **(subject or {})},
             "grants": grants or [grant],
             "lifetime_seconds": lifetime_seconds,
+            "age_seconds": lifetime_seconds + SECONDS_SINCE_EXPIRY if expired else 0,
+            "audience": audience,
+            "owner": owner,
         }
-        return self._issue(convert(given, Credential, "credential"), "reader")
+        return self._issue(convert(given, Credential, "credential"), "reader", holder, fresh)
+
+    def attenuate(self, parent: Caller, **narrowing: Any) -> Caller:
+        """A caller who holds a child of `parent`'s credential."""
+        fields = {"credential": parent.credential, **checked(narrowing, Attenuation, "attenuate")}
+        return self._enrol("attenuate", fields, parent.holder)
+
+    def revoke(self, caller: Caller) -> None:
+        """Put one credential on the denylist."""
+        self._revoke({"credential": caller.credential})
+
+    def raise_epoch(self, **scope: Any) -> None:
+        """Withdraw each credential minted so far in a scope; with no scope, all of them."""
+        self._revoke({"epoch": checked(scope, EpochScope, "raise_epoch")})
+
+    @property
+    def listener(self) -> Listener:
+        """The listener that the world's callers share. To signal or fill one, use `listen`."""
+        return self._servers.shared_listener()
+
+    def listen(self, variables: Mapping[str, str] | None = None, **options: Any) -> Listener:
+        """Start a listener for this check alone."""
+        given = checked(options, ListenerOptions, "listen")
+        listener = self._servers.start_listener(variables, **given)
+        self._stage.until_check_ends.callback(listener.close)
+        return listener
+
+    @contextmanager
+    def broken(self, part: Literal["denylist", "audit"]) -> Iterator[None]:
+        """Within the block the denylist cannot be read, or the audit chain cannot be written."""
+        self._change(f"break-{part}", {"broken": True})
+        yield  # If the check fails here, its world ends with it.
+        self._change(f"break-{part}", {"broken": False})
 
     def declare(
         self, tables: dict[str, Json | None] | None = None, declarations: Json | None = None
@@ -92,8 +146,15 @@ class World:
         landing = convert({"table": table, "rows": list(rows), **fields}, Landing, self.name)
         landed = landing.rows + (landing.generate.rows() if landing.generate else [])
         self._runs[table] += 1
+        step, extra = "land", dict[str, Any]()
+        if landing.requests and landing.author:
+            raise KitFault(f"{self.name}: a landing takes `requests` or `author`, not both")
+        if landing.requests:
+            step, extra = "land-requests", {"requests": landing.requests}
+        if landing.author:
+            step, extra = "land-authored", {"author": landing.author}
         self._change(
-            "land",
+            step,
             {
                 "table": table,
                 "run": landing.run or f"r{self._runs[table]}",
@@ -102,6 +163,7 @@ class World:
                 "node": landing.node,
                 "types": landing.types,
                 "rows": landed,
+                **extra,
             },
         )
         self._rows[table] += landed
@@ -110,32 +172,55 @@ class World:
         self._change("fold", {"table": table, "at": self._tick(at)})
 
     def stop_servers(self) -> None:
-        for caller in self._callers.values():
-            caller.restart()
+        self._end_sessions()
+        self._servers.stop_listener()
+
+    def _end_sessions(self) -> None:
+        for caller in self._callers:
+            caller.end_session()
+
+    def _revoke(self, fields: Json) -> None:
+        self._change("revoke", fields)
+        self._reusable.clear()
+        self._end_sessions()  # A stdio server reads the denylist once; a listener stays up.
 
     def _tick(self, at: str | None) -> str:
         # A second at a time stays far below the six hours at which a landing also folds.
         self._clock = datetime.fromisoformat(at) if at else self._clock + timedelta(seconds=1)
         return at or self._clock.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
-    def _issue(self, credential: Credential, principal: str) -> Caller:
+    def _issue(
+        self,
+        credential: Credential,
+        principal: str,
+        holder: Holder | None = None,
+        fresh: bool = False,
+    ) -> Caller:
         given = msgspec.to_builtins(credential)
         subject = {"on_behalf_of": f"user://{principal}", "zone": ZONE, **given.get("subject", {})}
         fields = {
+            **given,
+            **({"holder": holder.thumbprint} if holder else {}),
             "subject": {member: value for member, value in subject.items() if value is not None},
             "grants": [{"actions": ["read"], **grant} for grant in given["grants"]],
             "lifetime_seconds": credential.lifetime_seconds,
         }
+        step = "credential" if len(credential.grants) == 1 else "compound-credential"
+        if fresh:
+            return self._enrol(step, fields, holder)
         key = msgspec.json.encode(fields)
-        if key not in self._callers:
-            step = "credential" if len(credential.grants) == 1 else "compound-credential"
+        if key not in self._reusable:
             with self._stage.failing_once((self, key)):
-                token = self._perform(step, fields).get("credential")
-            if not isinstance(token, str):
-                raise Blocked(f"step `{step}` must answer with `credential` as a string")
-            self._stage.host.transcript.conceal(token)
-            self._callers[key] = Caller(self._stage, self._perform, token, self._blueprint.invented)
-        return self._callers[key]
+                self._reusable[key] = self._enrol(step, fields, holder)
+        return self._reusable[key]
+
+    def _enrol(self, step: str, fields: Json, holder: Holder | None) -> Caller:
+        token = self._perform(step, fields).get("credential")
+        if not isinstance(token, str):
+            raise Blocked(f"step `{step}` must answer with `credential` as a string")
+        self._stage.host.transcript.conceal(token)
+        self._callers.append(Caller(self._servers, token, holder, fields.get("owner", False)))
+        return self._callers[-1]
 
     def _change(self, step: str, fields: Json) -> Json:
         if self.read_only:

@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from contextful_suite.harness.settings import DEFAULT_SEED, Settings, patience
+from contextful_suite.harness.settings import (
+    DEFAULT_SEED,
+    TRANSPORT_CHOICES,
+    TRANSPORT_HELP,
+    Settings,
+    patience,
+)
 
 from contextful_kit import spec
 from contextful_kit.problems import KitError, printable
@@ -20,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--only", metavar="GLOB", action="append", default=[], help="requirement IDs; repeatable")
     add("--quick", action="store_true", help="leave out the checks marked slow")
     add("--strict", action="store_true", help="let advisory checks fail the run")
+    add("--transport", choices=TRANSPORT_CHOICES, help=TRANSPORT_HELP)
     add("--seed", metavar="N", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
     add("--patience", metavar="X", type=patience, default=1, help="multiplies the 10 s deadline")
     add(
@@ -49,6 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         strict=arguments.strict,
         seed=arguments.seed,
         patience=arguments.patience,
+        transport=arguments.transport,
     )
     requirements = spec.load()
     selection = requirements.select(settings.only) if settings.only else requirements

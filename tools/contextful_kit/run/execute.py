@@ -42,6 +42,7 @@ def pytest_arguments(settings: Settings, checks: Path = markers.CHECKS) -> list[
         "--target": settings.target,
         "--seed": settings.seed,
         "--patience": settings.patience,
+        "--transport": settings.transport,
         "--rootdir": checks,
         "--confcutdir": checks,
         "--config-file": os.devnull,

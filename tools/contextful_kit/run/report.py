@@ -24,6 +24,7 @@ def write_report(file: Path, ruling: Ruling, settings: Settings) -> None:
         "seed": settings.seed,
         "only": settings.only,
         "quick": settings.quick,
+        "transport": settings.transport,
         "strict": ruling.strict,
         "exit_code": ruling.exit_code,
         "diagnosis": diagnosis and _evidence(diagnosis),

@@ -39,7 +39,7 @@ class ProgressDisplay:
 def rerun_command(settings: Settings, requirement_id: str) -> str:
     usual = Settings()
     words = ["contextful-kit", "run"]
-    for option in ("binary", "target", "seed", "patience"):
+    for option in ("binary", "target", "seed", "patience", "transport"):
         if (value := getattr(settings, option)) != getattr(usual, option):
             words += [f"--{option}", str(value)]
     return shlex.join([*words, *["--strict"] * settings.strict, "--only", requirement_id])

@@ -1,0 +1,71 @@
+"""An HTTP response, read as far as a check asks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from contextful_suite.harness.answers import (
+    Answer,
+    Json,
+    NotAdmitted,
+    Refusal,
+    parse_json,
+    read_reply,
+)
+from contextful_suite.harness.errors import TargetBroke, WrongAnswer
+from contextful_suite.harness.jsonrpc import parse_message, verify_response
+
+
+@dataclass(frozen=True, repr=False)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    """Found by name in any letter case."""
+    body: bytes
+
+    def __repr__(self) -> str:
+        return f"status {self.status}: {self.text}"
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="backslashreplace")
+
+    @property
+    def json(self) -> Any:
+        try:
+            return parse_json(self.body)
+        except ValueError:
+            raise WrongAnswer("a JSON body", repr(self)) from None
+
+    @property
+    def identifier(self) -> str | None:
+        """The identifier in an error body, if it has one."""
+        return self._error.get("identifier")
+
+    @property
+    def response(self) -> Json:
+        """The JSON-RPC response, verified as on stdio."""
+        if self.status == 500:
+            raise TargetBroke("the target reported an internal error (status 500)")
+        if self.status == 401:
+            message = str(self._error.get("message", self.text))
+            raise NotAdmitted(Refusal("admission", self.identifier, message, self._error, {}))
+        if self.status != 200 and not isinstance(self._error.get("code"), int):
+            raise WrongAnswer("a JSON-RPC response", repr(self))
+        return verify_response(parse_message(self.body, "in an HTTP body"))
+
+    @property
+    def answer(self) -> Answer:
+        """The answer to a tool call that must be admitted."""
+        outcome = read_reply(self.response)
+        if isinstance(outcome, Refusal):
+            raise WrongAnswer("an answer", repr(outcome))
+        return outcome
+
+    @property
+    def _error(self) -> Json:
+        try:
+            error = parse_json(self.body)["error"]
+        except (ValueError, KeyError, TypeError):
+            return {}
+        return error if isinstance(error, dict) else {}

@@ -1,0 +1,67 @@
+"""How one world's servers start: the driver's `serve` step, for either transport."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from contextful_suite.harness.answers import Json
+from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
+from contextful_suite.harness.process import Launch
+from contextful_suite.harness.provisioner import strings
+from contextful_suite.harness.stage import Stage
+
+
+class Servers:
+    def __init__(self, stage: Stage, world: Path, pepper: str, invented: bool) -> None:
+        self.stage = stage
+        self.invented = invented
+        self._world = world
+        self._pepper = pepper
+
+    def stdio_launch(self, credential: str, owner: bool) -> Launch:
+        claim = {"owner": True} if owner else {}
+        return self._launch(self._serve("stdio", credential=credential, **claim))
+
+    def shared_listener(self) -> Listener:
+        """The one listener that all of the world's callers use."""
+        self.stage.require("http")
+
+        def start() -> Listener:
+            with self.stage.failing_once(self):
+                return self.start_listener()
+
+        return self.stage.server(self, start)
+
+    def stop_listener(self) -> None:
+        self.stage.stop_server(self)
+
+    def start_listener(
+        self, variables: Mapping[str, str] | None = None, **options: Any
+    ) -> Listener:
+        answer = self._serve("http", **{"max_in_flight": MAX_IN_FLIGHT, **options})
+        if "url" in answer:
+            return self._adopt(str(answer["url"]))
+        try:
+            return Listener.start(self.stage.host, self._launch(answer).adding(variables))
+        except Blocked as error:
+            raise Blocked(str(error), optional=self.invented) from None
+
+    def _adopt(self, url: str) -> Listener:
+        listener = Listener(self.stage.host, url)
+        listener.until_closed.callback(self.stage.release, self._world, url)
+        return listener
+
+    def _serve(self, transport: str, **given: Any) -> Json:
+        self.stage.require(transport)
+        fields = {"transport": transport, "pepper": self._pepper, **given}
+        self.stage.host.transcript.conceal(fields["pepper"])
+        return self.stage.perform("serve", self._world, fields, invented=self.invented)
+
+    def _launch(self, answer: Json) -> Launch:
+        command, directory = strings(answer, "command"), answer.get("directory")
+        variables = answer.get("variables", {})
+        if not (command and isinstance(directory, str) and isinstance(variables, dict)):
+            raise Blocked("step `serve` must answer with `command`, `directory` and `variables`")
+        self.stage.conceal_secrets(variables)
+        return Launch(command, Path(directory), {k: str(v) for k, v in variables.items()})
