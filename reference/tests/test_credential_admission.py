@@ -22,7 +22,7 @@ def signed(source, **parameters):
 
 def refusal(token, audience="a"):
     with pytest.raises(Refusal) as caught:
-        verify(token, [KEYS.public_key], audience)
+        verify(token, [KEYS.public_key], audience).check_standing()
     return caught.value.identifier
 
 
@@ -41,7 +41,6 @@ def test_the_sound_token_is_admitted_for_its_audience_alone():
         (SOUND + 'sub("host", $x) <- jti($x);', "ProfileElementUnrecognized"),
         (SOUND + "check if true;", "ProfileElementUnrecognized"),
         (SOUND + "time(1);", "ProfileReservedFact"),
-        (SOUND + 'cnf("thumbprint");', "ProfileRestrictionUnevaluated"),
         (SOUND + "".join(f'grant({n}, "{{}}");' for n in range(1000)), "ProfileEvaluationBudget"),
         (SOUND.replace("profile(1)", "profile(2)"), "ProfileVersionUnsupported"),
         (SOUND.replace("exp(9999999999);", ""), "ProfileElementUnrecognized"),
@@ -70,12 +69,12 @@ def test_a_grant_that_cannot_be_enforced_is_refused(grant, identifier):
     assert refusal(signed(SOUND + "grant(0, {grant});", grant=grant)) == identifier
 
 
-def test_a_further_block_is_shown_but_not_admitted():
+def test_a_further_block_is_shown_though_it_would_be_refused():
     parent = Biscuit.from_base64(signed(SOUND), KEYS.public_key)
     child = parent.append(BlockBuilder('exp(5); sub("task", "t");')).to_base64()
 
     assert introspect(child)["blocks"] == [{"exp": 5, "sub": {"task": "t"}}]
-    assert refusal(child) == "ProfileRestrictionUnevaluated"
+    assert refusal(child) == "AuthoritySubjectRebound"
 
 
 def test_a_damaged_token_is_refused_and_never_crashes_introspection():

@@ -1,5 +1,5 @@
 """Credentials: who is calling, and what they were granted.
 
-`credential` and `grant` are plain values that the rest of the server reads. Only `keys`,
-`issuance` and `verification` import the Biscuit library.
+`credential` and `grant` are plain values that the rest of the server reads. They do not
+import the Biscuit library.
 """

@@ -2,7 +2,8 @@
 
 import re
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from contextful_ref.authority.grant import Grant
 from contextful_ref.clock import format_instant
@@ -55,6 +56,7 @@ class Credential:
     expires_at: int  # nanoseconds since the epoch, like every instant
     epoch: int = 0  # the revocation epoch in which it was minted
     revocation_id: str = ""  # of its last block, so no two members of a family share one
+    check_revocation: Callable[[], None] = field(default=lambda: None, compare=False, repr=False)
 
     def covering(self, action: str, table: str) -> tuple[Grant, ...]:
         """The grants that each, on its own, allow this action on this table."""
@@ -70,7 +72,12 @@ class Credential:
     def allows_template(self, template_id: str) -> bool:
         return bool(self.template_grants(template_id))
 
-    def recheck(self, at: int | None = None) -> None:
+    def recheck(self) -> None:
+        """Refuse a credential that has lapsed or been withdrawn since its admission."""
+        self.check_expiry()
+        self.check_revocation()
+
+    def check_expiry(self, at: int | None = None) -> None:
         """Refuse a credential that has lapsed by now, or by the instant `at`."""
         now = time.time_ns() if at is None else at
         # spec: authority.verify.expired

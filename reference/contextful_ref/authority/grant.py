@@ -1,6 +1,7 @@
 """A grant: some actions on some tables, with the templates and ceilings that go with them."""
 
 import json
+import re
 import string
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
@@ -21,6 +22,10 @@ UNENFORCED_RESTRICTIONS = ("aggregate", "row_restriction", "horizon")
 class Tenant:
     table: str
     value: str
+
+    def __post_init__(self) -> None:
+        if re.search("[\0\ud800-\udfff]", self.table + self.value):
+            raise Refusal("GrantTenantUnbindable", "a tenant scope must be UTF-8 text with no NUL")
 
 
 @dataclass(frozen=True)

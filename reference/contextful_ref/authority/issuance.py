@@ -11,9 +11,10 @@ from contextful_ref.authority.credential import Subject
 from contextful_ref.authority.grant import Grant
 from contextful_ref.authority.issuance_policy import IssuancePolicy, check_audience
 from contextful_ref.authority.keys import algorithm_of, pin_of
-from contextful_ref.authority.profile import LAST_SECOND, PROFILE_VERSION
+from contextful_ref.authority.profile import LAST_SECOND, PROFILE_VERSION, Document
 from contextful_ref.clock import SECOND
 from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.policy.zones import session_zone
 
 _ACTIONS_NEEDING_A_PRINCIPAL = frozenset({"write", "execute"})
 
@@ -27,10 +28,13 @@ def mint(
     now: int,
     lifetime_seconds: int | None = None,
     audience: str | None = None,
+    epoch: int = 0,
+    holder: str | None = None,
+    owned_store: str | None = None,
 ) -> str:
     _check_subject(subject, grants)
     for grant in grants:
-        _check_tenant(grant)
+        check_tenant(grant)
     # spec: authority.issue.default-audience
     audience = policy.default_audience if audience is None else audience
     check_audience(audience)
@@ -48,30 +52,40 @@ def mint(
         Fact("iat", (issued,)),
         Fact("exp", (expires,)),
         Fact("alg", (algorithm_of(key),)),
-        Fact("rev", (f"rev://{token_id}", 0)),
+        Fact("rev", (f"rev://{token_id}", epoch)),
         Fact("incognito", (subject.incognito,)),
         # spec: authority.identify.subject-tuple
         *(Fact("sub", member) for member in subject.members().items()),
         *(Fact("att", attestation) for attestation in subject.attestations().items()),
-        *(
-            Fact("grant", (index, json.dumps(grant.to_json(), separators=(",", ":"))))
-            for index, grant in enumerate(grants)
-        ),
+        *grant_facts([grant.to_json() for grant in grants]),
     ]
-    return sign(key, facts)
-
-
-def sign(key: biscuit_auth.PrivateKey, facts: Sequence[Fact]) -> str:
+    if holder is not None:
+        facts.append(Fact("cnf", (holder,)))
+    if owned_store is not None:
+        facts.append(Fact("owner", (owned_store,)))
     builder = biscuit_auth.BiscuitBuilder()
+    add_facts(builder, facts)
+    return builder.build(key).to_base64()
+
+
+def grant_facts(grants: Sequence[Document]) -> list[Fact]:
+    return [
+        Fact("grant", (index, json.dumps(grant, separators=(",", ":"))))
+        for index, grant in enumerate(grants)
+    ]
+
+
+def add_facts(
+    builder: biscuit_auth.BiscuitBuilder | biscuit_auth.BlockBuilder, facts: Sequence[Fact]
+) -> None:
     for fact in facts:
         # Values travel as parameters, so none can be read as Datalog.
         parameters = {f"term{index}": term for index, term in enumerate(fact.terms)}
         placeholders = ", ".join(f"{{{name}}}" for name in parameters)
         builder.add_fact(biscuit_auth.Fact(f"{fact.name}({placeholders})", parameters))
-    return builder.build(key).to_base64()
 
 
-def _check_tenant(grant: Grant) -> None:
+def check_tenant(grant: Grant) -> None:
     # A scope that misses its table would leave the table that was meant wide open.
     if grant.tenant and ("*" in grant.tenant.table or not grant.reaches(grant.tenant.table)):
         raise Refusal(
@@ -90,3 +104,4 @@ def _check_subject(subject: Subject, grants: Sequence[Grant]) -> None:
     # spec: authority.issue.zone-wildcard
     if "*" in (subject.zone or ""):
         raise Refusal("IssuanceZoneWildcard", f"{subject.zone!r} is a pattern; name one zone")
+    session_zone(subject.zone, subject.incognito)

@@ -1,4 +1,4 @@
-"""The issuer's signing key, and the pins by which a verifier knows it."""
+"""Issuers' and holders' keys, and the pins and thumbprints by which a verifier knows them."""
 
 import os
 import secrets
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from biscuit_auth import Algorithm, KeyPair, PrivateKey, PublicKey
 
+from contextful_ref.authority.possession import invalid_proof, thumbprint
 from contextful_ref.errors import ContextfulError, Refusal
 
 DEFAULT_SEED = Path(".contextful/issuer.seed")
@@ -16,7 +17,37 @@ _ALGORITHMS = {"Ed25519": Algorithm.Ed25519, "ES256": Algorithm.Secp256r1}  # ty
 
 def generate_key(seed_file: Path, algorithm: str) -> str:
     """Write a new private key that only its owner can read, and return its pin."""
-    key = PrivateKey.from_bytes(secrets.token_bytes(32), _ALGORITHMS[algorithm])  # type: ignore[call-arg]
+    key = _random_key(algorithm)
+    _write_key(seed_file, key)
+    return pin_of(key)
+
+
+def generate_holder_key(seed_file: Path) -> str:
+    """Write a holder's private key, and return its thumbprint."""
+    key = _random_key("Ed25519")
+    # After `--holder`, a thumbprint that began with a hyphen would be taken for another flag.
+    while _thumbprint_of(key).startswith("-"):
+        key = _random_key("Ed25519")
+    _write_key(seed_file, key)
+    return _thumbprint_of(key)
+
+
+def holder_thumbprint(seed_file: Path) -> str:
+    try:
+        return _thumbprint_of(load_key(seed_file))
+    except Refusal as refusal:
+        raise invalid_proof(f"cannot be made: {refusal.detail}") from None
+
+
+def _thumbprint_of(key: PrivateKey) -> str:
+    return thumbprint(bytes(KeyPair.from_private_key(key).public_key.to_bytes()))
+
+
+def _random_key(algorithm: str) -> PrivateKey:
+    return PrivateKey.from_bytes(secrets.token_bytes(32), _ALGORITHMS[algorithm])  # type: ignore[call-arg]
+
+
+def _write_key(seed_file: Path, key: PrivateKey) -> None:
     seed_file.parent.mkdir(parents=True, exist_ok=True)
     try:
         # spec: authority.issue.keygen, authority.issue.seed-kept
@@ -25,7 +56,6 @@ def generate_key(seed_file: Path, algorithm: str) -> str:
         raise ContextfulError(f"{seed_file} exists already; a key is never overwritten") from None
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         file.write(f"{key}\n")
-    return pin_of(key)
 
 
 def load_key(seed_file: Path | None) -> PrivateKey:

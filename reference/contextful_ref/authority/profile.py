@@ -25,6 +25,7 @@ _TERM_TYPES: dict[str, tuple[type, ...]] = {
     "exp": (int,),
     "alg": (str,),
     "cnf": (str,),
+    "owner": (str,),
     "sub": (str, str),
     "incognito": (bool,),
     "att": (str, str),

@@ -1,19 +1,29 @@
-"""Admission: the checks that turn a token's text into a `Credential`, in the contract's order."""
+"""The checks that turn a token's text into a `Credential`, in the contract's order.
+
+`verify` makes those whose outcome never changes, so its result can be remembered. Whoever admits
+a caller goes on to expiry, the proof of possession, and `Verified.check_standing`.
+"""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from biscuit_auth import Biscuit, BiscuitValidationError, PublicKey
 
 from contextful_ref.authority.blocks import read_blocks
-from contextful_ref.authority.credential import Credential, Subject
-from contextful_ref.authority.grant import Grant
+from contextful_ref.authority.credential import Credential
+from contextful_ref.authority.narrowing import Rights, descend, issued_rights
 from contextful_ref.authority.profile import Document, describe
+from contextful_ref.authority.revocation import Lineage, Revocations
 from contextful_ref.clock import SECOND
 from contextful_ref.errors import Refusal
+from contextful_ref.policy.zones import session_zone
 
 LONGEST_TOKEN_CHARACTERS = 256 * 1024
+
+_ED25519_SIGNATURE_BYTES = 64
+_P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,19 @@ class Verified:
     authority: Document  # the issuer's block, as `introspect` shows it
     revocation_ids: Sequence[str]
     pin: str  # of the key that signed
+    holder: str | None  # the thumbprint of the key to which it is bound
+
+    def check_standing(self) -> None:
+        self.credential.check_revocation()
+        subject = self.credential.subject
+        # spec: authority.identify.subject-missing
+        if not subject.members():
+            raise Refusal(
+                "AuthoritySubjectMissing",
+                "the credential names nobody; mint it with --on-behalf-of, --agent or the like",
+            )
+        if subject.incognito:
+            session_zone(subject.zone, incognito=True)
 
 
 def introspect(token: str) -> Document:
@@ -30,35 +53,68 @@ def introspect(token: str) -> Document:
     return describe(read_blocks(_decode(token)))
 
 
+def open_as_declared(token: str) -> tuple[Biscuit, PublicKey]:
+    """Open a token under the key that it names itself, which shows only that it is undamaged."""
+    try:
+        pins = [PublicKey(introspect(token)["authority"]["iss"])]
+    except ValueError:
+        pins = []
+    return _check_signatures(_decode(token), pins)
+
+
 def verify(
-    token: str, pins: Sequence[PublicKey], audience: str | None, at: int | None = None
+    token: str,
+    pins: Sequence[PublicKey],
+    audience: str | None,
+    revocations: Revocations | None = None,
 ) -> Verified:
     biscuit, pin = _check_signatures(_decode(token), pins)
     # Read the library's own serialization, so that the facts are those whose signatures it checked.
     declared = describe(read_blocks(bytes(biscuit.to_bytes())))
-    _refuse_unenforced(declared)
     authority = declared["authority"]
-    credential = Credential(
-        token_id=authority["jti"],
-        subject=Subject(**authority["sub"]),
-        grants=tuple(Grant.from_json(grant) for grant in authority["grants"]),
-        expires_at=authority["exp"] * SECOND,
-        epoch=authority["rev"]["epoch"],
-        revocation_id=biscuit.revocation_ids[-1],
-    )
+    issued = issued_rights(authority)
     # spec: authority.verify.audience-mismatch
     if audience is not None and authority.get("aud") != audience:
         raise Refusal(
             "AudienceMismatch", f"the credential is for {authority.get('aud')!r}, not {audience!r}"
         )
-    credential.recheck(at)
-    # spec: authority.identify.subject-missing
-    if not credential.subject.members():
-        raise Refusal(
-            "AuthoritySubjectMissing",
-            "the credential names nobody; mint it with --on-behalf-of, --agent or another member",
-        )
-    return Verified(credential, authority, biscuit.revocation_ids, str(pin))
+    generations = descend(issued, declared["blocks"])
+    rights = generations[-1]
+    lineage = _lineage(authority, generations, biscuit.revocation_ids)
+    credential = Credential(
+        token_id=authority["jti"],
+        subject=rights.subject,
+        grants=rights.grants,
+        expires_at=rights.expires * SECOND,
+        epoch=lineage.epoch,
+        revocation_id=biscuit.revocation_ids[-1],
+        check_revocation=partial(revocations.check, lineage) if revocations else lambda: None,
+    )
+    return Verified(credential, authority, biscuit.revocation_ids, str(pin), rights.holder)
+
+
+def _lineage(authority: Document, generations: list[Rights], blocks: list[str]) -> Lineage:
+    grants = [grant for rights in generations for grant in rights.grants]
+    # spec: authority.revoke.revocation-id
+    identifiers = [spelling for block in blocks for spelling in _spellings(block)]
+    return Lineage(
+        identifiers=frozenset([authority["rev"]["id"].lower(), *identifiers]),
+        audience=authority.get("aud"),
+        tenants=frozenset(grant.tenant.value for grant in grants if grant.tenant),
+        principal_class="delegated" if "on_behalf_of" in authority["sub"] else "unattributed",
+        epoch=authority["rev"]["epoch"],
+    )
+
+
+def _spellings(revocation_id: str) -> Iterator[str]:
+    """A block's identifier is its signature, and anyone can turn an ECDSA (r, s) into (r, -s)."""
+    yield revocation_id
+    signature = bytes.fromhex(revocation_id)
+    if len(signature) != _ED25519_SIGNATURE_BYTES:
+        from cryptography.hazmat.primitives.asymmetric import utils
+
+        r, s = utils.decode_dss_signature(signature)
+        yield utils.encode_dss_signature(r, _P256_ORDER - s).hex()
 
 
 def _decode(token: str) -> bytes:
@@ -82,16 +138,3 @@ def _check_signatures(token: bytes, pins: Sequence[PublicKey]) -> tuple[Biscuit,
             continue
     # spec: authority.verify.bad-signature
     raise Refusal("SignatureInvalid", "the credential is damaged, or no pinned key signed it")
-
-
-def _refuse_unenforced(declared: Document) -> None:
-    if declared["blocks"]:
-        raise Refusal(
-            "ProfileRestrictionUnevaluated",
-            "the credential is attenuated, and this server does not enforce attenuation",
-        )
-    if "cnf" in declared["authority"]:
-        raise Refusal(
-            "ProfileRestrictionUnevaluated",
-            "the credential is bound to a holder's key, and this server checks no proofs",
-        )

@@ -1,26 +1,27 @@
-"""`token`: make keys and the issuance policy, and mint, verify and introspect credentials."""
+"""`token`: make keys and the issuance policy, and mint, narrow, check and revoke credentials."""
 
 import argparse
 import json
-import time
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
-from contextful_ref.authority import issuance, issuance_policy, keys, verification
-from contextful_ref.authority.credential import MEMBERS, Subject
-from contextful_ref.authority.grant import ACTIONS, CEILINGS, LARGEST_CEILING, Grant, Tenant
-from contextful_ref.cli.admission import add_admission_options, verify_token
+from contextful_ref.authority import attenuation, issuance_policy, keys, revocation, verification
+from contextful_ref.cli import mint
+from contextful_ref.cli.admission import add_admission_options, add_ledger_option, verify_token
+from contextful_ref.cli.grant_options import add_grant_options, flagged_grant, positive
 from contextful_ref.clock import SECOND, format_instant, parse_instant
-
-# spec: authority.issue.default-read
-DEFAULT_ACTION = "read"
+from contextful_ref.errors import ContextfulError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     verbs = parser.add_subparsers(required=True, metavar="VERB")
 
     keygen = _add_verb(verbs, "keygen", _keygen, "write an issuer's key and print its pin")
-    keygen.add_argument("--out", type=Path, default=keys.DEFAULT_SEED, help="default: %(default)s")
+    keygen.add_argument("--out", type=Path, help=f"default: {keys.DEFAULT_SEED}")
+    keygen.add_argument(
+        "--holder", action="store_true", help="write a holder's key and print its thumbprint"
+    )
     keygen.add_argument("--algorithm", choices=("Ed25519", "ES256"), default="Ed25519")
     keygen.add_argument("--now", metavar="INSTANT", help="has no effect: keys here carry no date")
 
@@ -30,13 +31,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
     init.add_argument("--audience", required=True, help="the default audience of a credential")
     init.add_argument(
         "--max-lifetime-secs",
-        type=_positive,
+        type=positive,
         default=issuance_policy.DEFAULT_LIFETIME_SECONDS,
         metavar="SECONDS",
         help="the longest life of a credential (default: %(default)s)",
     )
 
-    _add_mint_options(_add_verb(verbs, "mint", _mint, "sign a credential and print it"))
+    mint.configure(_add_verb(verbs, "mint", mint.run, "sign a credential and print it"))
+
+    attenuate = _add_verb(verbs, "attenuate", _attenuate, "print a weaker child of a credential")
+    attenuate.add_argument("--token", required=True)
+    attenuate.add_argument("--expires", metavar="INSTANT", help="default: the parent's expiry")
+    attenuate.add_argument("--incognito", action="store_true", help="keep to trusted zones")
+    add_grant_options(attenuate, "whatever is left out is inherited")
+
+    revoke = _add_verb(
+        verbs, "revoke", _revoke, "withdraw all credentials minted so far in a scope"
+    )
+    revoke.add_argument("--audience", help="default: the policy's")
+    revoke.add_argument("--tenant", metavar="VALUE", help="only those scoped to this tenant")
+    revoke.add_argument(
+        "--principal-class", metavar="CLASS", help=" or ".join(revocation.PRINCIPAL_CLASSES)
+    )
+    add_ledger_option(revoke)
 
     verify = _add_verb(verbs, "verify", _verify, "admit a credential and print what it holds")
     verify.add_argument("--token", required=True)
@@ -58,33 +75,13 @@ def _add_verb(
     return parser
 
 
-def _add_mint_options(mint: argparse.ArgumentParser) -> None:
-    mint.add_argument(
-        "--issuer-key", type=Path, metavar="FILE", help=f"default: {keys.DEFAULT_SEED}"
-    )
-    mint.add_argument("--ttl", type=_positive, metavar="SECONDS", help="default: the policy's")
-    mint.add_argument("--audience", help="default: the policy's")
-    mint.add_argument("--now", metavar="INSTANT", help="issue at this instant, not now")
-
-    subject = mint.add_argument_group("subject", "who is calling; admission needs one member")
-    for member in MEMBERS:
-        # Spaces only: a tab or a line break is a control character, and is refused.
-        subject.add_argument(_flag(member), type=lambda text: text.strip(" "), metavar="VALUE")
-    subject.add_argument("--incognito", action="store_true")
-
-    grant = mint.add_argument_group("grant", "--action, --table and --template may be repeated")
-    grant.add_argument(
-        "--action", action="append", help=f"{', '.join(ACTIONS)} (default: {DEFAULT_ACTION})"
-    )
-    grant.add_argument("--table", action="append", default=[], help="a name, `prefix*` or `*`")
-    grant.add_argument("--template", action="append", default=[], help="a template's id, or `*`")
-    grant.add_argument("--tenant", type=_tenant, metavar="TABLE=VALUE")
-    for ceiling in CEILINGS:
-        grant.add_argument(_flag(ceiling), type=_positive, metavar="N")
-
-
 def _keygen(options: argparse.Namespace) -> None:
-    print(keys.generate_key(options.out, options.algorithm))
+    if not options.holder:
+        print(keys.generate_key(options.out or keys.DEFAULT_SEED, options.algorithm))
+    elif options.out is None or options.algorithm != "Ed25519":
+        raise ContextfulError("--holder needs --out, and makes Ed25519 keys only")
+    else:
+        print(keys.generate_holder_key(options.out))
 
 
 def _init_policy(options: argparse.Namespace) -> None:
@@ -96,42 +93,36 @@ def _init_policy(options: argparse.Namespace) -> None:
     )
 
 
-def _mint(options: argparse.Namespace) -> None:
-    members = {member: getattr(options, member) for member in MEMBERS}
-    subject = Subject(**members, incognito=options.incognito)
-    grant = Grant(
-        actions=tuple(options.action or [DEFAULT_ACTION]),
-        tables=tuple(options.table),
-        templates=tuple(options.template),
-        tenant=options.tenant,
-        **{ceiling: getattr(options, ceiling) for ceiling in CEILINGS},
-    )
-    token = issuance.mint(
-        keys.load_key(options.issuer_key),
-        issuance_policy.load_policy(),
-        subject,
-        [grant],
-        now=time.time_ns() if options.now is None else parse_instant(options.now),
-        lifetime_seconds=options.ttl,
-        audience=options.audience,
-    )
-    print(token)
+def _attenuate(options: argparse.Namespace) -> None:
+    expires = None if options.expires is None else parse_instant(options.expires) // SECOND
+    print(attenuation.attenuate(options.token, flagged_grant(options), expires, options.incognito))
+
+
+def _revoke(options: argparse.Namespace) -> None:
+    # Without the policy this is not the project's root, and no server would read the ledger.
+    policy = issuance_policy.load_policy()
+    audience = policy.default_audience if options.audience is None else options.audience
+    issuance_policy.check_audience(audience)
+    scope = revocation.Scope(audience, options.tenant, options.principal_class)
+    print(f"epoch {revocation.raise_epoch(options.keyset, scope)}")
 
 
 def _verify(options: argparse.Namespace) -> None:
     # spec: authority.verify.verb
     at = None if options.at is None else parse_instant(options.at)
-    verified = verify_token(options.token, options, at)
+    # An operator who is not the holder may still look, so a proof is checked only if offered.
+    verified = verify_token(options.token, options, at, needs_proof=bool(options.holder_key))
+    subject = asdict(verified.credential.subject)
     authority = verified.authority
     report = {
-        "subject": authority["sub"],
+        "subject": {name: value for name, value in subject.items() if value is not None},
         "attestations": verified.credential.subject.attestations(),
-        "grants": authority["grants"],
+        "grants": [grant.to_json() for grant in verified.credential.grants],
         "iss": authority["iss"],
         "aud": authority.get("aud"),
         "iat": format_instant(authority["iat"] * SECOND),
         "exp": format_instant(verified.credential.expires_at),
-        "cnf": authority.get("cnf"),
+        "cnf": verified.holder and {"jkt": verified.holder},
         "rev_ids": verified.revocation_ids,
         "epoch": authority["rev"]["epoch"],
         "profile": authority["profile"],
@@ -143,20 +134,3 @@ def _verify(options: argparse.Namespace) -> None:
 
 def _introspect(options: argparse.Namespace) -> None:
     print(json.dumps(verification.introspect(options.token), indent=2))
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _tenant(text: str) -> Tenant:
-    table, equals, value = text.partition("=")
-    if not (table and equals):
-        raise argparse.ArgumentTypeError(f"{text!r} is not TABLE=VALUE")
-    return Tenant(table, value)
-
-
-def _positive(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and 0 < int(text) <= LARGEST_CEILING):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 2^63 - 1")
-    return int(text)

@@ -1,0 +1,72 @@
+"""Derives a weaker credential from a stronger one, with no key."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from biscuit_auth import BlockBuilder
+
+from contextful_ref.authority import narrowing
+from contextful_ref.authority.blocks import Fact
+from contextful_ref.authority.grant import CEILINGS, Grant
+from contextful_ref.authority.issuance import add_facts, check_tenant, grant_facts
+from contextful_ref.authority.verification import open_as_declared, verify
+from contextful_ref.policy.zones import session_zone
+
+
+def attenuate(token: str, wanted: Grant, expires: int | None, incognito: bool) -> str:
+    """Append a block. Whatever `wanted` leaves empty, the child inherits."""
+    biscuit, pin = open_as_declared(token)
+    parent = verify(token, [pin], None).credential
+    facts = []
+    if wanted != Grant():
+        grants = _cut_down(parent.grants, wanted)
+        # An empty list of templates has to be spelt out, or it would be inherited.
+        facts += grant_facts([{"templates": []} | grant.to_json() for grant in grants])
+    if expires is not None:
+        facts.append(Fact("exp", (expires,)))
+    if incognito:
+        facts.append(Fact("incognito", (True,)))
+    block = BlockBuilder()
+    add_facts(block, facts)
+    # spec: authority.attenuate.offline
+    child = biscuit.append(block).to_base64()
+    # Admission would refuse a child that widens. It is kinder to say so now.
+    subject = verify(child, [pin], None).credential.subject
+    session_zone(subject.zone, subject.incognito)
+    return child
+
+
+def _cut_down(parents: Sequence[Grant], wanted: Grant) -> list[Grant]:
+    """The part of each parent that was asked for. To ask for what none has is refused."""
+    shares = [_share(parent, wanted) for parent in parents]
+    shares = [share for share in shares if share.actions]
+    children = [share for share in shares if share.tables or share.templates] or shares
+    for dimension in ("actions", "tables", "templates"):
+        granted = {name for child in children for name in getattr(child, dimension)}
+        if not set(getattr(wanted, dimension)) <= granted:
+            raise narrowing.widens(dimension)
+    if wanted.tenant is not None:
+        scoped = [child for child in children if child.tenant == wanted.tenant]
+        check_tenant(scoped[0] if scoped else Grant(tenant=wanted.tenant))
+    return children
+
+
+def _share(parent: Grant, wanted: Grant) -> Grant:
+    share = replace(
+        parent,
+        actions=_common(parent.actions, wanted.actions),
+        tables=_common(parent.tables, wanted.tables),
+        templates=_common(parent.templates, wanted.templates),
+        **{name: value for name in CEILINGS if (value := getattr(wanted, name)) is not None},
+    )
+    if wanted.tenant is not None and share.reaches(wanted.tenant.table):
+        return replace(share, tenant=wanted.tenant)
+    return share
+
+
+def _common(held: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
+    if not wanted:
+        return held
+    common = [name for name in wanted if narrowing.within(name, held)]
+    narrower = [name for name in held if narrowing.within(name, wanted)]
+    return tuple(dict.fromkeys(common + narrower))

@@ -1,0 +1,159 @@
+"""The rule that no appended block adds a right. Anyone can append one, so admission applies it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+from operator import methodcaller
+
+from contextful_ref.authority.credential import MEMBERS, Subject
+from contextful_ref.authority.grant import CEILINGS, Grant, matches
+from contextful_ref.authority.profile import Document
+from contextful_ref.errors import Refusal
+
+# Comparing two blocks takes quadratic time, and a holder chooses what both of them hold.
+MOST_NARROWED_ENTRIES = 2048
+
+
+@dataclass(frozen=True)
+class Rights:
+    """What a credential amounts to after some number of its blocks."""
+
+    subject: Subject
+    grants: tuple[Grant, ...]
+    expires: int  # Unix seconds
+    holder: str | None
+
+
+def issued_rights(authority: Document) -> Rights:
+    return Rights(
+        subject=Subject(**authority["sub"]),
+        grants=tuple(Grant.from_json(grant) for grant in authority["grants"]),
+        expires=authority["exp"],
+        holder=authority.get("cnf", {}).get("jkt"),
+    )
+
+
+def descend(issued: Rights, blocks: Sequence[Document]) -> list[Rights]:
+    """The rights of each generation, from the issuer's block to the last."""
+    generations = [issued]
+    entries = 0
+    for block in blocks:
+        parent = generations[-1]
+        grants = []
+        for written in block.get("grants", ()):
+            grants.append(grant := _narrowed_grant(parent.grants, written))
+            entries += 1 + len(grant.actions) + len(grant.tables) + len(grant.templates)
+            _check_budget(entries)
+        if grants:
+            _check_ceilings_kept(parent.grants, grants)
+        generations.append(
+            Rights(
+                subject=_narrowed_subject(parent.subject, block.get("sub", {})),
+                # spec: authority.attenuate.narrowing
+                grants=tuple(grants) or parent.grants,
+                expires=_narrowed_expiry(parent.expires, block.get("exp", parent.expires)),
+                holder=_narrowed_holder(parent.holder, block.get("cnf", {}).get("jkt")),
+            )
+        )
+    return generations
+
+
+def within(pattern: str, patterns: Sequence[str]) -> bool:
+    """Whether one of `patterns` matches all that `pattern` does. No prefix holds a `*`."""
+    return any(matches(wider, pattern) for wider in patterns)
+
+
+def widens(dimension: str) -> Refusal:
+    return Refusal("AttenuationWidens", f"the child's {dimension} would go beyond its parent's")
+
+
+def _narrowed_grant(parents: Sequence[Grant], written: Document) -> Grant:
+    """A child's grant must lie within a single parent's, and inherits from that one."""
+    stated = Grant.from_json(written)
+    _check_budget(len(stated.tables) + len(stated.templates))
+    omitted = [
+        name for name in ("actions", "tables", "templates", *CEILINGS) if written.get(name) is None
+    ]
+    nearest: list[Refusal] = []
+    for parent in parents:
+        child = replace(stated, **{name: getattr(parent, name) for name in omitted})
+        faults = list(_faults(parent, child))
+        if not faults:
+            return child
+        nearest = min(nearest or faults, faults, key=len)
+    raise nearest[0] if nearest else widens("actions")
+
+
+def _faults(parent: Grant, child: Grant) -> Iterator[Refusal]:
+    if not set(child.actions) <= set(parent.actions):
+        yield widens("actions")
+    # spec: authority.attenuate.widens
+    if not all(within(pattern, parent.tables) for pattern in child.tables):
+        yield widens("tables")
+    if "*" not in parent.templates and not set(child.templates) <= set(parent.templates):
+        yield widens("templates")
+    # spec: authority.attenuate.tenant-dropped
+    if parent.tenant is not None and child.tenant != parent.tenant:
+        yield Refusal("AttenuationTenantDropped", "a child must keep its parent's tenant scope")
+    for ceiling in CEILINGS:
+        if _least(ceiling, [child]) > _least(ceiling, [parent]):
+            yield widens(ceiling)
+
+
+def _check_ceilings_kept(parents: Sequence[Grant], children: Sequence[Grant]) -> None:
+    """Where grants overlap the least ceiling rules, so leaving a grant out could lift one."""
+    grants = (*parents, *children)
+    reads: list[Callable[[Grant], bool]] = [
+        *(partial(_reads, name) for name in {name for grant in grants for name in grant.tables}),
+        *(
+            methodcaller("lists_template", name)
+            for name in {name for grant in grants for name in grant.templates}
+        ),
+    ]
+    for allowed in reads:
+        before, after = list(filter(allowed, parents)), list(filter(allowed, children))
+        for ceiling in CEILINGS:
+            if after and _least(ceiling, after) > _least(ceiling, before):
+                raise widens(ceiling)
+
+
+def _reads(pattern: str, grant: Grant) -> bool:
+    return grant.covers("read", pattern)
+
+
+def _least(ceiling: str, grants: Sequence[Grant]) -> float:
+    stated = (getattr(grant, ceiling) for grant in grants)
+    return min((value for value in stated if value is not None), default=inf)
+
+
+def _narrowed_subject(parent: Subject, stated: Document) -> Subject:
+    # Row policies and zones read every member, so a new value for any of them could open rows.
+    for member in MEMBERS:
+        if member in stated and stated[member] != getattr(parent, member):
+            raise Refusal("AuthoritySubjectRebound", f"a child cannot change `{member}`")
+    if parent.incognito and stated.get("incognito") is False:
+        raise Refusal("AttenuationWidens", "a child cannot turn `incognito` off")
+    # spec: authority.identify.incognito
+    return replace(parent, incognito=parent.incognito or stated.get("incognito", False))
+
+
+def _narrowed_expiry(parent: int, child: int) -> int:
+    # spec: authority.attenuate.expiry-extended
+    if child > parent:
+        raise Refusal("AttenuationExpiryExtended", "the child would outlive its parent")
+    return child
+
+
+def _narrowed_holder(parent: str | None, child: str | None) -> str | None:
+    if parent is not None and child not in (None, parent):
+        raise Refusal("AttenuationWidens", "a child cannot be bound to another holder's key")
+    return child if parent is None else parent
+
+
+def _check_budget(entries: int) -> None:
+    if entries > MOST_NARROWED_ENTRIES:
+        raise Refusal(
+            "ProfileEvaluationBudget",
+            f"appended blocks may list {MOST_NARROWED_ENTRIES} grants and names at most",
+        )
