@@ -114,7 +114,7 @@ class AuditChain:
             )
         return find_end(self._files, tip)
 
-    def _next_segment(self) -> str:
+    def _next_segment(self) -> Path:
         return self._files.segment(self._end.header.segment_of(self._end.link.seq + 1))
 
     def _tip(self) -> Tip:
@@ -149,7 +149,7 @@ class AuditChain:
 
 
 @contextmanager
-def _opened(path: Path | str, flags: int) -> Iterator[int]:
+def _opened(path: Path, flags: int) -> Iterator[int]:
     descriptor = os.open(path, flags, 0o666)
     try:
         yield descriptor
@@ -157,8 +157,8 @@ def _opened(path: Path | str, flags: int) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _size(path: str) -> int:
+def _size(path: Path) -> int:
     try:
-        return os.stat(path).st_size
+        return path.stat().st_size
     except FileNotFoundError:
         return 0

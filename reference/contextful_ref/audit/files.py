@@ -1,6 +1,5 @@
 """The files of an audit directory. Whoever writes to them holds `lock`."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -43,13 +42,13 @@ class AuditFiles:
         self.lock = self.directory / ".lock"
         self.segments = self.directory / "segments"
 
-    def segment(self, number: int) -> str:
+    def segment(self, number: int) -> Path:
         # spec: disclosure.record.segment
-        return f"{self.segments}/{number:06}.jsonl"
+        return self.segments / f"{number:06}.jsonl"
 
     def segment_numbers(self) -> list[int]:
         try:
-            names = os.listdir(self.segments)
+            names = [path.name for path in self.segments.iterdir()]
         except FileNotFoundError:
             return []
         return sorted(
@@ -74,7 +73,7 @@ class AuditFiles:
 
     def read_segment(self, number: int) -> bytes:
         try:
-            return Path(self.segment(number)).read_bytes()
+            return self.segment(number).read_bytes()
         except FileNotFoundError:
             return b""
 

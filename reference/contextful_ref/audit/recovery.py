@@ -26,7 +26,7 @@ def _end_at_tip(files: AuditFiles, header: Header, tip: Tip) -> End | None:
     """The usual case, told from the last line alone: the tip names the last entry."""
     number = header.segment_of(tip.seq)
     try:
-        with open(files.segment(number), "rb", buffering=0) as segment:
+        with files.segment(number).open("rb", buffering=0) as segment:
             segment.seek(max(0, os.fstat(segment.fileno()).st_size - _TAIL_BYTES))
             tail, size = segment.read(_TAIL_BYTES), segment.tell()
         last = read_entry(tail[:-1].rpartition(b"\n")[2], tip.seq)
@@ -36,7 +36,7 @@ def _end_at_tip(files: AuditFiles, header: Header, tip: Tip) -> End | None:
         return None
     if tip.seq % header.segment_entries:
         return End(header, tip.link, size)
-    return None if os.path.exists(files.segment(number + 1)) else End(header, tip.link, 0)
+    return None if files.segment(number + 1).exists() else End(header, tip.link, 0)
 
 
 def _end_past_tip(files: AuditFiles, header: Header, tip: Tip) -> End:

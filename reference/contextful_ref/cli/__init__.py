@@ -19,6 +19,7 @@ VERBS = {
     "pipeline": "validate the manifest",
     "token": "make keys, and mint and check credentials",
     "query": "run one statement as the operator, with no credential",
+    "audit": "check, sign and query the audit chain",
     "mcp": "serve the read tools over stdio",
     "serve": "serve the read tools over HTTP",
 }

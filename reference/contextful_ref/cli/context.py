@@ -52,6 +52,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     land.add_argument(
         "--complete", action="store_true", help="let an empty file clear a `replace` table"
     )
+    land.add_argument(
+        "--requests", type=Path, metavar="FILE", help="rows for the table's request ledger"
+    )
     add_admission_options(land)
 
     compact = verb("compact", "fold one table, or every table that is due", run_compact)
@@ -83,6 +86,7 @@ def run_land(options: argparse.Namespace) -> None:
             raise ContextfulError(f"`{table.name}` and the table `{declared}` are one name in SQL")
     landing = Landing(
         rows=options.rows,
+        requests=options.requests,
         run_id=options.run_id,
         node_id=node_identity(store.root),
         site_id=options.site_id,

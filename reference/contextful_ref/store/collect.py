@@ -39,6 +39,7 @@ def collect(store: Store, table: Table, now: int) -> tuple[int, int]:
                     (store.root / commit.directory / layout.MANIFEST).unlink()
                     disk.sync(store.root / commit.directory)
         _sweep_runs(store, table.name)
+        _sweep_ledgers(store, table.name)
     sweep_snapshots(store, table.name)
     return len(runs), len(superseded)
 
@@ -57,6 +58,16 @@ def _sweep_runs(store: Store, table: str) -> None:
     """Delete the directories of runs that were collected or never committed."""
     kept = {run.run_id.lower() for run in store.state(table).runs}
     _sweep(store, f"{layout.table_directory(table)}/{layout.RUNS}", kept)
+
+
+def _sweep_ledgers(store: Store, table: str) -> None:
+    """Delete the ledger files that no kept run or snapshot names."""
+    state = store.state(table)
+    kept = {commit.ledger.name for commit in (*state.runs, *state.snapshots) if commit.ledger}
+    for path in (store.root / layout.table_directory(table) / layout.REQUESTS).glob("*.parquet"):
+        # A directory here belongs to a table whose name continues with `/requests/`.
+        if path.name not in kept and path.is_file():
+            path.unlink()
 
 
 def sweep_snapshots(store: Store, table: str) -> None:

@@ -19,7 +19,7 @@ LOCK_WAIT_SECONDS = 30.0
 _GENERATION_BYTES = 32
 
 
-def sync(path: Path | str) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -38,7 +38,7 @@ def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
     """Give `path` its whole content in one durable step. It never has a wider mode than `mode`."""
     draft = path.with_name(f".{os.urandom(8).hex()}.draft")
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

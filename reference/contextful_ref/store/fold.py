@@ -14,6 +14,7 @@ from contextful_ref.quoting import identifier
 from contextful_ref.store import disk, layout
 from contextful_ref.store.collect import collect, sweep_snapshots
 from contextful_ref.store.engine import Engine, one_row, workspace, write_part
+from contextful_ref.store.ledger import ledger_paths, ledger_sql
 from contextful_ref.store.records import Part, Pointer, Snapshot, encode_record
 from contextful_ref.store.rows import choose_files, instant_sql, latest_rows_sql, retained_sql
 from contextful_ref.store.schema import check_writable, types_by_name
@@ -140,6 +141,7 @@ def _publish(
             parts=tuple(Part(name) for name in parts),
             # spec: store.reconcile.fold-never-narrows
             columns=state.columns,
+            ledger=_merge_ledger(engine, store, table, state, snapshot_id),
         )
         disk.write_file(staging / layout.MANIFEST, encode_record(snapshot))
         # spec: store.fold.partial-snapshot
@@ -152,6 +154,19 @@ def _publish(
         # spec: store.fold.pointer-commit
         disk.write_file(directory / layout.POINTER, encode_record(Pointer(snapshot_id)))
     return snapshot
+
+
+def _merge_ledger(
+    engine: Engine, store: Store, table: Table, state: TableState, snapshot_id: str
+) -> Part | None:
+    """The one file that holds every request so far, which outlives the runs that made them."""
+    paths = ledger_paths(state)
+    if len(paths) <= 1:
+        return Part(Path(paths[0]).name) if paths else None
+    merged = Part(f"{snapshot_id}.parquet")
+    directory = store.root / layout.table_directory(table.name) / layout.REQUESTS
+    write_part(engine, ledger_sql(store.root, state), directory / merged.name)
+    return merged
 
 
 def _write_parts(

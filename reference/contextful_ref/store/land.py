@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from contextful_ref.store.engine import workspace, write_part
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.intake.batch import Batch, Hints
 from contextful_ref.store.intake.formats import read_batch
+from contextful_ref.store.intake.requests import Requests, read_requests
 from contextful_ref.store.intake.values import matches
 from contextful_ref.store.records import Part, Run, Schema, encode_record
 from contextful_ref.store.replay import earlier_run, rows_digest, run_digest
@@ -46,6 +47,7 @@ class Landing:
     site_id: str
     clock: Callable[[], int]
     types: Mapping[str, ColumnType] = field(default_factory=dict)
+    requests: Path | None = None  # rows for the table's ledger
     complete: bool = False  # with no rows, this still replaces a `replace` table
     authored_by: str | None = None
     authored_agent: str | None = None
@@ -67,13 +69,17 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
             f"run id {landing.run_id!r} is not 1 to 128 letters, digits, `.`, `_` or `-`"
         )
     directory = store.root / layout.table_directory(table.name)
-    with workspace() as engine:
+    with workspace() as engine, ExitStack() as further:
         # A retry is typed as its first attempt was, however the schema has grown since.
         earlier = earlier_run(store, table.name, landing.run_id)
         stored = types_by_name((earlier or store.state(table.name)).columns)
         hints = Hints({**table.column_types(), **landing.types}, stored)
         batch = read_batch(engine, landing.rows, hints)
         _check_values(table, batch)
+        requests = None
+        if landing.requests:
+            staging = further.enter_context(workspace())
+            requests = read_requests(staging, landing.requests, landing.run_id)
         # Every refusal comes here, before any file is touched, and again under the lock in case
         # another writer came between.
         if earlier is None:
@@ -83,8 +89,9 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
             # spec: store.lay-out.run-replay
             if earlier := earlier_run(store, table.name, landing.run_id):
                 _check_replay(store, earlier, landing, batch)
+                _check_replayed_requests(earlier, requests)
                 return Landed(earlier, replayed=True)
-            run = _commit(store, table, landing, batch)
+            run = _commit(store, table, landing, batch, requests)
     unused = sorted(landing.types.keys() - types_by_name(run.columns)) if run.row_count else []
     warnings = (*batch.warnings, *(f"the file has no column `{name}` to type" for name in unused))
     return Landed(run, replayed=False, warnings=warnings)
@@ -114,6 +121,14 @@ def _check_replay(store: Store, earlier: Run, landing: Landing, batch: Batch) ->
         raise Refusal(
             "StoreRunConflict",
             f"run `{earlier.run_id}` of `{earlier.table}` has already landed with other rows",
+        )
+
+
+def _check_replayed_requests(earlier: Run, requests: Requests | None) -> None:
+    if earlier.ledger_digest != (requests.digest if requests else None):
+        raise Refusal(
+            "StoreRunConflict",
+            f"run `{earlier.run_id}` of `{earlier.table}` has already landed with other requests",
         )
 
 
@@ -175,7 +190,9 @@ def _refuse_twin(store: Store, name: str) -> None:
             raise ContextfulError(f"`{name}` and the table `{other}` are one name in SQL")
 
 
-def _commit(store: Store, table: Table, landing: Landing, batch: Batch) -> Run:
+def _commit(
+    store: Store, table: Table, landing: Landing, batch: Batch, requests: Requests | None
+) -> Run:
     run, schema = _plan(store, table, landing, batch)
     run_directory = store.root / run.directory
     directory = store.root / layout.table_directory(table.name)
@@ -187,6 +204,11 @@ def _commit(store: Store, table: Table, landing: Landing, batch: Batch) -> Run:
         for path in run.paths:
             write_part(batch.engine, _stamped_rows(run, landing, batch), store.root / path)
             run = replace(run, part_bytes=(store.root / path).stat().st_size)
+        if requests:
+            name = f"run-{run.commit_seq}.parquet"
+            run = replace(run, ledger=Part(name), ledger_digest=requests.digest)
+            disk.make_directories(directory / layout.REQUESTS)
+            requests.write(directory / layout.REQUESTS / name)
         landing.before_commit()
         with _announcing(store, table.name), disk.publishing(directory / layout.GENERATION):
             # spec: store.lay-out.run-manifest

@@ -58,6 +58,7 @@ class Run(Commit, frozen=True, kw_only=True):
     node_id: str
     committed_at: str
     replace_frontier: bool = False
+    ledger_digest: str | None = None
     batch_digest: str | None = None  # set at collection, when the parts can no longer tell
 
     def __post_init__(self) -> None:
