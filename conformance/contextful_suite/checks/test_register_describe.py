@@ -5,12 +5,14 @@ import math
 import re
 
 from contextful_suite import advisory, requirement, shared_caller, shared_world, unordered
-from contextful_suite.checks.payloads import compact_size, leaves
+from contextful_suite.checks.payloads import compact_size, leaves, schema_violations
 
 library = shared_world("library")
 visitor = shared_caller("library", "visitor")
 reader = shared_caller("ceilings", "reader")
 rationed = shared_caller("ceilings", "rationed")
+headquarters = shared_caller("zones", "headquarters")
+public_cloud = shared_caller("zones", "public_cloud")
 
 LEXICON = {"numeric_identifiers": {"311": "city helpline"}, "badges": {"ovd": "overdue"}}
 
@@ -46,6 +48,42 @@ def test_a_description_repeats_what_the_table_declares(visitor):
     assert "SELECT title FROM books ORDER BY id" in books
     assert "250" in books
     assert books.count("shelf") > books.count("title"), "`shelf` also partitions the table"
+
+
+@requirement("read.register.describe-payload")
+def test_a_description_counts_no_row_that_a_restriction_removes(headquarters, public_cloud):
+    # Of seven rows, the tenant scope leaves five, the row policy three, and a cloud zone none.
+    inside, outside = (stated(caller.describe("orders")) for caller in (headquarters, public_cloud))
+
+    assert {"7", "5", "3"} & set(inside) == {"3"}
+    assert {"7", "5", "3", "0"} & set(outside) == {"0"}
+
+
+@requirement("read.register.describe-payload")
+def test_a_description_gives_the_table_s_zone_labels(headquarters):
+    regional = stated(headquarters.describe("regional"))
+
+    assert {"on-prem:lab", "private-cloud:eu", "public-cloud:*"} <= set(regional)
+
+
+@requirement("read.register.describe-payload")
+@advisory("upstream code")
+def test_the_zone_labels_are_the_effective_allow_set(headquarters):
+    assert headquarters.describe("anywhere")["zone"] == ["*"]
+    assert headquarters.describe("internal")["zone"] == unordered(["local:device", "on-prem:*"])
+
+
+@requirement("read.register.describe-payload")
+@advisory("upstream code")
+def test_both_forms_of_description_follow_their_published_schemas(visitor, public_cloud):
+    for caller in (visitor, public_cloud):
+        listing = caller.describe()
+
+        assert schema_violations(listing.payload, "describe-listing") == []
+        for entry in listing["tables"]:
+            description = caller.describe(entry["table"])
+
+            assert schema_violations(description.payload, "describe-table") == []
 
 
 @requirement("read.register.describe-payload")

@@ -145,6 +145,7 @@ def _tenant_condition(table: Table, columns: Columns, tenants: tuple[str, ...]) 
     if all(fold(column.name) != fold(name) for column in columns):
         raise Refusal("GrantTenantUnbindable", f"`{table.name}` has no column `{name}`")
     # spec: authority.grant.tenant-scope, authority.grant.tenant-bytes, store.index.tenant-verbatim
+    # spec: authority.refuse.drifted-scope
     return f"CAST({identifier(name)} AS VARCHAR) IN ({', '.join(map(literal, tenants))})"
 
 

@@ -61,7 +61,8 @@ def _equalities(term: Node) -> list[tuple[Node, Node]]:
         return [(term["left"], term["right"]), (term["right"], term["left"])]
     if term.get("type") == "COMPARE_IN":
         subject, *values = term["children"]
-        return [(subject, value) for value in values]
+        if all("literal" in value or value.get("class") == "PARAMETER" for value in values):
+            return [(subject, value) for value in values]
     return []
 
 

@@ -33,10 +33,15 @@ def _paths(session: Session, name: str) -> list[str]:
         return stored.files.paths
     restriction = session.reader.relations.restriction(stored, viewer)
     closed = {
-        fold(quote(column, safe="")) for column in restriction.masked + restriction.zone_nulled
+        fold(quote(hidden, safe="")) for hidden in restriction.masked + restriction.zone_nulled
     }
     rows_hidden = bool(stored.table.policy.rows or restriction.zone_conditions)
-    own = [partition_directory(tenant_column(stored.table), each) for each in viewer.tenants or ()]
+    own: set[str] = set()
+    if viewer.tenants is not None:
+        column = tenant_column(stored.table)
+        own = {partition_directory(column, tenant) for tenant in viewer.tenants}
+        # A tenant can be named like the directory of nulls, whose rows are nobody's.
+        own.discard(partition_directory(column, None))
 
     def is_open(path: str) -> bool:
         directories = [

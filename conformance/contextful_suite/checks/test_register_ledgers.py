@@ -1,0 +1,181 @@
+"""The request ledger, the engine's reserved tables, and how many relations a session holds."""
+
+import pytest
+
+from contextful_suite import (
+    Refusal,
+    advisory,
+    requirement,
+    shared_caller,
+    shared_world,
+    unordered,
+)
+from contextful_suite.checks.credentials import listed_tables
+from contextful_suite.checks.payloads import listed_paths
+from contextful_suite.checks.placement import objection, withheld
+
+# Only `ledgers` has recorded requests. The others need no optional step, so their checks bind
+# a target that can fill a ledger from its connectors alone.
+ledgers = shared_world("ledgers")
+owner = shared_caller("ledgers", "owner")
+tenants = shared_world("tenants")
+customer = shared_caller("tenants", "customer")
+zones = shared_world("zones")
+
+CLOSED = "LedgerNotTenantScoped"
+RESERVED = ("_runs", "_items", "_visibility", "_runs/documents")
+
+
+@requirement("read.register.ledger-relation")
+def test_a_granted_table_s_ledger_is_queried_like_a_table(analyst):
+    joined = "SELECT count(*) FROM (SELECT count(*) FROM documents__requests) AS calls, documents"
+
+    assert analyst.query(joined).rows == analyst.query("SELECT count(*) FROM documents").rows
+    for name in ("payroll__requests", "nowhere__requests"):
+        assert analyst.refusal(f"SELECT * FROM {name}").identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.register.ledger-relation")
+def test_a_ledger_holds_the_requests_of_its_own_table_folded_or_not(ledgers, owner):
+    answer = owner.query("SELECT * FROM orders__requests")
+
+    assert len(answer.rows) == 3
+    for number in (1, 2, 3):
+        assert f"{ledgers.values['request']}-{number}" in answer.text
+    assert ledgers.values["payroll_request"] not in answer.text
+
+
+@requirement("read.register.ledger-relation")
+@advisory("upstream code")
+def test_a_ledger_has_upstream_s_columns_and_joins_its_table_by_run(ledgers, owner):
+    expected = {
+        "run_id": "monday",
+        "batch_seq": 0,
+        "request_id": f"{ledgers.values['request']}-1",
+        "vendor_request_id": "v-77",
+        "connector": "shop",
+        "url_host": "shop.example",
+        "method": "GET",
+        "status_code": 200,
+        "started_at": "2023-12-31T23:59:00Z",
+        "duration_ms": "35",
+    }
+    first = f"SELECT {', '.join(expected)} FROM orders__requests WHERE connector = 'shop'"
+    joined = "SELECT id, status_code FROM orders JOIN orders__requests ON run_id = _run_id"
+
+    assert owner.query(first).records == [expected]
+    assert owner.query(joined).rows == unordered([[1, 200], [1, 429], [2, 200], [2, 429], [3, 200]])
+
+
+@requirement("read.register.ledger-relation")
+@advisory("upstream code")
+def test_a_ledger_without_requests_is_empty(analyst):
+    assert analyst.query("SELECT request_id FROM documents__requests").rows == []
+
+
+@requirement("read.register.ledger-relation")
+@advisory("upstream code")
+def test_a_ledger_follows_its_table_s_ceiling_and_zone(ledgers, owner):
+    outsider = ledgers.credential(tables=["orders"], subject={"zone": "public-cloud:acme"})
+
+    capped = owner.query("SELECT request_id FROM rates__requests")
+    excluded = outsider.query("SELECT request_id FROM orders__requests")
+
+    assert (len(capped.rows), capped.truncated) == (1, True)
+    assert excluded.rows == []
+    assert list(withheld(excluded).values()) == [(True, 3, [])]
+
+
+@requirement("read.register.scoped-ledger")
+def test_a_tenant_scope_or_a_row_policy_closes_the_ledger_and_the_refusal_says_which(
+    tenants, customer, zones
+):
+    sql = "SELECT * FROM orders__requests"
+    tenants.credential(tables=["orders"]).query(sql)
+    unscoped = zones.credential(tables=["*"])
+    unscoped.query("SELECT * FROM internal__requests")
+
+    by_scope, by_policy = customer.refusal(sql), unscoped.refusal(sql)
+
+    assert (by_scope.identifier, by_policy.identifier) == (CLOSED, CLOSED)
+    # The wording is free, but the statement and the table's name are the same in both.
+    assert by_scope.message != by_policy.message
+
+
+@requirement("read.register.scoped-ledger")
+@advisory("inferred")
+def test_a_scope_on_one_table_closes_the_ledgers_of_the_others(customer):
+    customer.query("SELECT * FROM invoices")
+
+    assert customer.refusal("SELECT * FROM invoices__requests").identifier == CLOSED
+
+
+@requirement("read.register.no-tenant-ledger")
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM {}",
+        "SELECT id FROM orders WHERE EXISTS (SELECT 1 FROM {})",
+        "WITH calls AS (SELECT 1 AS one FROM {}) SELECT id FROM orders, calls",
+    ],
+    ids=["count", "subquery", "join"],
+)
+def test_no_statement_gives_a_tenant_a_part_of_the_ledger(customer, sql):
+    customer.query(sql.format("invoices"))
+
+    assert customer.refusal(sql.format("orders__requests")).identifier == CLOSED
+
+
+@requirement("read.register.no-tenant-ledger")
+def test_no_other_tool_shows_a_tenant_a_recorded_request(ledgers):
+    caller = ledgers.caller("customer")
+
+    replies = [
+        caller.call("context.files"),
+        caller.describe("orders"),
+        caller.call_refusal("context.describe", table="orders__requests"),
+        caller.refusal("SELECT * FROM orders__requests"),
+        *(caller.attempt("context.file", path=path) for path in listed_paths(caller, "orders")),
+    ]
+
+    assert listed_tables(caller) == ["orders"]
+    for reply in replies:
+        assert ledgers.values["request"] not in reply.text
+
+
+@requirement("read.register.reserved-relation")
+@pytest.mark.parametrize("name", RESERVED)
+def test_a_reserved_table_needs_a_grant(analyst, name):
+    analyst.query("SELECT * FROM documents")
+
+    queried = analyst.refusal(f'SELECT * FROM "{name}"')
+    described = analyst.call_refusal("context.describe", table=name)
+
+    assert queried.identifier == "EnforceUnknownRelation"
+    assert described.identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.register.reserved-relation")
+def test_a_granted_reserved_table_is_kept_from_the_cloud_by_default(zones):
+    outsider = zones.caller("public_cloud")
+
+    # No step fills these tables, so a target may have them or not.
+    for name in RESERVED:
+        reply = outsider.attempt("context.query", sql=f'SELECT * FROM "{name}"')
+
+        if isinstance(reply, Refusal):
+            assert reply.identifier == "EnforceUnknownRelation"
+        else:
+            assert reply.rows == []
+
+
+@requirement("authority.compose.relations-per-session")
+def test_a_credential_may_cover_1024_tables_and_no_more(worlds):
+    tables = {f"many/t{number}": {} for number in range(1024)}
+    world = worlds.own(tables={**tables, "extra": {}})
+    sql = 'SELECT * FROM "many/t1023"'
+    most = world.credential(tables=["many/*"])
+
+    assert len(listed_tables(most)) == 1024
+    assert most.query(sql).rows == []
+    assert objection(world, sql, tables=["many/*", "extra"]) != ""
