@@ -106,3 +106,48 @@ def test_files_saved_with_a_byte_order_mark_and_crlf_still_mint(token):
         path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
 
     assert token("verify", "--token", token("mint", "--agent", "a"), "--audience", AUDIENCE)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--table", "items", "--tenant", "orders=a"], "not a table of its grant"),
+        (["--table", "*", "--tenant", "order=a"], "no such table"),
+        (["--template", "daily", "--tenant", "order=a"], "no such table"),
+        (["--table", "*", "--tenant", "orders=a", "--tenant", "orders=b"], "one --tenant"),
+        (["--grant", '{"tables": ["a"], "tables": ["*"]}'], "twice"),
+        (["--grant", '{"tennant": {}}'], "ProfileElementUnrecognized"),
+        (["--grant", "[]"], "takes an object"),
+    ],
+)
+def test_a_slip_that_would_widen_a_grant_is_refused(token, flags, cause):
+    Path("contextful.toml").write_text('[[pipeline.tables]]\nname = "orders"\npartition_by = ["t"]')
+
+    assert token("mint", "--agent", "a", "--table", "*", "--tenant", "ORDERS=a=b")
+    assert cause in token("mint", "--agent", "a", *flags, fails=True)
+
+
+def test_flags_and_written_grants_add_up(token):
+    minted = token("mint", "--agent", "a", "--table", "a", "--grant", '{"tables": ["b"]}')
+
+    assert json.loads(token("verify", "--token", minted))["grants"] == [
+        {"actions": ["read"], "tables": ["a"]},
+        {"actions": ["read"], "tables": ["b"]},
+    ]
+
+
+def test_a_holder_key_matches_its_own_thumbprint_alone(token):
+    thumbprint = token("keygen", "--holder", "--out", "holder.seed")
+    token("keygen", "--holder", "--out", "other.seed")
+    verify = ("verify", "--token", token("mint", "--agent", "a", "--holder", thumbprint))
+
+    assert json.loads(token(*verify, "--holder-key", "holder.seed"))["cnf"] == {"jkt": thumbprint}
+    assert "PossessionProofInvalid" in token(*verify, "--holder-key", "other.seed", fails=True)
+
+
+def test_revoke_ends_earlier_credentials_only(token):
+    earlier = token("mint", "--agent", "a")
+
+    assert token("revoke") == "epoch 1"
+    assert token("verify", "--token", earlier, fails=True).startswith("AuthorityRevoked")
+    assert json.loads(token("verify", "--token", token("mint", "--agent", "a")))["epoch"] == 1

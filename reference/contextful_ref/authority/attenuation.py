@@ -26,7 +26,7 @@ def attenuate(token: str, wanted: Grant, expires: int | None, incognito: bool) -
         facts.append(Fact("exp", (expires,)))
     if incognito:
         facts.append(Fact("incognito", (True,)))
-    block = BlockBuilder()
+    block = BlockBuilder("")
     add_facts(block, facts)
     # spec: authority.attenuate.offline
     child = biscuit.append(block).to_base64()
@@ -39,8 +39,8 @@ def attenuate(token: str, wanted: Grant, expires: int | None, incognito: bool) -
 def _cut_down(parents: Sequence[Grant], wanted: Grant) -> list[Grant]:
     """The part of each parent that was asked for. To ask for what none has is refused."""
     shares = [_share(parent, wanted) for parent in parents]
-    shares = [share for share in shares if share.actions]
-    children = [share for share in shares if share.tables or share.templates] or shares
+    acting = [share for share in shares if share.actions]
+    children = [share for share in acting if share.tables or share.templates] or acting
     for dimension in ("actions", "tables", "templates"):
         granted = {name for child in children for name in getattr(child, dimension)}
         if not set(getattr(wanted, dimension)) <= granted:
@@ -48,7 +48,8 @@ def _cut_down(parents: Sequence[Grant], wanted: Grant) -> list[Grant]:
     if wanted.tenant is not None:
         scoped = [child for child in children if child.tenant == wanted.tenant]
         check_tenant(scoped[0] if scoped else Grant(tenant=wanted.tenant))
-    return children
+    # A tenant scope stays on the credential even when its grant has nothing left to give.
+    return children + [share for share in shares if share.tenant and share not in children]
 
 
 def _share(parent: Grant, wanted: Grant) -> Grant:

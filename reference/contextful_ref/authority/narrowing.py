@@ -7,7 +7,7 @@ from math import inf
 from operator import methodcaller
 
 from contextful_ref.authority.credential import MEMBERS, Subject
-from contextful_ref.authority.grant import CEILINGS, Grant, matches
+from contextful_ref.authority.grant import CEILINGS, Grant, fold_case, matches
 from contextful_ref.authority.profile import Document
 from contextful_ref.errors import Refusal
 
@@ -47,6 +47,10 @@ def descend(issued: Rights, blocks: Sequence[Document]) -> list[Rights]:
             _check_budget(entries)
         if grants:
             _check_ceilings_kept(parent.grants, grants)
+            _check_templates_confined(parent.grants, grants)
+            # A scope on any one grant also closes request ledgers to the whole credential.
+            if _scoped(parent.grants) and not _scoped(grants):
+                raise _tenant_dropped()
         generations.append(
             Rights(
                 subject=_narrowed_subject(parent.subject, block.get("sub", {})),
@@ -95,10 +99,18 @@ def _faults(parent: Grant, child: Grant) -> Iterator[Refusal]:
         yield widens("templates")
     # spec: authority.attenuate.tenant-dropped
     if parent.tenant is not None and child.tenant != parent.tenant:
-        yield Refusal("AttenuationTenantDropped", "a child must keep its parent's tenant scope")
+        yield _tenant_dropped()
     for ceiling in CEILINGS:
         if _least(ceiling, [child]) > _least(ceiling, [parent]):
             yield widens(ceiling)
+
+
+def _scoped(grants: Sequence[Grant]) -> bool:
+    return any(grant.tenant for grant in grants)
+
+
+def _tenant_dropped() -> Refusal:
+    return Refusal("AttenuationTenantDropped", "a child must keep its parent's tenant scope")
 
 
 def _check_ceilings_kept(parents: Sequence[Grant], children: Sequence[Grant]) -> None:
@@ -116,6 +128,27 @@ def _check_ceilings_kept(parents: Sequence[Grant], children: Sequence[Grant]) ->
         for ceiling in CEILINGS:
             if after and _least(ceiling, after) > _least(ceiling, before):
                 raise widens(ceiling)
+
+
+def _check_templates_confined(parents: Sequence[Grant], children: Sequence[Grant]) -> None:
+    """A template reads a table under whichever grant covers it, and under its own if none does.
+
+    A child that gives up a table could thus shed that table's scope or ceilings.
+    """
+    runners = [child for child in children if child.templates and "read" in child.actions]
+    kept = [name for child in children if "read" in child.actions for name in child.tables]
+    for parent in parents:
+        given_up = [name for name in parent.tables if not within(name, kept)]
+        if "read" not in parent.actions or not given_up:
+            continue
+        scope = parent.tenant
+        exposed = scope and within(fold_case(scope.table), [fold_case(name) for name in given_up])
+        for runner in runners:
+            if exposed and runner.tenant != scope:
+                raise _tenant_dropped()
+            for ceiling in CEILINGS:
+                if _least(ceiling, [runner]) > _least(ceiling, [parent]):
+                    raise widens(ceiling)
 
 
 def _reads(pattern: str, grant: Grant) -> bool:
