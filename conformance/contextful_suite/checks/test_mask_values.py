@@ -42,7 +42,8 @@ def test_digests_replace_values_of_any_type_and_leave_nulls(concierge):
     for column, shape in (("name", HASH), ("floor", HASH), ("photo", HASH), ("badge", TOKEN)):
         first, second, *_, null = cells(concierge, column)
 
-        assert shape.fullmatch(first) and shape.fullmatch(second)
+        assert shape.fullmatch(first)
+        assert shape.fullmatch(second)
         assert first != second
         assert null is None
 

@@ -177,13 +177,24 @@ def _strategy_sql(
         digest = hmac_sql(pepper(), name, message)
         return f"left({digest if name == 'hash' else _token_sql(digest)}, {size})"
 
-    exact = stored.kind in ("int32", "int64", "decimal")
-    number = value if exact else f"TRY_CAST({text} AS DOUBLE)"
-    whole = f"CAST({number if stored.kind.startswith('int') else f'floor({number})'} AS HUGEINT)"
+    whole = _floor_sql(value, stored)
     low = f"({whole} - ({whole} % {size} + {size}) % {size})"
     if name == "bucket":
         return f"try(CAST({low} AS VARCHAR))"
     return f"try({low} || '-' || ({low} + {size}))"
+
+
+def _floor_sql(value: str, stored: ColumnType) -> str:
+    if stored.kind in ("int32", "int64"):
+        return f"CAST({value} AS HUGEINT)"
+    if stored.kind in ("decimal", "float64"):
+        return f"CAST(floor({value}) AS HUGEINT)"
+    # Digits alone skip the double, which would round them past 2**53.
+    text = f"CAST({value} AS VARCHAR)"
+    return (
+        f"CASE WHEN regexp_full_match({text}, '-?[0-9]+') THEN CAST({text} AS HUGEINT) "
+        f"ELSE CAST(floor(TRY_CAST({text} AS DOUBLE)) AS HUGEINT) END"
+    )
 
 
 def hmac_sql(key: bytes, label: str, message: str) -> str:

@@ -42,7 +42,7 @@ class Predicate(NamedTuple):
         """The condition for one subject. It is null, never an error, on a row that it fails on."""
         # spec: authority.filter-rows.subject-relation
         values = {f"subject.{name}": literal(value) for name, value in members.items()}
-        absent = {f"subject.{name}": "NULL::VARCHAR" for name in _MEMBERS}
+        absent = {f"subject.{name}": "NULL" for name in _MEMBERS}
         return f"try({' '.join((absent | values).get(piece, piece) for piece in self.pieces)})"
 
 

@@ -75,6 +75,7 @@ def _answer(
         outcome = Outcome(columns, rows, session.withheld(relations, limits))
         if lifetime:
             cache.put(key, len(statement.text) + len(values), outcome, lifetime)
+    # spec: authority.mask.pepper-secret
     beside = blocks(
         session, arguments, limits.rows, outcome.blocks, sql=statement.text, **internals
     )
