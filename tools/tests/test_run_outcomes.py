@@ -173,3 +173,37 @@ def test_under_plain_pytest_an_advisory_check_binds_only_a_strict_run(tmp_path, 
     arguments = pytest_arguments(Settings(binary=miniature(), preflight=False), tmp_path)
 
     assert pytest.main([*arguments, *options, str(check)]) == exit_code
+
+
+def test_a_broken_listener_costs_no_verdict_on_stdio(run):
+    on_http = ["analyst.over('http').query('a')"] * (MOST_BREAKS_IN_A_ROW + 1)
+
+    results = run(*on_http, "analyst.query('a')")
+
+    assert kinds(results) == ["blocked"] * len(on_http) + ["passed"]
+    assert results.diagnosis is None
+
+
+@pytest.mark.parametrize(
+    ("transports", "chosen", "endings"),
+    [
+        ("[stdio, http]", None, ["wrong-answer", "passed"]),
+        ("[stdio, http]", "http", ["passed", "passed"]),
+        ("[stdio, http]", "both", ["wrong-answer", "passed", "passed", "passed"]),
+        ("[http]", None, ["passed", "not-claimed"]),
+        ("[stdio]", "both", ["wrong-answer", "not-claimed", "passed", "not-claimed"]),
+        ("[stdio]", "http", ["not-run", "not-run"]),
+    ],
+)
+def test_checks_run_on_the_transports_that_were_chosen_and_exist(
+    run, tmp_path, transports, chosen, endings
+):
+    provisioner = paths.FIXTURES / "targets/reference/provisioner.py"
+    command = json.dumps([sys.executable, str(provisioner)])
+    target = tmp_path / "target.yaml"
+    target.write_text(f"adapter: provisioner\ncommand: {command}\ntransports: {transports}\n")
+    only_on_http = "analyst.query('SELECT 1'); assert analyst.transport == 'http'"
+
+    results = run(only_on_http, "analyst.connect()", target=str(target), transport=chosen)
+
+    assert kinds(results) == endings

@@ -106,6 +106,14 @@ class Blueprint(Record):
     callers: dict[str, Credential] = {}
 
 
+class Twin(Record):
+    """What one of two twin worlds has beyond their common file."""
+
+    values: Json = {}
+    tables: dict[str, Json | None] = {}
+    steps: list[Json] = []
+
+
 def convert(data: Any, kind: type[_T], where: str) -> _T:
     try:
         return msgspec.convert(data, kind)
@@ -125,6 +133,16 @@ def read_world_file(name: str) -> Json:
         return convert(read_yaml(path), dict[str, Any], str(path))
     except ValueError as error:
         raise KitFault(f"{path}: {error}") from None
+
+
+def twin_data(name: str, side: int) -> Json:
+    """One twin's keys: the file's, with its own values filled in and its own steps last."""
+    data = read_world_file(name)
+    twin = convert(data.pop("twins", None), tuple[Twin, Twin], f"{name}: `twins`")[side]
+    data["tables"] = {**data.get("tables", {}), **twin.tables}
+    data["steps"] = data.get("steps", []) + twin.steps
+    filled: Json = fill(data, twin.values)
+    return filled
 
 
 def draw_values(seeded: Mapping[str, str], seed: int) -> Json:

@@ -9,11 +9,13 @@ from contextful_suite.harness.client import Client
 from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.jsonrpc import query_message, request_message, tool_message
 from contextful_suite.harness.matchers import exactly, unordered
+from contextful_suite.harness.twins import Probe, Twins
 from contextful_suite.harness.world import World, Worlds
 
 __all__ = [
     "Answer",
     "Holder",
+    "Probe",
     "Refusal",
     "advisory",
     "duckdb_dialect",
@@ -22,6 +24,7 @@ __all__ = [
     "request_message",
     "requirement",
     "shared_caller",
+    "shared_twins",
     "shared_world",
     "slow",
     "tool_message",
@@ -49,6 +52,15 @@ def shared_world(name: str) -> Any:
         return worlds.shared(name)
 
     return pytest.fixture(world)
+
+
+def shared_twins(name: str) -> Any:
+    """Make a fixture for a pair of twin worlds: `twins = shared_twins("secrets")`."""
+
+    def twins(worlds: Worlds) -> Twins:
+        return Twins(worlds, name)
+
+    return pytest.fixture(twins)
 
 
 def shared_caller(world: str, name: str) -> Any:

@@ -238,11 +238,11 @@ class Worlds:
         self._stage = stage
         self._shared: dict[str, World] = {}
 
-    def shared(self, name: str) -> World:
+    def shared(self, name: str, read: Callable[[], Json] | None = None) -> World:
         """The read-only world in `fixtures/worlds/<name>.yaml`, built at most once in a run."""
         if name not in self._shared:
             with self._stage.failing_once(name):
-                world = World(self._stage, name, read_world_file(name))
+                world = World(self._stage, name, read() if read else read_world_file(name))
                 world.build()
             world.read_only = True
             self._shared[name] = world
