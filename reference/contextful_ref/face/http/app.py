@@ -89,12 +89,13 @@ class Application:
 
     async def _on_a_worker(self, route: Route, request: Request, receive: Receive) -> Response:
         loop = asyncio.get_running_loop()
+        watcher: asyncio.Handle | asyncio.Task[None]
 
         def watch() -> None:
             nonlocal watcher
             watcher = loop.create_task(_cancel_on_hang_up(receive, request.stop))
 
-        watcher: asyncio.Handle | asyncio.Task[None] = loop.call_later(_WATCH_AFTER_SECONDS, watch)
+        watcher = loop.call_later(_WATCH_AFTER_SECONDS, watch)
         try:
             # The slot is kept until the statement has really stopped, hang-up or not.
             return await self._workers.start(partial(_handle, route, request))

@@ -1,0 +1,1 @@
+"""The reference against MCP's official clients and conformance scenarios."""
