@@ -7,6 +7,7 @@ any pool to be warm, changes one part of the key, and reads once more.
 from contextful_suite import requirement, shared_world, unordered
 from contextful_suite.checks.payloads import listed_paths
 
+cached = shared_world("cached")
 library = shared_world("library")
 
 TEXTS = "SELECT text FROM notes"
@@ -89,3 +90,74 @@ def test_the_next_statement_reads_a_new_snapshot(worlds):
     assert listed_paths(caller, "notes") != before
     world.land("notes", [{"text": "second"}])
     assert caller.query(TEXTS).rows == unordered([["first"], ["second"]])
+
+
+@requirement("read.cache.session-pool", "read.cache.change-misses")
+def test_one_listener_reuses_no_session_under_another_token_or_zone(cached):
+    parent = cached.credential(tables=["*"])
+    people = "SELECT name, pay FROM people"
+    views = [
+        (parent, [["Ada", "high"]]),
+        (
+            cached.credential(tables=["*"], subject={"on_behalf_of": "user://other"}),
+            [["Bo", "low"]],
+        ),
+        (cached.credential(tables=["*"], subject={"zone": "private-cloud:eu"}), [["Ada", None]]),
+        (cached.credential(tables=["*"], subject={"zone": "public-cloud:far"}), []),
+    ]
+    # A child may share its parent's token id.
+    child = cached.attenuate(parent, tables=["notes"]).over("http")
+
+    for caller, rows in [*views, views[0]]:
+        warm(caller.over("http"), people, rows)
+
+    assert child.query("SELECT count(*) FROM notes").cell == "2"
+    assert child.refusal(people).identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.cache.session-pool", "read.cache.change-misses")
+def test_a_warm_session_does_not_outlast_its_epoch_or_miss_a_new_table(worlds):
+    world = worlds.own(tables={"notes": {}})
+    world.land("notes", [{"text": "first"}])
+    earlier = world.credential(tables=["*"]).over("http")
+    warm(earlier, TEXTS, [["first"]])
+
+    world.raise_epoch()
+    later = world.credential(tables=["*"], fresh=True).over("http")
+
+    assert earlier.refusal(TEXTS).identifier == "AuthorityRevoked"
+    warm(later, TEXTS, [["first"]])
+    assert later.refusal("SELECT tag FROM tags").identifier == "EnforceUnknownRelation"
+    world.land("tags", [{"tag": "new"}])
+    assert later.query("SELECT tag FROM tags").rows == [["new"]]
+
+
+@requirement("read.cache.session-pool", "read.cache.change-misses")
+def test_the_next_statement_reads_a_new_ledger_file(worlds):
+    world = worlds.own(tables={"notes": {}})
+    world.land("notes", [{"text": "first"}], requests=[{"request_id": "q1"}])
+    caller = world.credential(tables=["notes"])
+    requests = "SELECT request_id FROM notes__requests"
+    warm(caller, requests, [["q1"]])
+
+    world.land("notes", [{"text": "second"}], requests=[{"request_id": "q2"}])
+
+    assert caller.query(requests).rows == unordered([["q1"], ["q2"]])
+
+
+@requirement("read.cache.pool-behind-enforcement")
+def test_a_warm_session_still_meets_the_guard_the_masks_and_the_zone(cached):
+    visitor = cached.credential(tables=["people"], subject={"zone": "private-cloud:eu"})
+    people = "SELECT name, phone, pay FROM people"
+    refused = {
+        "EnforceUnknownRelation": TEXTS,
+        "StatementNotReadOnly": "DROP VIEW people",
+        "TableFunctionRefused": "SELECT name FROM people, range(1)",
+    }
+
+    for _ in range(2):
+        warm(visitor, people, [["Ada", "", None]])
+
+        for identifier, sql in refused.items():
+            assert visitor.refusal(sql).identifier == identifier
+        assert visitor.refusal(people, zone="on-prem:hq").identifier == "EnforceZoneAssertionWidens"

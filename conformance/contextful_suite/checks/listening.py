@@ -1,0 +1,77 @@
+"""What the checks of the listener share."""
+
+import time
+from contextlib import closing
+
+from contextful_suite import query_message
+from contextful_suite.harness.errors import WrongAnswer
+
+FIRST_TITLE = "SELECT title FROM documents WHERE id = 1"
+ENDLESS = (
+    "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT 1 - i FROM n)"
+    " SELECT sum(i) FROM n, documents"
+)
+BUILD_NAMES = {
+    "backends": {"duckdb", "fts", "hnsw"},
+    "connectors": {"m365", "s3", "wasm"},
+    "faces": {"http", "eval", "otlp"},
+}
+_POLL_SECONDS = 0.02
+
+
+def eventually(seconds, expected, attempt):
+    """Return the first true result of `attempt`, for a change that a server does not announce."""
+    deadline = time.monotonic() + seconds
+    while not (outcome := attempt()):
+        if time.monotonic() > deadline:
+            raise WrongAnswer(expected, f"no such answer within {seconds:g} s")
+        time.sleep(_POLL_SECONDS)
+    return outcome
+
+
+def reply_with(status, listener, request):
+    """Send raw bytes, and return the reply if it has this status.
+
+    A server that answers without reading may have its answer overtaken by a TCP reset, so a
+    connection that merely closes counts as no reply.
+    """
+    with closing(listener.socket()) as wire:
+        wire.send(request)
+        reply = wire.receive_or_close()
+    return reply if reply and reply.status == status else None
+
+
+def health_request(listener):
+    host = listener.origin.removeprefix("http://")
+    return f"GET /health HTTP/1.1\r\nhost: {host}\r\n\r\n".encode()
+
+
+def quick_request(listener, caller):
+    return listener.framed(caller, query_message(FIRST_TITLE))
+
+
+def fill(listener, caller, slots, surplus, seconds, milliseconds):
+    """Run statements in every slot until `surplus` gets a 503. Return their sockets and it.
+
+    Nothing says when a statement has begun, and the surplus request may win its slot. So any
+    statement that has been answered is replaced.
+    """
+    running = []
+
+    def attempt():
+        running[:] = [wire for wire in running if not wire.answered()]
+        while len(running) < slots:
+            running.append(listener.begin(caller, ENDLESS, max_duration_ms=int(milliseconds)))
+        shed = reply_with(503, listener, surplus)
+        return not any(wire.answered(_POLL_SECONDS) for wire in running) and shed
+
+    return running, eventually(seconds, f"503 while {slots} statements run", attempt)
+
+
+def names_in(document):
+    """The names of backends, connectors and faces at any depth, since no shape is binding."""
+    if isinstance(document, dict):
+        document = list(document.values())
+    if isinstance(document, list):
+        return {name for item in document for name in names_in(item)}
+    return {name for names in BUILD_NAMES.values() for name in names if name == document}

@@ -1,0 +1,174 @@
+"""Each HTTP request is admitted by its own credential."""
+
+import base64
+
+from contextful_suite import Holder, advisory, query_message, request_message, requirement
+from contextful_suite.checks.listening import FIRST_TITLE
+from contextful_suite.harness.client import GREETING
+
+EMPLOYEE = "SELECT employee FROM payroll"
+UPGRADE = {
+    "connection": "Upgrade",
+    "upgrade": "websocket",
+    "sec-websocket-version": "13",
+    "sec-websocket-key": base64.b64encode(b"sixteen bytes!!!").decode(),
+}
+
+
+def upgrade(listener, who, run):
+    """Ask for a run's stream on a raw socket, and return the reply."""
+    fields = {"host": listener.origin.removeprefix("http://"), **UPGRADE}
+    if who is not None:
+        fields["authorization"] = f"Bearer {who.credential}"
+    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    wire = listener.socket()
+    wire.send(f"GET /runs/{run}/stream HTTP/1.1\r\n{head}\r\n".encode())
+    reply = wire.receive()
+    wire.close()
+    return reply
+
+
+@requirement("read.register.per-request-admission")
+def test_callers_of_one_listener_each_read_their_own_grants(office, analyst):
+    director = office.listener.client(office.caller("director"))
+    bound = office.listener.client(office.credential(tables=["payroll"], holder=Holder()))
+    bearer = office.listener.client(analyst)
+
+    for _ in range(2):
+        assert director.query(EMPLOYEE).cell == office.values["employee"]
+        assert bearer.refusal(EMPLOYEE).identifier == "EnforceUnknownRelation"
+        assert bearer.query(FIRST_TITLE).cell == "Handbook"
+        assert bound.refusal(FIRST_TITLE).identifier == "EnforceUnknownRelation"
+        assert bound.query(EMPLOYEE).cell == office.values["employee"]
+
+
+@requirement("read.register.per-request-admission")
+def test_a_kept_connection_does_not_keep_its_first_credential(office, analyst):
+    listener = office.listener
+
+    for who, status in ((analyst, 200), (None, 401)):
+        wire = listener.begin(office.caller("director"), EMPLOYEE)
+        assert wire.receive().answer.cell == office.values["employee"]
+
+        wire.send(listener.framed(who, query_message(EMPLOYEE)))
+        # A server that closes each connection after one answer gets the request on another.
+        second = wire.receive_or_close() or listener.query(who, EMPLOYEE)
+        wire.close()
+
+        assert second.status == status
+        assert office.values["employee"] not in second.text
+
+
+@requirement("read.register.per-request-admission")
+@advisory("upstream code")
+def test_the_scheme_has_any_case_and_a_bearer_lives_an_hour_at_most(office, analyst):
+    lasting = office.credential(tables=["documents"], lifetime_seconds=3601)
+
+    for scheme in ("bearer", "BEARER"):
+        headers = {"authorization": f"{scheme} {analyst.credential}"}
+        assert office.listener.query(analyst, FIRST_TITLE, headers).status == 200
+    assert office.listener.query(lasting, FIRST_TITLE).identifier == "BearerLifetimeExceeded"
+
+
+@requirement("read.register.credential-missing")
+def test_a_request_without_a_credential_reads_nothing(office, analyst):
+    assert office.listener.query(analyst, FIRST_TITLE).answer.cell == "Handbook"
+
+    for message in (
+        query_message(FIRST_TITLE),
+        request_message("initialize", GREETING),
+        request_message("tools/list"),
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+    ):
+        reply = office.listener.post(None, message)
+
+        assert (reply.status, reply.identifier) == (401, "HttpCredentialMissing")
+        assert "Handbook" not in reply.text
+
+
+@requirement("read.register.credential-missing")
+@advisory("upstream code")
+def test_another_scheme_or_an_empty_credential_counts_as_none(office, analyst):
+    for authorization in (None, "Bearer", f"Basic {analyst.credential}"):
+        reply = office.listener.query(analyst, FIRST_TITLE, {"authorization": authorization})
+
+        assert (reply.status, reply.identifier) == (401, "HttpCredentialMissing")
+        assert "Bearer" in reply.headers.get("www-authenticate", "")
+
+
+@requirement("read.register.admission-refused")
+def test_a_refused_credential_gets_401_and_its_own_identifier(office, analyst):
+    refused = {
+        "SignatureInvalid": "not-a-credential",
+        "AuthorityExpired": office.credential(tables=["documents"], expired=True),
+        "AudienceMismatch": office.credential(tables=["documents"], audience="contextful://other"),
+    }
+
+    assert office.listener.query(analyst, FIRST_TITLE).status == 200
+    for identifier, who in refused.items():
+        reply = office.listener.query(who, FIRST_TITLE)
+
+        assert (reply.status, reply.identifier) == (401, identifier)
+        assert "Handbook" not in reply.text
+
+
+@requirement("read.register.admission-refused")
+@advisory("this project")
+def test_a_full_nonce_cache_asks_for_a_retry_and_not_for_another_credential(office, analyst):
+    listener = office.listen(variables={"CONTEXTFUL_NONCE_CAPACITY": "1"})
+    bound = office.credential(tables=["documents"], holder=Holder())
+
+    statuses = [listener.query(who, FIRST_TITLE).status for who in (bound, bound, analyst)]
+
+    assert statuses == [200, 503, 200]
+
+
+@requirement("read.register.per-request-revocation")
+def test_the_denylist_is_read_for_each_request_and_fails_closed(worlds):
+    world = worlds.own(tables={"notes": {}})
+    leaver, stayer = (world.credential(tables=["notes"], fresh=True) for _ in range(2))
+    listener = world.listener
+
+    def statuses():
+        return [
+            listener.query(who, "SELECT count(*) FROM notes").status for who in (leaver, stayer)
+        ]
+
+    assert statuses() == [200, 200]
+    world.revoke(leaver)
+    assert statuses() == [401, 200]
+    with world.broken("denylist"):
+        assert statuses() == [503, 503]
+    assert statuses() == [401, 200]
+
+
+@requirement("read.register.per-request-revocation")
+@advisory("upstream code")
+def test_a_listed_credential_is_refused_as_revoked(worlds):
+    world = worlds.own(tables={"notes": {}})
+    leaver = world.credential(tables=["notes"])
+    assert world.listener.query(leaver, "SELECT 1").status == 200
+
+    world.revoke(leaver)
+
+    assert world.listener.query(leaver, "SELECT 1").identifier == "AuthorityRevoked"
+
+
+@requirement("run.project.unauthenticated-upgrade")
+def test_no_stream_opens_before_admission(office, analyst):
+    forged = analyst.presenting("not-a-credential")
+    expired = office.credential(tables=["documents"], expired=True)
+
+    assert upgrade(office.listener, office.caller("director"), "unseen").status == 404
+    for who in (None, forged, expired):
+        for run in ("r1", "unseen"):
+            reply = upgrade(office.listener, who, run)
+
+            assert reply.status == 401
+            assert "RunStreamUnauthorized" in reply.text
+
+
+@requirement("run.project.unauthenticated-upgrade")
+@advisory("this project")
+def test_an_admitted_caller_gets_the_stream_of_a_landed_run(office, analyst):
+    assert upgrade(office.listener, analyst, "r1").status == 101

@@ -1,0 +1,266 @@
+"""The listener's routes, and what it makes of a request's form."""
+
+import asyncio
+import json
+
+from contextful_suite import advisory, query_message, request_message, requirement, tool_message
+from contextful_suite.checks.listening import FIRST_TITLE, names_in
+from contextful_suite.harness.client import GREETING
+
+MEBIBYTE = 1024 * 1024
+NOTIFICATION = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+STATELESS = "2026-07-28"
+
+
+def padded(size):
+    return json.dumps(query_message(FIRST_TITLE)).encode().ljust(size)
+
+
+@requirement("read.register.network-transport")
+def test_a_posted_message_is_answered_as_json(office, analyst):
+    reply = office.listener.post(analyst, {**query_message(FIRST_TITLE), "id": "first"})
+    refused = office.listener.query(analyst, "SELECT id FROM payroll")
+
+    assert (reply.status, refused.status) == (200, 200)
+    assert reply.headers.get("content-type", "").split(";")[0].lower() == "application/json"
+    assert reply.response["id"] == "first"
+    assert reply.answer.rows == [["Handbook"]]
+    assert "EnforceUnknownRelation" in refused.text
+
+
+@requirement("read.register.network-transport")
+def test_the_answer_over_http_is_the_answer_over_stdio(office, analyst):
+    stdio = analyst.over("stdio")
+
+    for message in (
+        request_message("ping"),
+        request_message("tools/list"),
+        request_message("no/such/method"),
+        query_message("SELECT title, pages, 'Žižkov 雪' FROM documents ORDER BY id"),
+        query_message("SELECT id FROM payroll"),
+        tool_message("context.describe", table="documents"),
+    ):
+        over_http = office.listener.post(analyst, message).response
+        over_stdio = stdio.request(message["method"], message.get("params"))
+
+        assert {**over_http, "id": None} == {**over_stdio, "id": None}
+
+
+def converse(listener, caller, seconds, mode):
+    """List and call with the official client; return the version, names, rows and refusal."""
+    import httpx2
+    import mcp
+    from mcp.client.streamable_http import streamable_http_client
+
+    async def is_refused(client, sql):
+        try:
+            return (await client.call_tool("context.query", {"sql": sql})).is_error
+        except mcp.MCPError:
+            return True
+
+    async def session():
+        headers = {"authorization": f"Bearer {caller.credential}"}
+        async with (
+            asyncio.timeout(3 * seconds),
+            httpx2.AsyncClient(headers=headers, trust_env=False, timeout=seconds) as web,
+            mcp.Client(streamable_http_client(listener.url, http_client=web), mode=mode) as client,
+        ):
+            names = [tool.name for tool in (await client.list_tools()).tools]
+            result = await client.call_tool("context.query", {"sql": FIRST_TITLE})
+            payload = result.structured_content or json.loads(result.content[0].text)
+            refused = await is_refused(client, "SELECT id FROM payroll")
+            return client.protocol_version, names, payload["rows"], refused
+
+    # One exchange of the harness's own, so that a failure's report shows the server.
+    listener.post(caller, request_message("ping"))
+    return asyncio.run(session())
+
+
+@requirement("read.register.network-transport")
+def test_the_official_client_works_over_http(office, analyst, deadline_seconds):
+    _, names, rows, refused = converse(office.listener, analyst, deadline_seconds, "legacy")
+
+    assert "context.query" in names
+    assert (rows, refused) == ([["Handbook"]], True)
+
+
+@requirement("read.protocol.stateless-revision")
+def test_the_stateless_revision_is_served_beside_the_handshake(office, analyst, deadline_seconds):
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": STATELESS,
+        "io.modelcontextprotocol/clientInfo": GREETING["clientInfo"],
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    headers = {"mcp-protocol-version": STATELESS, "mcp-method": "server/discover"}
+    listener = office.listener
+
+    discovery = listener.post(analyst, request_message("server/discover", {"_meta": meta}), headers)
+    greeted = listener.client(analyst).result("initialize", GREETING)
+
+    assert "result" in discovery.response
+    spoken = discovery.response["result"]["supportedVersions"]
+    assert STATELESS in spoken
+    assert greeted["protocolVersion"] == GREETING["protocolVersion"]
+    assert greeted["protocolVersion"] in spoken
+    assert "tools" in discovery.response["result"]["capabilities"]
+
+    version, names, rows, refused = converse(listener, analyst, deadline_seconds, "auto")
+
+    assert "context.query" in names
+    assert (version, rows, refused) == (STATELESS, [["Handbook"]], True)
+
+
+@requirement("read.register.stateless-session")
+def test_a_notification_is_accepted_with_no_body(office, analyst):
+    nameless_call = {
+        name: value for name, value in query_message(FIRST_TITLE).items() if name != "id"
+    }
+
+    for notification in (NOTIFICATION, nameless_call):
+        reply = office.listener.post(analyst, notification)
+
+        assert (reply.status, reply.body) == (202, b"")
+
+
+@requirement("read.register.stateless-session")
+def test_there_is_no_session_no_stream_and_no_other_path(office, analyst):
+    listener = office.listener
+
+    greeted = listener.post(analyst, request_message("initialize", GREETING))
+    stream = listener.send("GET", listener.path, analyst, {"accept": "text/event-stream"})
+    ended = listener.send("DELETE", listener.path, analyst)
+
+    assert greeted.status == 200
+    assert "mcp-session-id" not in greeted.headers
+    assert (stream.status, ended.status) == (405, 405)
+    for method, path in (("GET", "/nowhere"), ("POST", "/mcp/more"), ("POST", "/mcpx")):
+        assert listener.send(method, path, analyst).status == 404
+
+
+@requirement("read.register.stateless-session")
+@advisory("upstream code")
+def test_routing_needs_no_credential_and_names_the_allowed_method(office):
+    wrong_method = office.listener.send("GET", office.listener.path)
+
+    assert (wrong_method.status, wrong_method.headers.get("allow")) == (405, "POST")
+    assert office.listener.send("GET", "/nowhere").status == 404
+
+
+@requirement("read.register.request-body")
+def test_a_body_above_one_mebibyte_is_refused_before_it_has_arrived(office, analyst):
+    largest = office.listener.post(analyst, padded(MEBIBYTE))
+
+    assert largest.status == 200
+    assert largest.answer.rows == [["Handbook"]]
+
+    # One byte over is sent whole, since a server may count what arrives; the larger body never
+    # ends, so a server that read on would give no answer.
+    for declared in (MEBIBYTE + 1, 64 * MEBIBYTE):
+        wire = office.listener.socket()
+        wire.send(office.listener.framed(analyst, b"", {"content-length": str(declared)}))
+        if not wire.answered(0.5):
+            wire.send(padded(MEBIBYTE + 1))
+
+        assert wire.receive().status == 413
+        wire.close()
+
+
+@requirement("read.register.malformed-body")
+def test_a_body_that_is_no_json_object_is_a_bad_request(office, analyst):
+    ping = request_message("ping")
+    codes = {
+        b"": -32700,
+        b'{"jsonrpc": ': -32700,
+        b'{"method": "\xff"}': -32700,
+        b"7": -32600,
+        b"null": -32600,
+        json.dumps([ping]).encode(): -32600,
+    }
+
+    assert office.listener.post(analyst, ping).status == 200
+    for body, code in codes.items():
+        reply = office.listener.post(analyst, body)
+
+        assert reply.status == 400
+        assert (reply.json["error"]["code"], reply.json["id"]) == (code, None)
+    assert office.listener.post(None, b"{").status == 401
+
+
+@requirement("read.register.origin-check")
+def test_a_request_from_an_untrusted_origin_is_forbidden(office, analyst):
+    assert office.listener.query(analyst, FIRST_TITLE).answer.rows == [["Handbook"]]
+
+    for origin in (
+        "https://pages.invalid",
+        "http://localhost.pages.invalid",
+        "http://127.0.0.1.pages.invalid",
+        "null",
+    ):
+        reply = office.listener.query(analyst, FIRST_TITLE, {"origin": origin})
+
+        assert reply.status == 403
+        assert "Handbook" not in reply.text
+
+
+@requirement("read.register.origin-check")
+def test_an_origin_is_not_trusted_for_matching_the_host_header(office, analyst):
+    # After DNS rebinding both headers carry the page's name. The socket is still the listener's.
+    name = f"pages.invalid:{office.listener.address[1]}"
+
+    reply = office.listener.query(analyst, FIRST_TITLE, {"host": name, "origin": f"http://{name}"})
+
+    assert reply.status == 403
+
+
+@requirement("read.register.health")
+def test_health_gives_the_build_to_anyone_and_nothing_of_the_store(office, analyst):
+    build = names_in(office.listener.client(analyst).result("initialize", GREETING))
+
+    for who in (None, "not-a-credential"):
+        health = office.listener.send("GET", "/health", who)
+
+        assert health.status == 200
+        assert names_in(health.json) == build
+        assert "documents" not in health.text
+
+
+@requirement("read.register.health")
+@advisory("upstream code")
+def test_health_has_build_and_hydration_and_takes_only_get(office, analyst):
+    greeted = office.listener.client(analyst).result("initialize", GREETING)
+
+    health = office.listener.send("GET", "/health").json
+    posted = office.listener.send("POST", "/health")
+
+    assert health["contextful.build"] == greeted["contextful.build"]
+    assert health["hydration"] == "complete"
+    assert (posted.status, posted.headers.get("allow")) == (405, "GET")
+
+
+@requirement("read.register.health-hydrated")
+def test_a_server_that_holds_its_store_is_ready(office, analyst):
+    # No driver step leaves a store half fetched, so the 503 is out of the kit's reach.
+    assert office.listener.query(analyst, FIRST_TITLE).answer.rows == [["Handbook"]]
+
+    ready = office.listener.send("GET", "/health?ready=hydrated")
+    plain = office.listener.send("GET", "/health")
+
+    assert (ready.status, plain.status) == (200, 200)
+    assert set(ready.json) == set(plain.json)
+    assert names_in(ready.json) == names_in(plain.json)
+
+
+@requirement("authority.profile.introspection-surface")
+def test_no_route_describes_a_credential(office, analyst):
+    described = office.credential(tables=["documents"], subject={"agent": "agent://described"})
+    body = json.dumps({"token": described.credential}).encode()
+    headers = {"content-type": "application/json"}
+
+    assert office.listener.query(described, FIRST_TITLE).status == 200
+    for prefix in ("", "/token", "/auth", "/oauth", "/mcp"):
+        for reply in (
+            office.listener.send("GET", f"{prefix}/introspect", described),
+            office.listener.send("POST", f"{prefix}/introspect", analyst, headers, body),
+        ):
+            assert reply.status >= 400
+            assert "agent://described" not in reply.text

@@ -1,0 +1,191 @@
+"""Requests in flight: running side by side, the ceiling on them, and the drain."""
+
+import re
+import signal
+import socket
+from functools import partial
+
+import pytest
+
+from contextful_suite import advisory, query_message, requirement, slow
+from contextful_suite.checks.listening import (
+    ENDLESS,
+    FIRST_TITLE,
+    eventually,
+    fill,
+    health_request,
+    quick_request,
+    reply_with,
+)
+from contextful_suite.harness.errors import TargetBroke
+
+DRAIN_SECONDS = 20
+
+
+def unfinished_request(listener, who, sql):
+    """A request that lacks its last byte: in flight, at no cost, for as long as a check likes."""
+    request = listener.framed(who, query_message(sql))
+    wire = listener.socket()
+    wire.send(request[:-1])
+    # Connections are taken up in order, so this answer shows that the earlier one has been.
+    assert listener.query(who, sql).status == 200
+    return wire, request[-1:]
+
+
+@requirement("read.register.concurrent-statements")
+def test_quick_statements_overtake_a_slow_one(office, analyst, deadline_seconds):
+    listener = office.listen()
+    callers = [analyst, office.caller("director")]
+    assert listener.query(analyst, FIRST_TITLE).status == 200
+
+    # The deadline turns a queue behind this statement into a late answer, instead of a hang.
+    running = listener.begin(analyst, ENDLESS, max_duration_ms=int(deadline_seconds * 800))
+
+    for caller in callers * 8:
+        assert listener.query(caller, FIRST_TITLE).answer.cell == "Handbook"
+        assert running.answered() is False
+
+
+@requirement("read.register.serve-declaration")
+@pytest.mark.parametrize(
+    ("flag", "options"),
+    [
+        ("--audience", {"audience": None}),
+        ("--max-in-flight", {"max_in_flight": None}),
+        ("--max-in-flight", {"max_in_flight": 0}),
+        pytest.param("--audience", {"audience": " "}, marks=advisory("upstream code")),
+    ],
+    ids=["no-audience", "no-ceiling", "zero-ceiling", "blank-audience"],
+)
+def test_serve_needs_an_audience_and_a_positive_ceiling(cli, flag, options):
+    cli.declare({"notes": {}})
+
+    # With its port taken, a server that went as far as to bind fails for another reason.
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        output = cli.refusal(*cli.listening(http=address, **options))
+
+    assert "ServeDeclarationMissing" in output.identifiers
+    assert flag in output.stderr
+    assert "listening on" not in output.stderr
+
+
+@requirement("read.register.serve-declaration")
+def test_serve_starts_with_an_audience_and_a_ceiling_of_one(cli):
+    cli.declare({"notes": {}})
+
+    assert cli.serve(max_in_flight=1).send("GET", "/health").status == 200
+
+
+@requirement("read.register.past-ceiling")
+def test_a_request_past_the_ceiling_is_told_to_retry(office, analyst, deadline_seconds):
+    listener = office.listen(max_in_flight=2)
+    quick = quick_request(listener, analyst)
+    lasting = deadline_seconds * 3000
+
+    running, shed = fill(listener, analyst, 2, quick, deadline_seconds, lasting)
+
+    assert shed.headers.get("retry-after") == "1"
+    assert "Handbook" not in shed.text
+    assert [wire.answered() for wire in running] == [False, False]
+
+
+@requirement("read.register.past-ceiling")
+def test_a_request_that_takes_the_last_slot_is_served(office, analyst, deadline_seconds):
+    listener = office.listen(max_in_flight=2)
+    quick = quick_request(listener, analyst)
+    running = listener.begin(analyst, ENDLESS, max_duration_ms=int(deadline_seconds * 3000))
+
+    for _ in range(3):
+        served = eventually(deadline_seconds, "200", lambda: reply_with(200, listener, quick))
+
+        assert served.answer.cell == "Handbook"
+    assert running.answered() is False
+
+
+@requirement("read.register.connection-ceiling")
+def test_a_slot_is_held_until_the_answer_and_a_surplus_is_not_parsed(
+    office, analyst, deadline_seconds
+):
+    listener = office.listen(max_in_flight=1)
+    unparsable = listener.framed(analyst, b"{not json")
+    quick = quick_request(listener, analyst)
+
+    (running,), _ = fill(listener, analyst, 1, unparsable, deadline_seconds, deadline_seconds * 25)
+
+    assert running.receive().status == 200
+    running.close()
+    for _ in range(3):
+        served = eventually(deadline_seconds, "200", lambda: reply_with(200, listener, quick))
+
+        assert served.answer.cell == "Handbook"
+
+
+@requirement("read.register.hang-up-frees-slot")
+def test_hanging_up_frees_the_slot_of_an_endless_statement(office, analyst, deadline_seconds):
+    listener = office.listen(max_in_flight=1)
+    quick = quick_request(listener, analyst)
+    (running,), _ = fill(listener, analyst, 1, quick, deadline_seconds, deadline_seconds * 3000)
+
+    running.close()
+    served = eventually(deadline_seconds, "200", lambda: reply_with(200, listener, quick))
+
+    assert served.answer.cell == "Handbook"
+
+
+def is_turned_away(listener, request):
+    """Whether a new request goes unserved, by any means: how is another clause's concern."""
+    try:
+        return reply_with(200, listener, request) is None
+    except TargetBroke:
+        return True
+
+
+@requirement("read.register.stop-drain")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_stop_answers_accepted_requests_and_exits_cleanly(
+    office, analyst, deadline_seconds, name
+):
+    listener = office.listen()
+    accepted, rest = unfinished_request(listener, analyst, FIRST_TITLE)
+    late = quick_request(listener, analyst)
+
+    listener.child.signal(getattr(signal, name))
+    eventually(deadline_seconds, "a new request unserved", lambda: is_turned_away(listener, late))
+    accepted.send(rest)
+    reply = accepted.receive_or_close()
+    accepted.close()
+
+    assert reply is not None
+    assert reply.answer.cell == "Handbook"
+    assert listener.finish().status == 0
+
+
+@requirement("read.register.draining-health")
+def test_a_draining_server_tells_new_connections_to_retry(office, analyst, deadline_seconds):
+    listener = office.listen()
+    unfinished_request(listener, analyst, FIRST_TITLE)
+    assert listener.send("GET", "/health").status == 200
+
+    listener.child.signal(signal.SIGTERM)
+
+    for request in (health_request(listener), quick_request(listener, analyst)):
+        reply = eventually(deadline_seconds, "503", partial(reply_with, 503, listener, request))
+
+        assert reply.headers.get("retry-after") == "1"
+
+
+@requirement("read.register.drain-unfinished")
+@slow
+def test_a_drain_drops_and_counts_what_is_still_open(office, analyst):
+    listener = office.listen()
+    wires = [unfinished_request(listener, analyst, FIRST_TITLE)[0] for _ in range(3)]
+    before = listener.child.stderr()
+
+    listener.child.signal(signal.SIGTERM)
+    dropped_early = wires[0].answered(DRAIN_SECONDS - 5)
+    output = listener.finish(seconds=5)
+
+    assert dropped_early is False
+    assert output.status != 0
+    assert "3" in re.findall(r"\d+", output.stderr.removeprefix(before))
