@@ -9,7 +9,7 @@ from contextful_kit import paths
 from contextful_suite.harness import blueprint
 from contextful_suite.harness.errors import Blocked, KitFault, TargetBroke, WrongAnswer
 from contextful_suite.harness.matchers import exactly, unordered
-from contextful_suite.harness.project import Project
+from contextful_suite.harness.project import Project, flags
 from contextful_suite.harness.stage import MOST_IDLE_SERVERS, Stage
 from contextful_suite.harness.target import Target
 from contextful_suite.harness.transcript import Transcript
@@ -182,8 +182,13 @@ def test_a_mistake_in_a_world_is_the_kits_fault(stage):
 @pytest.mark.parametrize("path", sorted(blueprint.WORLDS.glob("*.yaml")), ids=lambda p: p.stem)
 def test_each_world_file_is_well_formed_and_says_what_it_is_for(path):
     data = blueprint.read_world_file(path.stem)
+    sides = [blueprint.twin_data(path.stem, side) for side in (0, 1)] if "twins" in data else [data]
 
-    assert blueprint.convert(data, blueprint.Blueprint, path.name).about
+    assert all(blueprint.convert(side, blueprint.Blueprint, path.name).about for side in sides)
+
+
+def test_a_value_that_looks_like_a_flag_is_joined_to_its_own():
+    assert flags(holder="-x", ttl=5) == ["--holder=-x", "--ttl", "5"]
 
 
 def test_a_traceback_that_names_an_identifier_is_no_refusal(stage):

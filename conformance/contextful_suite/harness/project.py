@@ -37,7 +37,8 @@ def flags(**options: Any) -> list[str]:
             if value is True:
                 words.append(flag)
             elif value is not None and value is not False:
-                words += [flag, str(value)]
+                # Standing alone, a value such as one thumbprint in 64 would be taken for a flag.
+                words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
     return words
 
 
