@@ -1,6 +1,5 @@
 """What the checks of tenants and zones share."""
 
-from contextful_suite import Refusal
 from contextful_suite.harness.errors import Blocked
 
 RESTRICTION = "contextful.restriction"
@@ -31,13 +30,13 @@ def withheld(answer):
 
 
 def objection(world, sql, **credential):
-    """Why a credential got no answer to `sql`, or "" if it got one.
+    """What a target says against a credential that must get no answer to `sql`.
 
-    A target may object at minting, at start-up or at the call. The first two look like failed
-    set-up, so show beforehand that a near twin of the credential is served.
+    It may object at minting, at admission or at the call. The first looks like failed set-up,
+    so show beforehand that a near twin of the credential is served.
     """
     try:
-        reply = world.credential(**credential).attempt("context.query", sql=sql)
+        caller = world.credential(**credential)
     except Blocked as refused:
         return str(refused)
-    return reply.text if isinstance(reply, Refusal) else ""
+    return caller.admission_refusal(sql).text
