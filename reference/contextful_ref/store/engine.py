@@ -15,33 +15,42 @@ import duckdb
 from contextful_ref.errors import ContextfulError
 from contextful_ref.quoting import literal
 from contextful_ref.store.disk import sync
+from contextful_ref.store.instance import open_instance
 
 Engine = duckdb.DuckDBPyConnection
 
+# A lookup by key decodes one whole row group, so this quarter of the engine's default makes it more
+# than twice as cheap. Smaller groups slow scans.
+_ROW_GROUP_ROWS = 32_768
+
 
 @cache
-def _instance(process: int) -> Engine:
+def _instance(process: int) -> tuple[Engine, str]:
     """Starting the engine costs more than a small landing, so each process starts it once."""
-    settings: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "python_enable_replacements": False,
-        # Input files change between landings, and parts are read only once.
-        "enable_external_file_cache": False,
-        # Rows that outgrow memory spill here.
-        "temp_directory": tempfile.mkdtemp(prefix=f"contextful-{process}-"),
-    }
-    instance = duckdb.connect(config=settings)
-    atexit.register(shutil.rmtree, settings["temp_directory"], ignore_errors=True)
-    instance.execute("SET GLOBAL TimeZone = 'UTC'")
-    return instance
+    instance = open_instance()
+    spill = tempfile.mkdtemp(prefix=f"contextful-{process}-")  # for rows that outgrow memory
+    atexit.register(shutil.rmtree, spill, ignore_errors=True)
+    # Input files change between landings, and parts are read only once.
+    instance.execute(
+        f"SET GLOBAL enable_external_file_cache = false; SET temp_directory = {literal(spill)}"
+    )
+    return instance, spill
+
+
+def close() -> None:
+    """End the instance and its threads, as a process must before it forks."""
+    instance, spill = _instance(os.getpid())
+    _instance.cache_clear()
+    instance.close()
+    shutil.rmtree(spill, ignore_errors=True)
 
 
 @contextmanager
 def workspace() -> Iterator[Engine]:
     """A connection whose temporary tables are its own, and end with it."""
     try:
-        with _instance(os.getpid()).cursor() as engine:
+        instance, _ = _instance(os.getpid())
+        with instance.cursor() as engine:
             engine.execute("SET enable_progress_bar = false")
             yield engine
     except duckdb.Error as error:
@@ -60,7 +69,7 @@ def write_part(engine: Engine, select: str, path: Path) -> int:
     """Write the rows durably, and count them."""
     target = literal(str(path.absolute()))
     # Giving up early on a dictionary for mostly distinct values saves a quarter of the write.
-    options = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096"
+    options = f"FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096, ROW_GROUP_SIZE {_ROW_GROUP_ROWS}"
     (rows,) = one_row(engine, f"COPY ({select}) TO {target} ({options})")
     sync(path)
     sync(path.parent)
