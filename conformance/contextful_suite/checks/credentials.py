@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime
 
 from contextful_suite.harness.client import PROTOCOL_VERSION
+from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.project import flags
 
 
@@ -52,3 +53,14 @@ def ask_once(server, sql):
 
 def listed_tables(caller):
     return sorted(entry["table"] for entry in caller.describe()["tables"])
+
+
+def with_block(cli, token, facts, **parameters):
+    """Append a block as any holder can, past the verb's own checks. For advisory checks only."""
+    from biscuit_auth import Biscuit, BiscuitValidationError, BlockBuilder, PublicKey
+
+    try:
+        parent = Biscuit.from_base64(token, PublicKey(cli.public_key))
+    except (BiscuitValidationError, ValueError):
+        raise Blocked("the target's credentials are not Biscuit tokens", optional=True) from None
+    return parent.append(BlockBuilder(facts, parameters)).to_base64()

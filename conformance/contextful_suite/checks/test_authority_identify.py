@@ -1,7 +1,7 @@
 import pytest
 
-from contextful_suite import requirement
-from contextful_suite.checks.credentials import values_under, verified, verifying
+from contextful_suite import advisory, requirement
+from contextful_suite.checks.credentials import values_under, verified, verifying, with_block
 
 MEMBERS = {
     "on_behalf_of": "user://analyst",
@@ -88,3 +88,25 @@ def test_a_credential_that_names_nobody_is_not_admitted(cli):
         outcome = cli.refusal(*verifying(cli, outcome.stdout.strip()))
 
     assert "AuthoritySubjectMissing" in outcome.identifiers
+
+
+@requirement("authority.identify.incognito")
+def test_a_child_may_go_incognito_and_its_descendants_stay_so(cli):
+    parent = cli.mint()
+    child = cli.attenuate(parent, incognito=True)
+    grandchild = cli.attenuate(child, table="notes")
+
+    flags = [values_under("incognito", verified(cli, t)) for t in (parent, child, grandchild)]
+
+    assert [True in values for values in flags] == [False, True, True]
+
+
+@requirement("authority.identify.incognito")
+@advisory("upstream code")
+def test_an_appended_block_cannot_turn_incognito_off(cli):
+    parent = cli.mint(incognito=True)
+    verified(cli, with_block(cli, parent, "incognito(true);"))
+
+    outcome = cli.run(*verifying(cli, with_block(cli, parent, "incognito(false);")))
+
+    assert outcome.status != 0 or True in values_under("incognito", outcome.json)

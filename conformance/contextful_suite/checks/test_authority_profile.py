@@ -1,5 +1,5 @@
 from contextful_suite import advisory, requirement
-from contextful_suite.checks.credentials import seconds_from_now
+from contextful_suite.checks.credentials import listed_tables, seconds_from_now
 
 
 @requirement("authority.profile.declared-scope")
@@ -34,3 +34,17 @@ def test_no_tool_offers_introspection(analyst):
 
     assert "context.query" in tools
     assert [name for name in tools if "introspect" in name.lower()] == []
+
+
+@requirement("authority.profile.scoped-session")
+def test_reading_one_table_and_writing_another_does_not_read_both(office):
+    caller = office.credential(
+        grants=[
+            {"actions": ["write"], "tables": ["payroll"]},
+            {"actions": ["read"], "tables": ["documents"]},
+        ]
+    )
+
+    assert caller.query("SELECT title FROM documents WHERE id = 1").rows == [["Handbook"]]
+    assert caller.refusal("SELECT * FROM payroll").identifier == "EnforceUnknownRelation"
+    assert listed_tables(caller) == ["documents"]

@@ -4,7 +4,7 @@ import re
 import tomllib
 
 from contextful_suite import requirement
-from contextful_suite.checks.store_files import contents
+from contextful_suite.checks.store_files import contents, overwrite
 
 UUID_4 = r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 HANDWRITTEN = "# Kept  as   written.\n[[pipeline.tables]]\nname   = 'notes'  # the only table\n"
@@ -153,3 +153,21 @@ def test_the_search_stops_at_a_manifest_that_names_no_project(cli):
     refusal = cli.refusal("context", "files", "notes", directory="inner")
 
     assert "StoreProjectUndiscovered" in refusal.identifiers
+
+
+@requirement("store.init.identity-invalid")
+def test_an_owner_credential_needs_a_well_formed_store_identity(cli):
+    cli.succeed("init", "kit")
+    cli.mint(owner=True)
+
+    overwrite(cli.store / "store-id", "not an identity\n")
+
+    assert "StoreIdentityInvalid" in cli.refusal(*cli.minting(owner=True)).identifiers
+
+
+@requirement("store.init.identity-invalid")
+def test_an_owner_credential_needs_a_store(cli):
+    cli.declare()
+    cli.mint()
+
+    assert "StoreIdentityInvalid" in cli.refusal(*cli.minting(owner=True)).identifiers

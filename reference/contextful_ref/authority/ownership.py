@@ -1,6 +1,6 @@
 """The owner claim: a store's identity, signed into a credential."""
 
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.errors import Refusal
 from contextful_ref.manifest.project import Project
 from contextful_ref.store.identity import store_identity
 
@@ -8,7 +8,8 @@ from contextful_ref.store.identity import store_identity
 def claimable(project: Project) -> str:
     identity = _identity(project)
     if identity is None:
-        raise ContextfulError(f"project `{project.name}` has no store to own; run `init`")
+        # spec: store.init.identity-invalid
+        raise Refusal("StoreIdentityInvalid", f"project `{project.name}` has no store; run `init`")
     return identity
 
 

@@ -1,0 +1,68 @@
+"""authority.verify: a nonce cache that is full."""
+
+import http.client
+import time
+from contextlib import closing
+
+from contextful_suite import Holder, advisory, requirement, shared_world, slow
+from contextful_suite.harness.errors import Blocked, TargetBroke
+from contextful_suite.harness.jsonrpc import encode
+
+admission = shared_world("admission")
+
+CAPACITY = 100_000
+NONCE_LIFE_SECONDS = 300
+# The cheapest request that has to be admitted: it is answered with 202, and reads nothing.
+NOTIFICATION = encode({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+
+def spend_nonces(listener, caller, count, deadline_seconds):
+    """Send fresh proofs, each of which must be admitted, and keep them out of the transcript."""
+    headers = {
+        "Authorization": f"DPoP {caller.credential}",
+        "Content-Type": "application/json",
+        "Accept": "application/json, text/event-stream",
+    }
+    lapses = time.monotonic() + NONCE_LIFE_SECONDS - 2 * deadline_seconds
+    # This connection is kept where the server allows it, and otherwise reopens by itself.
+    with closing(http.client.HTTPConnection(*listener.address, deadline_seconds)) as connection:
+        for number in range(1, count + 1):
+            proof = caller.holder.proof(NOTIFICATION, target=listener.path)
+            try:
+                connection.request("POST", listener.path, NOTIFICATION, {**headers, "DPoP": proof})
+                reply = connection.getresponse()
+                reply.read(1 << 16)
+            except (OSError, http.client.HTTPException) as error:
+                raise TargetBroke(f"the target did not answer proof {number}: {error!r}") from None
+            assert reply.status == 202, f"proof {number} of {count}"
+            if time.monotonic() > lapses:
+                raise Blocked(f"only {number} proofs were admitted before the first could lapse")
+
+
+def assert_full_at(capacity, listener, world, deadline_seconds):
+    bound = world.credential(tables=["notes"], holder=Holder())
+    oldest = {"DPoP": bound.holder.proof(NOTIFICATION, target=listener.path)}
+    assert listener.post(bound, NOTIFICATION, oldest).status == 202
+    spend_nonces(listener, bound, capacity - 1, deadline_seconds)
+
+    further = listener.post(bound, NOTIFICATION)
+    replayed = listener.post(bound, NOTIFICATION, oldest)
+    still_full = listener.post(bound, NOTIFICATION)
+
+    assert (further.status, still_full.status) == (503, 503)
+    # Either fault may be found first.
+    assert replayed.status == 503 or replayed.identifier == "PossessionProofReplayed"
+
+
+@requirement("authority.verify.nonce-cache")
+@advisory("this project")
+def test_a_cache_made_small_refuses_further_proofs_and_forgets_none(admission, deadline_seconds):
+    listener = admission.listen(variables={"CONTEXTFUL_NONCE_CAPACITY": "5"})
+
+    assert_full_at(5, listener, admission, deadline_seconds)
+
+
+@requirement("authority.verify.nonce-cache")
+@slow
+def test_the_proof_after_the_hundred_thousandth_gets_503(admission, deadline_seconds):
+    assert_full_at(CAPACITY, admission.listen(), admission, deadline_seconds)

@@ -1,0 +1,185 @@
+"""authority.verify: proofs of possession, their nonces, and bearers."""
+
+import time
+
+import pytest
+
+from contextful_suite import (
+    Holder,
+    advisory,
+    query_message,
+    requirement,
+    shared_world,
+)
+from contextful_suite.checks.audit_chain import NOTE, land_a_note
+from contextful_suite.checks.credentials import refused_start
+from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.jsonrpc import encode
+
+admission = shared_world("admission")
+
+HOLDER = Holder()
+BODY = encode(query_message(NOTE))
+KEPT = [["kept"]]
+INVALID = (401, "PossessionProofInvalid")
+REPLAYED = (401, "PossessionProofReplayed")
+
+
+@pytest.fixture
+def bound(admission):
+    return admission.credential(tables=["notes"], holder=HOLDER)
+
+
+@pytest.fixture
+def prove(admission, bound):
+    """Send the same read under the bound credential, with the proof given."""
+    return lambda proof: admission.listener.post(bound, BODY, {"DPoP": proof})
+
+
+def refused(reply):
+    return reply.status, reply.identifier
+
+
+def promptly(prove, age_seconds):
+    """The reply to a proof that the server judged within two seconds of that age."""
+    for _ in range(5):
+        began = time.monotonic()
+        reply = prove(HOLDER.proof(BODY, age_seconds=age_seconds))
+        if time.monotonic() - began < 1:
+            return reply
+    raise Blocked("no request was answered within a second, so a proof's age is uncertain")
+
+
+@requirement("authority.verify.possession-binding")
+def test_a_bound_credential_needs_a_new_proof_on_each_request(admission, bound, prove):
+    proof = HOLDER.proof(BODY)
+
+    first = prove(proof)
+    without = prove(None)
+    as_bearer = admission.listener.post(bound.credential, BODY)
+    repeated = prove(proof)
+    second = prove(HOLDER.proof(BODY))
+
+    assert (first.answer.rows, second.answer.rows) == (KEPT, KEPT)
+    assert (without.status, as_bearer.status, repeated.status) == (401, 401, 401)
+
+
+@requirement("authority.verify.possession-binding")
+def test_an_unbound_credential_is_asked_for_no_proof(admission):
+    assert admission.listener.post(admission.caller("bearer"), BODY).answer.rows == KEPT
+
+
+@requirement("authority.verify.possession-invalid")
+def test_a_proof_must_be_the_holders_own_and_for_this_very_request(prove):
+    stranger = Holder()
+    proofs = {
+        "absent": None,
+        "by another key": stranger.proof(BODY),
+        "by another key under the holder's name": stranger.proof(BODY, header={"jwk": HOLDER.jwk}),
+        "unsigned": HOLDER.proof(BODY, header={"alg": "none"}).rpartition(".")[0] + ".",
+        "for another method": HOLDER.proof(BODY, method="GET"),
+        "for another path": HOLDER.proof(BODY, target="/health"),
+        "for another query": HOLDER.proof(BODY, target="/mcp?page=2"),
+        "for another body": HOLDER.proof(BODY + b" "),
+        "for no body in particular": HOLDER.proof(BODY, bd=None),
+    }
+
+    received = {fault: refused(prove(proof)) for fault, proof in proofs.items()}
+
+    assert prove(HOLDER.proof(BODY)).answer.rows == KEPT
+    assert received == dict.fromkeys(proofs, INVALID)
+
+
+@requirement("authority.verify.replay-window")
+def test_a_proof_is_good_for_five_minutes(prove):
+    assert promptly(prove, age_seconds=298).answer.rows == KEPT
+    assert refused(prove(HOLDER.proof(BODY, age_seconds=301))) == INVALID
+
+
+@requirement("authority.verify.clock-skew")
+def test_a_proof_may_be_dated_half_a_minute_ahead(prove):
+    assert prove(HOLDER.proof(BODY, age_seconds=-30)).answer.rows == KEPT
+    assert refused(promptly(prove, age_seconds=-33)) == INVALID
+
+
+@requirement("authority.verify.replayed-nonce")
+def test_a_nonce_works_once_even_in_a_proof_signed_anew(prove):
+    nonce = Holder().thumbprint
+    proof = HOLDER.proof(BODY, jti=nonce)
+
+    first = prove(proof)
+    between = prove(HOLDER.proof(BODY))
+    again = prove(proof)
+    signed_anew = prove(HOLDER.proof(BODY, jti=nonce, age_seconds=5))
+
+    assert (first.answer.rows, between.answer.rows) == (KEPT, KEPT)
+    assert (refused(again), refused(signed_anew)) == (REPLAYED, REPLAYED)
+
+
+@requirement("authority.verify.replayed-nonce")
+@advisory("upstream code")
+def test_a_refused_proof_does_not_use_up_its_nonce(prove):
+    nonce = Holder().thumbprint
+
+    assert refused(prove(HOLDER.proof(b"another body", jti=nonce))) == INVALID
+    assert prove(HOLDER.proof(BODY, jti=nonce)).answer.rows == KEPT
+
+
+@requirement("authority.verify.network-bearer")
+def test_a_bearer_needs_the_servers_audience_and_a_life_of_an_hour_at_most(admission):
+    elsewhere = admission.credential(tables=["notes"], audience="contextful://elsewhere")
+    longer = admission.credential(tables=["notes"], lifetime_seconds=3601)
+
+    assert admission.listener.post(admission.caller("bearer"), BODY).answer.rows == KEPT
+    assert admission.listener.post(elsewhere, BODY).status == 401
+    assert admission.listener.post(longer, BODY).status == 401
+
+
+@requirement("authority.verify.bearer-lifetime")
+def test_a_bearer_minted_for_over_an_hour_is_refused_however_little_is_left(admission):
+    longer = admission.credential(tables=["notes"], lifetime_seconds=3601)
+
+    replies = [admission.listener.post(who, BODY) for who in (longer, admission.caller("veteran"))]
+
+    assert admission.listener.post(admission.caller("bearer"), BODY).answer.rows == KEPT
+    assert [refused(reply) for reply in replies] == [(401, "BearerLifetimeExceeded")] * 2
+
+
+@requirement("authority.verify.bearer-lifetime")
+def test_a_bound_credential_may_live_for_over_an_hour(admission):
+    lasting = admission.credential(tables=["notes"], lifetime_seconds=7200, holder=HOLDER)
+
+    assert admission.listener.post(lasting, BODY).answer.rows == KEPT
+
+
+@requirement("authority.verify.local-holder-proof")
+def test_stdio_admits_a_bound_credential_only_with_its_holders_key(cli):
+    land_a_note(cli)
+    thumbprint = cli.succeed("token", "keygen", "--holder", "--out", "holder.seed").stdout.strip()
+    cli.succeed("token", "keygen", "--holder", "--out", "stranger.seed")
+    token = cli.mint(holder=thumbprint)
+
+    admitted = cli.mcp(token, holder_key="holder.seed").query(NOTE)
+    refusals = [refused_start(cli, token), refused_start(cli, token, holder_key="stranger.seed")]
+
+    assert admitted.rows == KEPT
+    for refusal in refusals:
+        assert "PossessionProofInvalid" in refusal.identifiers
+        assert refusal.stdout == ""
+
+
+@requirement("authority.verify.local-holder-proof")
+def test_a_verb_admits_a_bound_credential_only_with_a_proof_for_that_verb(cli):
+    cli.declare({"notes": {}})
+    token = cli.mint(action="write", holder=HOLDER.thumbprint)
+    words = [*cli.landing("notes", [{"note": "kept"}]), "--public-key", cli.public_key]
+
+    def presenting(verb):
+        proof = verb and HOLDER.proof(method="CLI", target=verb)
+        return {"CONTEXTFUL_TOKEN": token, "CONTEXTFUL_DPOP": proof}
+
+    refusals = [cli.refusal(*words, variables=presenting(verb)) for verb in (None, "mcp")]
+    cli.succeed(*words, variables=presenting("context land"))
+
+    for refusal in refusals:
+        assert "PossessionProofInvalid" in refusal.identifiers

@@ -1,0 +1,123 @@
+"""authority.revoke: withdrawing credentials by a denylist, or by an epoch."""
+
+import pytest
+
+from contextful_suite import advisory, requirement
+from contextful_suite.checks.audit_chain import NOTE
+from contextful_suite.checks.credentials import verified, verifying
+
+READS = (200, None)
+REVOKED = (401, "AuthorityRevoked")
+
+
+@pytest.fixture
+def world(worlds):
+    return worlds.own("admission")
+
+
+def standing(listener, *callers):
+    """How each caller fares, having checked that only an admitted one sees the row."""
+    replies = [listener.query(caller, NOTE) for caller in callers]
+    for reply in replies:
+        assert ('"kept' in reply.text) == (reply.status == 200)
+    return [(reply.status, reply.identifier) for reply in replies]
+
+
+def reader(world, **options):
+    return world.credential(tables=["notes"], fresh=True, **options)
+
+
+def child_of(world, parent):
+    return world.attenuate(parent, tables=["notes"])
+
+
+@requirement("authority.revoke.denylist")
+def test_a_listed_credential_and_its_descendants_are_refused(world):
+    listed, other = reader(world), reader(world)
+    grandchild = child_of(world, child_of(world, listed))
+    assert standing(world.listener, listed, grandchild) == [READS, READS]
+
+    world.revoke(listed)
+
+    assert standing(world.listener, listed, grandchild, other) == [REVOKED, REVOKED, READS]
+
+
+@requirement("authority.revoke.revocation-id")
+def test_listing_a_child_spares_its_parent_and_its_sibling(world):
+    parent = reader(world)
+    child, sibling = child_of(world, parent), child_of(world, parent)
+    grandchild = child_of(world, child)
+    assert standing(world.listener, child, grandchild) == [READS, READS]
+
+    world.revoke(child)
+
+    assert standing(world.listener, child, grandchild) == [REVOKED, REVOKED]
+    assert standing(world.listener, parent, sibling) == [READS, READS]
+
+
+@requirement("authority.revoke.revocation-id")
+@advisory("upstream code")
+def test_verify_prints_the_identifiers_from_the_root_down_and_the_roots_id_may_be_listed(cli):
+    parent = cli.mint()
+    child = cli.attenuate(parent, table="notes")
+    root_id = cli.succeed("token", "introspect", "--token", parent).json["authority"]["rev"]["id"]
+    cli.write("denylist", f"# withdrawn on Monday\n\n  {root_id}  \n")
+
+    root, _own = verified(cli, child)["rev_ids"]
+    refusal = cli.refusal(*verifying(cli, child, denylist="denylist"))
+
+    assert verified(cli, parent)["rev_ids"] == [root]
+    assert "AuthorityRevoked" in refusal.identifiers
+
+
+@requirement("authority.revoke.revoked")
+def test_a_credential_withdrawn_either_way_is_told_so_and_reads_nothing(world):
+    listed, outdated = reader(world), reader(world)
+    assert standing(world.listener, listed, outdated) == [READS, READS]
+
+    world.revoke(listed)
+    assert standing(world.listener, listed) == [REVOKED]
+    world.raise_epoch()
+    assert standing(world.listener, outdated) == [REVOKED]
+
+
+@requirement("authority.revoke.epoch")
+def test_an_epoch_ends_what_was_minted_before_it_in_its_audience(world):
+    earlier = reader(world)
+
+    world.raise_epoch(audience="contextful://elsewhere")
+    assert standing(world.listener, earlier) == [READS]
+    world.raise_epoch()
+    later = reader(world)
+    assert standing(world.listener, earlier, later) == [REVOKED, READS]
+    world.raise_epoch()
+    assert standing(world.listener, later) == [REVOKED]
+
+
+@requirement("authority.revoke.epoch")
+def test_an_epoch_for_one_tenant_or_class_of_principal_spares_the_others(worlds):
+    rows = [{"region": region, "note": "kept"} for region in ("north", "south")]
+    world = worlds.own(
+        tables={"notes": {"partition_by": ["region"]}},
+        steps=[{"land": {"table": "notes", "rows": rows}}],
+    )
+    north, south = (reader(world, tenant={"table": "notes", "value": r["region"]}) for r in rows)
+    robot = reader(world, subject={"on_behalf_of": None, "agent": "agent://crawler"})
+
+    world.raise_epoch(tenant="north")
+    assert standing(world.listener, north, south, robot) == [REVOKED, READS, READS]
+    world.raise_epoch(principal_class="unattributed")
+    assert standing(world.listener, north, south, robot) == [REVOKED, READS, REVOKED]
+
+
+@requirement("authority.revoke.epoch")
+@advisory("upstream code")
+def test_a_named_key_ledger_that_is_missing_admits_nobody(cli):
+    _ = cli.public_key
+    cli.succeed("token", "revoke")
+    token = cli.mint()
+
+    verified(cli, token, keyset=".contextful/keyset.toml")
+    refusal = cli.refusal(*verifying(cli, token, keyset="missing.toml"))
+
+    assert "KeySetLedgerUnavailable" in refusal.identifiers
