@@ -1,6 +1,8 @@
 """What the checks of a manifest's policy keys share."""
 
 from contextful_suite.checks.credentials import refused_start
+from contextful_suite.harness.client import shake_hands
+from contextful_suite.harness.errors import TargetBroke, WrongAnswer
 
 ROW = {"id": 1, "value": "secret", "kind": "email"}
 
@@ -23,7 +25,18 @@ class PolicyTrial:
 
     def serve(self, **policy):
         self.declare(**policy)
-        return self.cli.mcp(self.token)
+        return self.start(self.token)
+
+    def start(self, token, **options):
+        """Start `mcp`. Refusing a sound policy is a wrong answer, not a crash."""
+        server = self.cli.mcp(token, initialize=False, **options)
+        try:
+            shake_hands(server)
+        except TargetBroke:
+            if server.child.status != 1:
+                raise
+            raise WrongAnswer("a server that starts", server.finish().stderr) from None
+        return server
 
     def refusal(self, **policy):
         self.declare(**policy)

@@ -53,7 +53,7 @@ def admitted_rows(cli, texts):
     ]
     trial = PolicyTrial(cli, rows)
     trial.declare(rows={"predicate": side_by_side(texts)})
-    server = cli.mcp(cli.mint(host="desk", **SUBJECT))
+    server = trial.start(cli.mint(host="desk", **SUBJECT))
 
     admitted = {text: [] for text in texts}
     for copy, place in server.query('SELECT "copy", place FROM notes ORDER BY place').rows:

@@ -35,7 +35,7 @@ def assert_withheld(pepper, replies):
 
 def digests_under(trial, pepper):
     trial.declare(columns=DIGESTED)
-    server = trial.cli.mcp(trial.token, variables={"CONTEXTFUL_PEPPER": pepper})
+    server = trial.start(trial.token, variables={"CONTEXTFUL_PEPPER": pepper})
     (row,) = server.query("SELECT name, badge FROM notes").rows
     return row
 
@@ -133,6 +133,7 @@ def test_two_projects_with_no_pepper_give_different_digests(cli):
     # The same name in the same folder, so that a pepper derived from either would repeat.
     cli.close()
     shutil.rmtree(cli.directory / ".contextful")
+    shutil.rmtree(cli.launch().variables["CONTEXTFUL_STATE_DIR"], ignore_errors=True)
     del cli.public_key
     second = digests_under(PolicyTrial(cli, [ROW]), None)
 
