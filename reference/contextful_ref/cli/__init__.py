@@ -5,6 +5,7 @@ import importlib
 import io
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 from contextful_ref import __version__
 from contextful_ref.errors import ContextfulError
@@ -25,7 +26,9 @@ VERBS = {
 }
 
 
-def main(arguments: Sequence[str]) -> int:
+@cache
+def build_parser(chosen: str | None) -> argparse.ArgumentParser:
+    """A parser that lists every verb, and knows the flags of the chosen one."""
     parser = argparse.ArgumentParser(prog="contextful-ref", allow_abbrev=False)
     parser.add_argument(
         "--version", action="version", version=f"contextful {__version__} contextful-ref"
@@ -33,9 +36,13 @@ def main(arguments: Sequence[str]) -> int:
     verbs = parser.add_subparsers(required=True, metavar="VERB")
     for verb, summary in VERBS.items():
         verb_parser = verbs.add_parser(verb, help=summary, description=summary)
-        if arguments and arguments[0] == verb:
+        if verb == chosen:
             importlib.import_module(f"{__name__}.{verb}").configure(verb_parser)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = build_parser(arguments[0] if arguments else None).parse_args(arguments)
     try:
         return int(options.run(options) or 0)
     except (ContextfulError, OSError) as error:

@@ -14,14 +14,7 @@ from duckdb.sqltypes import DuckDBPyType
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.read import cells, syntax
-
-# Left on, these would let a statement fetch an extension or read a Python variable as a table.
-_CONFIGURATION: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "temp_directory": "",  # a spill would leave restricted rows in the working directory
-}
+from contextful_ref.store.instance import open_instance
 
 
 class Fetched(NamedTuple):
@@ -37,9 +30,10 @@ class Engine:
             {str(confined_to), glob.escape(str(confined_to))} if confined_to else set()
         )
         # spec: read.register.engine
-        self._database = duckdb.connect(config=_CONFIGURATION)
+        self._database = open_instance()
+        # A spill would leave restricted rows in the working directory.
         self._database.execute(
-            "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
+            "SET temp_directory = '';"
             "SET GLOBAL errors_as_json = true; SET GLOBAL parquet_metadata_cache = true"
         )
         if confined_to is not None:
@@ -90,6 +84,7 @@ class Connection:
         # spec: read.register.connection-views, read.cache.change-misses, read.cache.session-pool
         if self._views.get(key) != sql:
             # A secure view keeps the caller's expressions, and so their errors, off hidden rows.
+            # spec: read.guard.errors-quote-no-hidden-value
             self.execute(f"CREATE OR REPLACE TEMP SECURE VIEW {identifier(name)} AS {sql}")
             self._views[key] = sql
 
