@@ -12,11 +12,13 @@ from typing import Protocol
 import duckdb
 
 from benchmarks.answers import Answer
+from benchmarks.network import LOOPBACK, HttpServer, free_port
 from benchmarks.programs import SCRIPTS, Command, virtualenv
 from benchmarks.project import Project
 from benchmarks.stdio import StdioClient, launch
 
 PEER_PACKAGE = "mcp-server-motherduck==1.1.0"
+_ONE_CONNECTION = "--no-ephemeral-connections"
 
 Timed = tuple[float, Answer]  # seconds, and what came back
 Ask = Callable[[str], Timed]
@@ -81,8 +83,14 @@ class BareDuckDB:
             return time.perf_counter() - started, answer
 
 
-def reference(project: Project) -> McpServer:
-    return McpServer("reference", project.stdio_server(), "context.query")
+def reference(project: Project, *mint_flags: str) -> McpServer:
+    return McpServer("reference", project.stdio_server(*mint_flags), "context.query")
+
+
+def http_reference(project: Project, slots: int) -> HttpServer:
+    command = project.http_server(f"{LOOPBACK}:0", slots)
+    bearer = {"Authorization": f"Bearer {project.token()}"}
+    return HttpServer("reference", command, "context.query", bearer)
 
 
 def peer(folder: Path, tables: Sequence[Path]) -> McpServer:
@@ -90,13 +98,27 @@ def peer(folder: Path, tables: Sequence[Path]) -> McpServer:
     programs = virtualenv("peer", PEER_PACKAGE)
     # The peer pins an older DuckDB, which has to write its own file.
     database = _load(programs / "python", folder / "peer.duckdb", tables)
-    flags = ["--no-ephemeral-connections", "--max-rows=10000", "--max-chars=100000000"]
+    flags = [_ONE_CONNECTION, "--max-rows=10000", "--max-chars=100000000"]
     command = Command(
         [programs / "mcp-server-motherduck", "--db-path", database, *flags],
         # Otherwise each start would ask the network for a newer version.
         variables={"FASTMCP_CHECK_FOR_UPDATES": "off"},
     )
     return McpServer("peer", command, "execute_query")
+
+
+def http_peer(stdio: McpServer, *, concurrent: bool) -> HttpServer:
+    """The peer with a session for each client, answering in plain JSON and not in events.
+
+    In its fastest mode, simultaneous statements share one connection and get each other's rows.
+    A `concurrent` peer therefore has its default, a connection for each statement.
+    """
+    words = [word for word in stdio.command.words if not (concurrent and word == _ONE_CONNECTION)]
+    command = Command(
+        [*words, "--transport=http", f"--host={LOOPBACK}", f"--port={free_port()}"],
+        variables={**stdio.command.variables, "FASTMCP_JSON_RESPONSE": "true"},
+    )
+    return HttpServer(stdio.name, command, stdio.tool)
 
 
 def bare(folder: Path, tables: Sequence[Path]) -> BareDuckDB:

@@ -15,11 +15,17 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import BenchmarkError
 from benchmarks.contenders import PEER_PACKAGE
-from benchmarks.groups import chinook, queries, tpch
+from benchmarks.groups import chinook, http, queries, restricted, tpch
 from benchmarks.programs import BUILD
 from benchmarks.settings import Settings
 
-GROUPS = {"queries": queries.run, "tpch": tpch.run, "chinook": chinook.run}
+GROUPS = {
+    "queries": queries.run,
+    "restricted": restricted.run,
+    "http": http.run,
+    "tpch": tpch.run,
+    "chinook": chinook.run,
+}
 
 
 def main() -> int:

@@ -13,7 +13,12 @@ from typing import IO, Any
 from benchmarks import BenchmarkError
 from benchmarks.programs import Command
 
-_PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 120
+HANDSHAKE: dict[str, Any] = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "contextful-benchmark", "version": "1"},
+}
 
 
 class Pipe:
@@ -34,8 +39,8 @@ class Pipe:
 
     def read(self) -> bytes:
         while (end := self._unread.find(b"\n")) < 0:
-            if not select.select([self._output], [], [], _PATIENCE_SECONDS)[0]:
-                raise self._failure(f"said nothing for {_PATIENCE_SECONDS} s")
+            if not select.select([self._output], [], [], PATIENCE_SECONDS)[0]:
+                raise self._failure(f"said nothing for {PATIENCE_SECONDS} s")
             chunk = os.read(self._output, 2**16)
             if not chunk:
                 raise self._failure("ended without answering")
@@ -76,12 +81,8 @@ class StdioClient:
     def __init__(self, pipe: Pipe) -> None:
         self._pipe = pipe
         self._last_id = 0
-        client = {"name": "contextful-benchmark", "version": "1"}
-        self._request(
-            "initialize",
-            {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client},
-        )
-        pipe.write(_line({"method": "notifications/initialized"}))
+        self._request("initialize", HANDSHAKE)
+        pipe.write(encode_message({"method": "notifications/initialized"}))
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> tuple[float, dict[str, Any]]:
         """Return the seconds until the answer's last byte, and the tool's result."""
@@ -89,7 +90,7 @@ class StdioClient:
 
     def _request(self, method: str, params: Mapping[str, Any]) -> tuple[float, dict[str, Any]]:
         self._last_id += 1
-        request = _line({"id": self._last_id, "method": method, "params": params})
+        request = encode_message({"id": self._last_id, "method": method, "params": params})
         started = time.perf_counter()
         self._pipe.write(request)
         while True:
@@ -103,5 +104,5 @@ class StdioClient:
         return seconds, message["result"]
 
 
-def _line(message: Mapping[str, Any]) -> bytes:
+def encode_message(message: Mapping[str, Any]) -> bytes:
     return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"

@@ -1,18 +1,15 @@
 """Chinook's CSV files, landed through the CLI and read back by the official `mcp` client."""
 
-import asyncio
 import csv
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
-from benchmarks import BenchmarkError
+from benchmarks import BenchmarkError, representatives
 from benchmarks.answers import Answer, require_equal
 from benchmarks.markdown import table
-from benchmarks.programs import Command
+from benchmarks.official import call_tools, query
 from benchmarks.project import Project
 from benchmarks.settings import Settings
 
@@ -59,7 +56,7 @@ def run(settings: Settings, folder: Path) -> str:
         statements[f"All of {name}"] = f"SELECT {columns} FROM {_quoted(name)} ORDER BY ALL"
     statements |= _QUESTIONS
 
-    results = asyncio.run(_ask(project.stdio_server(), statements.values()))
+    results = call_tools(project.stdio_server(), map(query, statements.values()))
     counts = []
     for (title, sql), result in zip(statements.items(), results, strict=True):
         if result.is_error:
@@ -71,6 +68,8 @@ def run(settings: Settings, folder: Path) -> str:
         "### Chinook through the official client\n\n"
         "Every answer equals bare DuckDB's over the same files.\n\n"
         + table(["Statement", "Rows"], counts)
+        + "\n\n"
+        + representatives.check(settings.chinook, folder / "restricted")
     )
 
 
@@ -88,14 +87,3 @@ def _column_types(listing: Path) -> dict[str, dict[str, str]]:
 
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-async def _ask(server: Command, statements: Iterable[str]) -> list[Any]:
-    from mcp import Client, StdioServerParameters
-
-    program, *arguments = map(str, server.words)
-    parameters = StdioServerParameters(
-        command=program, args=arguments, cwd=server.folder, env=server.environment
-    )
-    async with Client(parameters) as client:
-        return [await client.call_tool("context.query", {"sql": sql}) for sql in statements]
