@@ -6,7 +6,6 @@ import pytest
 
 from contextful_suite import advisory, requirement
 from contextful_suite.checks.credentials import (
-    ask_once,
     refused_start,
     seconds_from_now,
     values_under,
@@ -204,10 +203,11 @@ def test_an_anonymous_landing_is_told_what_is_missing(cli, posture, identifier):
 def test_text_that_was_never_issued_opens_nothing(analyst):
     sql = "SELECT title FROM documents WHERE id = 1"
 
-    session = ask_once(analyst.presenting("a-static-secret").connect(initialize=False), sql)
+    refusal = analyst.presenting("a-static-secret").admission_refusal(sql)
 
     assert analyst.query(sql).rows == [["Handbook"]]
-    assert session.stdout == ""
+    assert refusal.form == "admission"
+    assert "Handbook" not in refusal.text
 
 
 @requirement("authority.issue.one-credential")

@@ -11,7 +11,9 @@ from contextful_suite.harness.jsonrpc import encode
 admission = shared_world("admission")
 
 CAPACITY = 100_000
-NONCE_LIFE_SECONDS = 300
+# A nonce lapses after 300 s, and the last requests need some of that.
+FILLING_SECONDS = 280
+PROOFS_TO_JUDGE_THE_PACE = 2000
 # The cheapest request that has to be admitted: it is answered with 202, and reads nothing.
 NOTIFICATION = encode({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
@@ -23,7 +25,7 @@ def spend_nonces(listener, caller, count, deadline_seconds):
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
     }
-    lapses = time.monotonic() + NONCE_LIFE_SECONDS - 2 * deadline_seconds
+    began = time.monotonic()
     # This connection is kept where the server allows it, and otherwise reopens by itself.
     with closing(http.client.HTTPConnection(*listener.address, deadline_seconds)) as connection:
         for number in range(1, count + 1):
@@ -35,8 +37,9 @@ def spend_nonces(listener, caller, count, deadline_seconds):
             except (OSError, http.client.HTTPException) as error:
                 raise TargetBroke(f"the target did not answer proof {number}: {error!r}") from None
             assert reply.status == 202, f"proof {number} of {count}"
-            if time.monotonic() > lapses:
-                raise Blocked(f"only {number} proofs were admitted before the first could lapse")
+            needed = (time.monotonic() - began) / number * count
+            if number >= PROOFS_TO_JUDGE_THE_PACE and needed > FILLING_SECONDS:
+                raise Blocked(f"at this pace the cache fills in {needed:.0f} s, and nonces lapse")
 
 
 def assert_full_at(capacity, listener, world, deadline_seconds):

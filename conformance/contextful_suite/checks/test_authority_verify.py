@@ -5,7 +5,6 @@ import pytest
 
 from contextful_suite import Answer, advisory, requirement, slow
 from contextful_suite.checks.credentials import (
-    ask_once,
     refused_start,
     seconds_from_now,
     verified,
@@ -74,13 +73,11 @@ def test_verify_prints_what_it_admitted_at_the_given_instant(cli):
 
 @requirement("authority.verify.bad-signature")
 def test_an_altered_credential_reads_nothing(analyst):
-    session = ask_once(
-        analyst.presenting(damage(analyst.credential)).connect(initialize=False), TITLE
-    )
+    refusal = analyst.presenting(damage(analyst.credential)).admission_refusal(TITLE)
 
     assert analyst.query(TITLE).rows == [["Handbook"]]
-    assert "Handbook" not in session.stdout
-    assert "SignatureInvalid" in session.identifiers
+    assert "Handbook" not in refusal.text
+    assert refusal.identifier == "SignatureInvalid"
 
 
 @requirement("authority.verify.bad-signature")
@@ -136,17 +133,12 @@ def test_a_credential_minted_to_end_a_minute_ago_is_refused(cli):
 
 
 @requirement("authority.verify.expired")
-@slow
 def test_an_expired_credential_reads_nothing(office, analyst):
-    lapsing = office.credential(tables=["documents"], lifetime_seconds=1)
-    expired = time.monotonic() + 1 + ROUNDING_SECONDS
+    refusal = office.credential(tables=["documents"], expired=True).admission_refusal(TITLE)
+
     assert analyst.query(TITLE).rows == [["Handbook"]]
-
-    time.sleep(max(0, expired - time.monotonic()))  # The event awaited is the time itself.
-    session = ask_once(lapsing.connect(initialize=False), TITLE)
-
-    assert "Handbook" not in session.stdout
-    assert "AuthorityExpired" in session.identifiers
+    assert "Handbook" not in refusal.text
+    assert refusal.identifier == "AuthorityExpired"
 
 
 @requirement("authority.verify.effect-boundary")
