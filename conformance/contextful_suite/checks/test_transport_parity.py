@@ -39,8 +39,9 @@ def test_http_answers_and_refuses_as_stdio_does(analyst):
 
 @requirement("read.respond.one-projection")
 def test_both_transports_carry_the_same_projection(analyst):
-    stdio, http = analyst.over("stdio"), analyst.over("http")
+    stdio = analyst.over("stdio")
     try:
+        http = analyst.over("http")
         http.result("ping")
     except (AssertionError, Blocked, TargetBroke) as error:
         if analyst.transport == "http":

@@ -144,6 +144,7 @@ def test_another_tenant_is_refused_alike_with_rows_and_without(twins):
 FALLIBLE = [
     "CAST(word AS INTEGER)",
     "CAST(number AS TINYINT)",
+    "CAST(number AS UINTEGER)",
     "CASE WHEN length(word) > 3 THEN error(word) ELSE 1 END",
     "(number * 1000000000000000) % 7",
     "length(chr(CAST(number AS INTEGER)))",
