@@ -14,6 +14,40 @@ class RetainRows(Block, frozen=True):
     age: str
 
 
+class ValidTime(Block, frozen=True):
+    from_: str = field(name="from")
+    to: str | None = None
+
+
+class Lag(Block, frozen=True):
+    class_column: str
+    classes: dict[str, str]
+
+
+class Adjustment(Block, frozen=True):
+    table: str
+    factor_column: str
+    adjust_columns: tuple[str, ...]
+
+
+class AvailableTime(Block, frozen=True):
+    column: str
+    zone: str = "UTC"
+    lag: Lag | None = None
+    live_since: str | None = None
+    adjustment: Adjustment | None = None
+
+
+class Corpus(Block, frozen=True):
+    """The columns that describe each captured document."""
+
+    url: str
+    captured_at: str
+    digest: str
+    source: str
+    leak_score: str | None = None
+
+
 class Table(Block, frozen=True):
     name: str
     primary_key: tuple[str, ...] = ()
@@ -31,6 +65,10 @@ class Table(Block, frozen=True):
     # spec: store.fold.triggers
     fold_max_unfolded_runs: Positive = 50
     fold_max_unfolded_bytes: Positive | None = None
+    valid_time: ValidTime | None = None
+    available_time: AvailableTime | None = None
+    content_hash_column: str | None = None
+    snapshot: Corpus | None = None
     result_cache: str | None = None
     private: bool = False
     agent_description: str | None = None
@@ -39,6 +77,10 @@ class Table(Block, frozen=True):
     example_queries: tuple[str, ...] = ()
     class_: str | None = field(default=None, name="class")
     policy: Policy = Policy()
+
+    @property
+    def is_vintage(self) -> bool:
+        return bool(self.primary_key and self.available_time)
 
     def column_types(self) -> dict[str, ColumnType]:
         return {name: parse_type(spelling) for name, spelling in self.columns.items()}

@@ -24,9 +24,9 @@ UNENFORCED: dict[str, Collection[str]] = {
     "pipeline": ("class", "policy", "redaction", "visibility"),
     "Policy": ("redistribution",),
     "Table": (
-        "allowed_lateness", "available_time", "content_hash_column", "erasure_key", "indexes",
+        "allowed_lateness", "erasure_key", "indexes",
         "on_erase", "redaction", "referenced_by", "replicate", "retain_versions", "retrieve",
-        "snapshot", "subject_id", "valid_time", "visibility",
+        "subject_id", "visibility",
     ),
 }  # fmt: skip
 

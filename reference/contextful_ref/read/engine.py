@@ -74,6 +74,12 @@ class Connection:
             serialized = self._cursor.execute(f"EXECUTE parse({literal(text)})").fetchall()[0][0]
         return syntax.outline(text, serialized)
 
+    def unparse(self, statement: syntax.Node) -> str:
+        tree = msgspec.json.encode({"error": False, "statements": [{"node": statement}]})
+        return str(
+            self.fetch("SELECT json_deserialize_sql($tree)", {"tree": tree.decode()}).rows[0][0]
+        )
+
     def count_statements(self, text: str) -> int:
         with self._plain_errors():
             return len(self._cursor.extract_statements(text))

@@ -3,6 +3,7 @@
 SQL, templates, descriptions and previews all read through `Relations.compose`.
 """
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 
@@ -14,13 +15,18 @@ from contextful_ref.manifest.project import Project
 from contextful_ref.policy import checks
 from contextful_ref.policy.pepper import load_pepper
 from contextful_ref.policy.restriction import Restriction, Viewer, restrict, restrict_empty
+from contextful_ref.quoting import fold, identifier
+from contextful_ref.read import pins, timeline
+from contextful_ref.read.bounds import UNBOUNDED, Bounds
 from contextful_ref.read.hot import Copy, HotTables
+from contextful_ref.read.timeline import UNTIMED, Timeline
 from contextful_ref.store import ledger
 from contextful_ref.store.rows import Files, choose_files, rows_sql
 from contextful_ref.store.schema import Columns
 from contextful_ref.store.state import Store, TableState
 
 _RESTRICTIONS_KEPT = 1024
+_EARLIER_STATES_KEPT = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +42,12 @@ class Stored:
 
 @dataclass(frozen=True)
 class Relation:
+    """Stored rows, then the clocks, then the restriction, then the columns that a horizon hides."""
+
     stored: Stored
+    timeline: Timeline
     restriction: Restriction
+    hidden: frozenset[str]
     copy: Copy | None
     """Held so that the copy outlives the statement that reads it."""
 
@@ -46,9 +56,19 @@ class Relation:
         return self.stored.table.name
 
     @property
+    def columns(self) -> Columns:
+        columns = self.timeline.retyped(self.restriction.columns, self.restriction.masked)
+        return tuple(column for column in columns if fold(column.name) not in self.hidden)
+
+    @property
     def sql(self) -> str:
         # spec: authority.compose.registered-relation, authority.compose.before-the-cut
-        return self.restriction.over(self._rows)
+        rows = self.restriction.over(self._rows)
+        if self.hidden:
+            return (
+                f"SELECT {', '.join(identifier(each.name) for each in self.columns)} FROM ({rows})"
+            )
+        return rows
 
     @property
     def dropped_count_sql(self) -> str:
@@ -57,7 +77,9 @@ class Relation:
     @property
     def _rows(self) -> str:
         # spec: read.respond.paths-stay-inside
-        return self.copy.sql if self.copy else self.stored.sql
+        rows = self.copy.sql if self.copy else self.stored.sql
+        # spec: store.bound-time.beneath-enforcement
+        return self.timeline.over(rows)
 
 
 class Relations:
@@ -68,6 +90,7 @@ class Relations:
         self._latest: dict[str, Stored] = {}
         self.pepper = cache(partial(load_pepper, project.directory))
         self._restriction = lru_cache(_RESTRICTIONS_KEPT)(self._restrict)
+        self._earlier = lru_cache(_EARLIER_STATES_KEPT)(self._at_bounds)
 
     def names(self) -> list[str]:
         return sorted({*self._project.manifest.tables, *self._store.table_names()})
@@ -79,7 +102,24 @@ class Relations:
         # spec: read.register.quiet-table
         return name in self._project.manifest.tables or self._store.state(name).landed
 
-    def stored(self, name: str) -> Stored:
+    def state(self, name: str) -> TableState:
+        return self._store.state(name)
+
+    def stored(self, name: str, bounds: Bounds = UNBOUNDED) -> Stored:
+        latest = self._stored_now(name)
+        if bounds.as_of or bounds.pins or (bounds.horizon is not None and latest.state.is_model):
+            return self._earlier(latest, bounds)
+        return latest
+
+    def _at_bounds(self, latest: Stored, bounds: Bounds) -> Stored:
+        table, state = latest.table, latest.state
+        files = choose_files(table, state, bounds.as_of.last if bounds.as_of else None)
+        snapshot = pins.choose_snapshot(table, state, bounds, files.snapshot)
+        if snapshot is not files.snapshot or (snapshot and table.name in dict(bounds.pins)):
+            return self.narrowed(table, state, Files(snapshot), pinned=True)
+        return self.narrowed(table, state, files)
+
+    def _stored_now(self, name: str) -> Stored:
         state = self._store.state(name)
         known = self._latest.get(name)
         # spec: read.cache.change-misses
@@ -90,10 +130,17 @@ class Relations:
                 self._hot.forget(name)
         return known
 
-    def narrowed(self, table: Table, state: TableState, files: Files) -> Stored:
+    def narrowed(
+        self, table: Table, state: TableState, files: Files, pinned: bool = False
+    ) -> Stored:
+        # spec: read.resolve-pin.pinned-schema
+        if files.snapshot and (pinned or state.is_model):
+            shown = dataclasses.replace(state, columns=files.snapshot.columns)
+        else:
+            shown = state
         # spec: read.respond.operator-metadata
-        sql = rows_sql(self._project.store_root, table, state, files)
-        return Stored(table, state, state.columns, files, sql)
+        sql = rows_sql(self._project.store_root, table, shown, files)
+        return Stored(table, state, shown.columns, files, timeline.with_releases(table, state, sql))
 
     def ledger(self, owner: Stored) -> Stored:
         """A table's request ledger, which follows that table's ceilings and zone."""
@@ -110,14 +157,46 @@ class Relations:
         """What `viewer` may not see; the operator, who is None, sees everything."""
         return Restriction(stored.columns) if viewer is None else self._restriction(stored, viewer)
 
-    def compose(self, stored: Stored, viewer: Viewer | None) -> Relation:
+    def compose(
+        self,
+        stored: Stored,
+        viewer: Viewer | None,
+        bounds: Bounds = UNBOUNDED,
+        every_vintage: bool = False,
+    ) -> Relation:
+        clocks = self._timeline(stored, bounds, every_vintage)
+        hidden = timeline.beyond_horizon(stored.state, stored.columns, bounds.horizon)
         # spec: authority.compose.complete-mediation
         restriction = self.restriction(stored, viewer)
         copy = None
         # Rows that expire by the clock change while their files do not.
         if self._hot is not None and stored.table.retain_rows is None:
             copy = self._hot.copy_of(stored.table.name, stored.sql, stored.files)
-        return Relation(stored, restriction, copy)
+        return Relation(stored, clocks, restriction, hidden, copy)
+
+    def _timeline(self, stored: Stored, bounds: Bounds, every_vintage: bool) -> Timeline:
+        table = stored.table
+        # A model meets a horizon by its choice of build, not by a column.
+        if bounds.horizon is not None and stored.files.snapshot and stored.state.is_model:
+            bounds = dataclasses.replace(bounds, available_as_of=None)
+        timeline.check_declared(table, bounds)
+        if not (stored.state.has_rows and (table.valid_time or table.available_time)):
+            return UNTIMED
+        factors = self._factors(table, bounds)
+        return timeline.timeline(table, stored.columns, bounds, factors, every_vintage)
+
+    def _factors(self, table: Table, bounds: Bounds) -> str | None:
+        adjustment = table.available_time and table.available_time.adjustment
+        # spec: store.available-time.adjustment-factors
+        if not (adjustment and bounds.available_as_of):
+            return None
+        known = Bounds(as_of=bounds.as_of, available_as_of=bounds.available_as_of)
+        factors = self.stored(adjustment.table, known)
+        if not factors.state.has_rows:
+            return None
+        timeline.check_declared(factors.table, known)
+        clocks = timeline.timeline(factors.table, factors.columns, known, None, False)
+        return timeline.factor_sql(table, factors.table, clocks.over(factors.sql))
 
     def check_policies(self) -> None:
         """Refuse now what a later read of any declared table would refuse."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextful_ref.errors import Refusal
 from contextful_ref.quoting import fold
 from contextful_ref.read.parameters import Bindings
-from contextful_ref.read.syntax import Node, Outline
+from contextful_ref.read.syntax import Node, Outline, conjuncts
 
 # spec: authority.refuse.guard-walk
 MAX_TREE_ENTRIES = 4096
@@ -26,7 +26,7 @@ def check_scope(
     aliases = [*_aliases(select.get("from_table", {}), fold(table))]
     spellings = [[alias, fold(column)] for alias in aliases] + ([[fold(column)]] if aliases else [])
     # spec: authority.refuse.top-level, authority.refuse.undecidable
-    for term in _conjuncts(select.get("where_clause", {})):
+    for term in conjuncts(select.get("where_clause", {})):
         for subject, value in _equalities(term):
             asked = _text(value, bindings)
             names_tenant = [*map(fold, subject.get("column_names", ()))] in spellings
@@ -45,14 +45,6 @@ def _aliases(source: Node, table: str) -> Iterator[str]:
         yield from _aliases(source["right"], table)
     elif fold(source.get("table_name", "")) == table and "column_name_alias" not in source:
         yield fold(source.get("alias", table))
-
-
-def _conjuncts(condition: Node) -> Iterator[Node]:
-    if condition.get("type") == "CONJUNCTION_AND":
-        for child in condition["children"]:
-            yield from _conjuncts(child)
-    else:
-        yield condition
 
 
 def _equalities(term: Node) -> list[tuple[Node, Node]]:

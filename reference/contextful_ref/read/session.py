@@ -9,7 +9,9 @@ from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.policy import zones
 from contextful_ref.policy.restriction import Viewer
 from contextful_ref.quoting import fold
-from contextful_ref.read import ceilings, guard
+from contextful_ref.read import ceilings, guard, pins
+from contextful_ref.read.as_of_join import View
+from contextful_ref.read.bounds import Bounds, check_horizon
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceilings, Declared
 from contextful_ref.read.engine import Fetched
 from contextful_ref.read.interruption import Interruption
@@ -18,6 +20,8 @@ from contextful_ref.read.relation import Relation, Stored
 from contextful_ref.read.templates import CheckedTemplate
 from contextful_ref.read.withheld import restriction_block
 from contextful_ref.store import ledger
+from contextful_ref.store.records import Snapshot
+from contextful_ref.store.state import NOT_LANDED
 
 # spec: authority.compose.relations-per-session
 MAX_RELATIONS = 1024
@@ -25,24 +29,39 @@ MAX_RELATIONS = 1024
 
 class Session:
     def __init__(
-        self, reader: Reader, credential: Credential, requested: Declared, stop: Interruption
+        self,
+        reader: Reader,
+        credential: Credential,
+        bounds: Bounds,
+        requested: Declared,
+        stop: Interruption,
     ) -> None:
         self.reader = reader
         self.credential = credential
+        self.bounds = bounds
         self.zone = zones.session_zone(credential.subject.zone, credential.subject.incognito)
         self.started = time.monotonic()
         self.named: set[str] = set()
         """The relations that the call read or asked for, which its audit entry lists."""
+        self.snapshots: dict[str, Snapshot] = {}
+        """The snapshot that each of them was read from, if any."""
         self.template: CheckedTemplate | None = None
         """Set while a template runs, since its grants then reach the template's tables."""
         self._requested = requested
         self._stop = stop
 
     def admit(self, asserted_zone: str | None) -> None:
+        if self.bounds.available_as_of is not None:
+            check_horizon("available_as_of", self.bounds.available_as_of.last, self.bounds.horizon)
         # spec: authority.verify.effect-boundary
         self.credential.recheck()
         if asserted_zone is not None:
             zones.check_assertion(asserted_zone, self.zone)
+        for name, build_id in self.bounds.pins:
+            # spec: read.resolve-pin.unregistered-pin
+            state = self.reader.relations.state(name) if self.holds(name) else NOT_LANDED
+            table = self.reader.project.manifest.table(name)
+            pins.pinned_build(name, build_id, pins.pinnable(table, state, self.bounds.horizon))
         crowded = self.reader.relations.count_at_most() > MAX_RELATIONS
         if crowded and len(self.table_names()) > MAX_RELATIONS:
             raise ContextfulError(
@@ -70,8 +89,10 @@ class Session:
         table = name.removesuffix(ledger.SUFFIX)
         if not self.holds(table):
             raise guard.unknown_relation(name)
-        stored = self.reader.relations.stored(table)
+        stored = self.reader.relations.stored(table, self.bounds)
         if table == name:
+            if stored.files.snapshot is not None:
+                self.snapshots[name] = stored.files.snapshot
             return stored
         # spec: read.register.scoped-ledger, read.register.no-tenant-ledger
         if closer := self.closed_to_owner_reads(stored):
@@ -90,10 +111,12 @@ class Session:
         tenants = None if None in scopes else tuple(sorted({str(scope) for scope in scopes}))
         return Viewer(self.credential.subject, self.zone, tenants)
 
-    def relation(self, stored: Stored) -> Relation:
+    def relation(self, stored: Stored, every_vintage: bool = False) -> Relation:
         self.named.add(stored.table.name)
         # spec: read.register.bare-name, read.register.reserved-relation
-        return self.reader.relations.compose(stored, self.viewer(stored.table.name))
+        return self.reader.relations.compose(
+            stored, self.viewer(stored.table.name), self.bounds, every_vintage
+        )
 
     def ceilings(self, touched: Sequence[Stored]) -> Ceilings:
         grants = [grant for stored in touched for grant in self._grants(stored.table.name)]
@@ -114,7 +137,7 @@ class Session:
     def fetch(
         self,
         sql: str,
-        relations: Sequence[Relation],
+        relations: Sequence[Relation | View],
         limits: Ceilings,
         bindings: Mapping[str, object] | None = None,
     ) -> Fetched:
@@ -138,6 +161,16 @@ class Session:
         return restriction_block(
             relations, self.zone, incognito, lambda sql: self.fetch(sql, [], limits)
         )
+
+    def frontier_blocks(self) -> dict[str, Any]:
+        """Which bounds and which builds the call read at."""
+        resolved = {
+            # spec: read.resolve-pin.resolved-echo, read.resolve-pin.absent-watermark
+            name: {"build_id": snapshot.snapshot_id, "watermark": snapshot.build.watermark}
+            for name, snapshot in self.snapshots.items()
+            if snapshot.build and snapshot.build.published
+        }
+        return self.bounds.echo() | ({"contextful.resolved": resolved} if resolved else {})
 
     def _grants(self, name: str) -> tuple[Grant, ...]:
         """The grants under which a table or its ledger is read."""

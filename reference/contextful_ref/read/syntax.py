@@ -46,6 +46,9 @@ class Outline:
     non_reading: list[str] = field(default_factory=list)
     bare_names: set[str] = field(default_factory=set)
     """Unqualified column names, among which `current_date` and its kin hide."""
+    stored_sources: list[Node] = field(default_factory=list)
+    """The node of each reference."""
+    as_of_joins: list[Node] = field(default_factory=list)
     samples: bool = False
     entries: int = 0
 
@@ -97,7 +100,20 @@ def outline(text: str, serialized: str) -> Outline:
         return Outline(text, error="the statement nests too deeply")
     if tree["error"]:
         return Outline(text, error=tree["error_message"])
-    found = Outline(text, statements=[each["node"] for each in tree.get("statements", ())])
+    return outline_of(text, [each["node"] for each in tree.get("statements", ())])
+
+
+def conjuncts(condition: Node) -> Iterator[Node]:
+    """The terms that AND joins at the top of a condition."""
+    if condition.get("type") == "CONJUNCTION_AND":
+        for child in condition["children"]:
+            yield from conjuncts(child)
+    else:
+        yield condition
+
+
+def outline_of(text: str, statements: list[Node]) -> Outline:
+    found = Outline(text, statements=statements)
     pending: list[tuple[Any, frozenset[str]]] = [(found.statements, frozenset())]
     while pending:
         node, scope = pending.pop()
@@ -131,6 +147,9 @@ def _note(node: Node, scope: frozenset[str], found: Outline) -> None:
         # spec: read.guard.relation-allowlist
         if _scope_name(path) not in scope:
             found.references.append(Reference(path))
+            found.stored_sources.append(node)
+    elif node.get("ref_type") == "ASOF":
+        found.as_of_joins.append(node)
     elif kind == "TABLE_FUNCTION":
         found.table_functions.append(node["function"].get("function_name", ""))
     elif "query_location" in node and kind not in _READING_SOURCES:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from contextful_ref.quoting import fold
 from contextful_ref.read.engine import Fetched
 from contextful_ref.read.relation import Relation
 
@@ -13,18 +14,19 @@ def restriction_block(
     entries = []
     for relation in sorted(relations, key=lambda each: each.name):
         restriction = relation.restriction
+        nulled = [name for name in restriction.zone_nulled if fold(name) not in relation.hidden]
         dropped = 0
         if restriction.zone_conditions:
             # spec: read.respond.whole-relation-count
             dropped = int(fetch(relation.dropped_count_sql).rows[0][0])
         # spec: read.respond.restriction-block
-        if restriction.excluded or dropped or restriction.zone_nulled:
+        if restriction.excluded or dropped or nulled:
             entries.append(
                 {
                     "table": relation.name,
                     "excluded": restriction.excluded,
                     "rows_dropped": dropped,
-                    "columns_masked": () if restriction.excluded else restriction.zone_nulled,
+                    "columns_masked": () if restriction.excluded else nulled,
                 }
             )
     block = {"zone": zone, "incognito": incognito, "tables": entries}

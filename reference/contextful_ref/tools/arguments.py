@@ -31,7 +31,15 @@ BUDGETS = {
 }
 INTERNALS = {"internals": Argument("boolean", "Also report the SQL that ran, and its timing.")}
 ZONE = {"zone": Argument("string", "Your zone; refused unless it is your credential's.")}
-SHARED = ZONE | BUDGETS | INTERNALS
+PIN = {"pin": Argument("object", "From a model's name to the id of the build to read.")}
+_BOUND = "An RFC 3339 instant, or a date for all of that day in UTC."
+CLOCKS = {
+    "as_of": Argument("string", f"Read what the store had committed by then. {_BOUND}"),
+    "valid_as_of": Argument("string", f"Read the rows that were true then. {_BOUND}"),
+    "available_as_of": Argument("string", f"Read what had been published by then. {_BOUND}"),
+    "vintage": Argument("string", "Of a restated figure, the `latest` (default) or the `first`."),
+}
+SHARED = CLOCKS | PIN | ZONE | BUDGETS | INTERNALS
 
 
 def object_schema(properties: Mapping[str, Any], required: list[str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The closed set of tools: what `tools/list` shows a credential, and what `tools/call` runs."""
 
+import hashlib
 from typing import Any
 
 from contextful_ref.audit.reads import REFUSED, SERVED, read_attributes
@@ -7,12 +8,22 @@ from contextful_ref.authority.credential import Credential
 from contextful_ref.errors import ContextfulError, InvalidArguments
 from contextful_ref.manifest.blocks import Template
 from contextful_ref.read import parameters
+from contextful_ref.read.bounds import read_bounds
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
+from contextful_ref.read.projection import Result
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session
 from contextful_ref.tools import describe, files, query
-from contextful_ref.tools.arguments import BUDGETS, ZONE, Arguments, checked, object_schema
+from contextful_ref.tools.arguments import (
+    BUDGETS,
+    CLOCKS,
+    PIN,
+    ZONE,
+    Arguments,
+    checked,
+    object_schema,
+)
 from contextful_ref.tools.tool import Tool
 
 # spec: authority.resist.read-only-face, authority.profile.introspection-surface
@@ -25,7 +36,7 @@ BUILT_IN = {
 }
 
 # What a template's own tool takes beside its parameters.
-_TEMPLATE_SHARED = ZONE | BUDGETS
+_TEMPLATE_SHARED = CLOCKS | PIN | ZONE | BUDGETS
 # spec: read.protocol.tool-annotations
 _ANNOTATIONS = {"readOnlyHint": True, "openWorldHint": False}
 
@@ -52,25 +63,37 @@ def call_tool(
     tool = BUILT_IN[name]
     arguments = checked(tool.arguments, given)
     requested = Declared(*map(arguments.get, ("limit", "max_duration_ms", "max_response_bytes")))
-    session = Session(reader, credential, requested, stop)
-
-    def record(outcome: str, rows: int) -> None:
-        # If this fails, its refusal goes out in place of the answer.
-        # spec: disclosure.record.unpersisted-entry
-        reader.audit.append(
-            read_attributes(called, credential, sorted(session.named), rows, outcome)
-        )
-
+    session = Session(
+        reader, credential, read_bounds(arguments, credential.horizon), requested, stop
+    )
     try:
         session.admit(arguments.get("zone"))
         result = tool.run(session, arguments)
     except ContextfulError:
         # spec: disclosure.record.refused-read
-        record(REFUSED, 0)
+        _record(session, called, arguments, None)
         raise
     # spec: disclosure.record.read-entry
-    record(SERVED, result.row_count)
+    _record(session, called, arguments, result)
     return result.payload
+
+
+def _record(session: Session, tool: str, arguments: Arguments, result: Result | None) -> None:
+    """Write the call's audit entry. If that fails, its refusal goes out in place of the answer."""
+    further: dict[str, Any] = {}
+    # spec: disclosure.record.bound-entry
+    if result is not None and (echo := session.bounds.echo()):
+        further = {
+            "bounds": echo["contextful.bounds"],
+            "snapshots": {name: each.snapshot_id for name, each in session.snapshots.items()},
+            "query": arguments.get("sql") or arguments.get("query") or tool,
+            "response_digest": "sha256:" + hashlib.sha256(result.payload).hexdigest(),
+        }
+    outcome, rows = (REFUSED, 0) if result is None else (SERVED, result.row_count)
+    tables = sorted(session.named)
+    entry = read_attributes(tool, session.credential, tables, rows, outcome, **further)
+    # spec: disclosure.record.unpersisted-entry
+    session.reader.audit.append(entry)
 
 
 def _as_execute_query(reader: Reader, template_id: str, given: Arguments) -> Arguments:

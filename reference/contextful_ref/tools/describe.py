@@ -1,6 +1,7 @@
 """`context.describe`: which tables a caller holds, and what one of them looks like."""
 
 import hashlib
+import re
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ _BYTES_PER_TOKEN = 4
 def describe(session: Session, arguments: Arguments) -> Result:
     if "table" in arguments:
         return _describe_table(session, arguments)
+    session.bounds = session.bounds.for_listing()
     manifest = session.reader.project.manifest
     tables = [
         {
@@ -41,7 +43,7 @@ def _describe_table(session: Session, arguments: Arguments) -> Result:
     session.named.add(arguments["table"])
     stored = session.stored(arguments["table"])
     relation = session.relation(stored)
-    table, columns = stored.table, relation.restriction.columns
+    table, columns = stored.table, relation.columns
     limits = session.ceilings([stored])
 
     whole_row = "_row"
@@ -76,7 +78,11 @@ def _describe_table(session: Session, arguments: Arguments) -> Result:
         "zone_admitted": not relation.restriction.excluded,
         # spec: read.register.lexicon-surface
         "lexicon": _lexicon(session),
-        "example_queries": table.example_queries,
+        "example_queries": [
+            example
+            for example in table.example_queries
+            if relation.hidden.isdisjoint(re.findall(r"\w+", fold(example)))
+        ],
     }
     declared = {name: getattr(table.policy.limits, name) for name in Declared._fields}
     # spec: read.register.advertised-is-enforced, read.register.budget-advertisement

@@ -18,6 +18,7 @@ _RUN_PART = re.compile(r"tables/(?P<table>.+)/data/runs/[^/]+/[^/]+/[^/]+\.parqu
 
 
 def list_files(session: Session, arguments: Arguments) -> Result:
+    session.bounds = session.bounds.for_listing()
     # spec: read.register.file-listing
     rows = [(name, path) for name in session.table_names() for path in _paths(session, name)]
     # Paths are no rows of a table, so no grant's or table's row ceiling counts them.
@@ -28,7 +29,12 @@ def list_files(session: Session, arguments: Arguments) -> Result:
 def _paths(session: Session, name: str) -> list[str]:
     """A table's paths, less those whose partition directories spell values that are hidden."""
     session.named.add(name)
-    stored, viewer = session.stored(name), session.viewer(name)
+    try:
+        stored, viewer = session.stored(name), session.viewer(name)
+    except Refusal as refusal:
+        if refusal.identifier != "ReadNoBuildWithinHorizon":
+            raise
+        return []
     if stored.files.snapshot is None:
         return stored.files.paths
     restriction = session.reader.relations.restriction(stored, viewer)
@@ -62,7 +68,8 @@ def preview_file(session: Session, arguments: Arguments) -> Result:
         raise Refusal("FilePreviewNotATable", f"`{path}` is not the path of a run's part")
     whole = session.stored(shape["table"])
     run = next((run for run in whole.state.runs if path in run.paths), None)
-    if run is None or whole.table.name != run.table:
+    as_of = session.bounds.as_of
+    if run is None or whole.table.name != run.table or (as_of and run.instant > as_of.last):
         raise Refusal("FilePreviewNotATable", f"`{path}` is not a committed part")
     part = session.reader.relations.narrowed(whole.table, whole.state, Files(runs=(run,)))
     limits = session.ceilings([part])

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from contextful_ref.errors import Refusal
+from contextful_ref.clock import parse_duration
+from contextful_ref.errors import ContextfulError, InvalidArguments, Refusal
 from contextful_ref.policy.restriction import tenant_column
 from contextful_ref.quoting import fold
 from contextful_ref.read import guard, parameters
+from contextful_ref.read.as_of_join import View, join_on_availability
 from contextful_ref.read.cache import Outcome
 from contextful_ref.read.parameters import Bindings
 from contextful_ref.read.projection import Result, render
@@ -64,14 +66,18 @@ def _answer(
             tuple(relation.restriction for relation in relations),
             # spec: read.cache.frontier-invalidates
             tuple(touched),
+            session.bounds,
+            tuple(relation.timeline for relation in relations),
             statement.text,
             values,
+            repr(arguments.get("max_age")),
             limits.rows and limits.rows.value,
         )
         outcome = cache.get(key)
         internals["cache"] = "hit" if outcome else "miss"
     if outcome is None:
-        columns, rows = session.fetch(statement.text, relations, limits, bindings)
+        sql, views = _with_as_of_joins(session, arguments, statement, relations)
+        columns, rows = session.fetch(sql, [*relations, *views], limits, bindings)
         outcome = Outcome(columns, rows, session.withheld(relations, limits))
         if lifetime:
             cache.put(key, len(statement.text) + len(values), outcome, lifetime)
@@ -80,6 +86,25 @@ def _answer(
         session, arguments, limits.rows, outcome.blocks, sql=statement.text, **internals
     )
     return render(outcome.columns, outcome.rows, limits, beside)
+
+
+def _with_as_of_joins(
+    session: Session, arguments: Arguments, statement: Outline, relations: list[Relation]
+) -> tuple[str, list[View]]:
+    try:
+        max_ages = {name: parse_duration(age) for name, age in arguments.get("max_age", {}).items()}
+    except (ContextfulError, TypeError):
+        raise InvalidArguments("`max_age` must map each table to a duration such as 120d") from None
+    if not statement.as_of_joins and not max_ages:
+        return statement.text, []
+    with session.reader.pool.connection("parser") as connection:
+        return join_on_availability(
+            statement,
+            relations,
+            lambda relation: session.relation(relation.stored, every_vintage=True),
+            max_ages,
+            connection,
+        )
 
 
 def _check_tenant(
@@ -103,6 +128,10 @@ QUERY = Tool(
             "object",
             'Values for $name placeholders: {"name": {"type": "string", "value": "x"}}. '
             f"The types are {', '.join(parameters.SCHEMAS)}.",
+        ),
+        "max_age": Argument(
+            "object",
+            'From the right table of an ASOF JOIN to the oldest match to keep: {"gdp": "120d"}.',
         ),
         **LIMIT,
         **SHARED,

@@ -24,6 +24,7 @@ def blocks(
     **internals: Any,
 ) -> Blocks:
     """The blocks beside an answer; the `fixed` ones, and `internals` if the caller asks."""
+    fixed = {**session.frontier_blocks(), **fixed}
     # spec: read.respond.internals-opt-in
     if not arguments.get("internals"):
         return lambda delivered: fixed
