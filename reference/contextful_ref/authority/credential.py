@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from contextful_ref.authority.grant import Grant
-from contextful_ref.clock import format_instant
+from contextful_ref.clock import format_instant, parse_instant
 from contextful_ref.errors import Refusal
 
 __all__ = ["MEMBERS", "Credential", "Grant", "Subject"]
@@ -57,6 +57,13 @@ class Credential:
     epoch: int = 0  # the revocation epoch in which it was minted
     revocation_id: str = ""  # of its last block, so no two members of a family share one
     check_revocation: Callable[[], None] = field(default=lambda: None, compare=False, repr=False)
+
+    @property
+    def horizon(self) -> int | None:
+        # spec: read.horizon.credential-horizon
+        return min(
+            (parse_instant(each.horizon) for each in self.grants if each.horizon), default=None
+        )
 
     def covering(self, action: str, table: str) -> tuple[Grant, ...]:
         """The grants that each, on its own, allow this action on this table."""

@@ -37,6 +37,7 @@ class Grant:
     max_rows: int | None = None
     max_duration_ms: int | None = None
     max_response_bytes: int | None = None
+    horizon: str | None = None
 
     def __post_init__(self) -> None:
         for action in self.actions:

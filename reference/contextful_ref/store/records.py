@@ -1,7 +1,7 @@
 """The JSON files that commit runs and snapshots."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -35,6 +35,8 @@ class Commit(Struct, frozen=True, kw_only=True):
     parts: tuple[Part, ...]
     columns: tuple[Column, ...]
     ledger: Part | None = None  # under the table's `requests/`
+    first_landed_at: tuple[tuple[str, str], ...] = ()
+    """Column and instant, for each column that this commit, or one folded into it, brought."""
 
     @property
     def directory(self) -> str:
@@ -73,6 +75,14 @@ class Run(Commit, frozen=True, kw_only=True):
         return f"{layout.table_directory(self.table)}/{layout.RUNS}/{self.run_id}/{self.node_id}"
 
 
+class Build(Struct, frozen=True, kw_only=True):
+    """What a model's snapshot records of how it was built."""
+
+    published: bool
+    horizon: str | None = None
+    watermark: dict[str, Any] | None = None
+
+
 class Snapshot(Commit, frozen=True, kw_only=True):
     """The fold of every run up to `commit_seq`."""
 
@@ -82,6 +92,7 @@ class Snapshot(Commit, frozen=True, kw_only=True):
     includes_runs: tuple[str, ...]
     primary_key: tuple[str, ...]
     order_by: str
+    build: Build | None = None
 
     def __post_init__(self) -> None:
         parse_instant(self.created_at)

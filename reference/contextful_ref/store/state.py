@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from contextful_ref.clock import parse_instant
 from contextful_ref.errors import Refusal
 from contextful_ref.store import layout
 from contextful_ref.store.disk import holding_still, publishing, read_generation
@@ -36,6 +37,16 @@ class TableState:
     @property
     def snapshot(self) -> Snapshot | None:
         return self.snapshots[0] if self.snapshots else None
+
+    @property
+    def is_model(self) -> bool:
+        return bool(self.snapshots and self.snapshots[0].build)
+
+    @cached_property
+    def first_landed_at(self) -> dict[str, int]:
+        """When each column first became known. The earliest commit to record one fixes it."""
+        commits = (*reversed(self.unfolded), *self.snapshots[:1])
+        return {name: parse_instant(at) for each in commits for name, at in each.first_landed_at}
 
     @property
     def commit_seq(self) -> int:
