@@ -58,6 +58,7 @@ def _share(parent: Grant, wanted: Grant) -> Grant:
         actions=_common(parent.actions, wanted.actions),
         tables=_common(parent.tables, wanted.tables),
         templates=_common(parent.templates, wanted.templates),
+        horizon=wanted.horizon or parent.horizon,
         **{name: value for name in CEILINGS if (value := getattr(wanted, name)) is not None},
     )
     if wanted.tenant is not None and share.reaches(wanted.tenant.table):

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from contextful_ref.authority.grant import Grant
-from contextful_ref.clock import format_instant, parse_instant
+from contextful_ref.authority.grant import Grant, earliest_horizon
+from contextful_ref.clock import format_instant
 from contextful_ref.errors import Refusal
 
 __all__ = ["MEMBERS", "Credential", "Grant", "Subject"]
@@ -60,10 +60,7 @@ class Credential:
 
     @property
     def horizon(self) -> int | None:
-        # spec: read.horizon.credential-horizon
-        return min(
-            (parse_instant(each.horizon) for each in self.grants if each.horizon), default=None
-        )
+        return earliest_horizon(self.grants)
 
     def covering(self, action: str, table: str) -> tuple[Grant, ...]:
         """The grants that each, on its own, allow this action on this table."""

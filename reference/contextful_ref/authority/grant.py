@@ -2,20 +2,21 @@
 
 import json
 import re
-import string
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
+from contextful_ref.clock import parse_instant
 from contextful_ref.errors import Refusal
+from contextful_ref.quoting import fold
 
 ACTIONS = ("read", "write", "execute", "admin", "forget", "read-individual")
 CEILINGS = ("max_rows", "max_duration_ms", "max_response_bytes")
 LARGEST_CEILING = 2**63 - 1
 
-_LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 # Each narrows a grant. To ignore one would hand out more than the issuer meant.
-UNENFORCED_RESTRICTIONS = ("aggregate", "row_restriction", "horizon")
+UNENFORCED_RESTRICTIONS = ("aggregate", "row_restriction")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Grant:
     horizon: str | None = None
 
     def __post_init__(self) -> None:
+        if self.horizon is not None:
+            parse_instant(self.horizon)
         for action in self.actions:
             # spec: authority.grant.unknown-action
             if action not in ACTIONS:
@@ -62,14 +65,14 @@ class Grant:
 
     def tenant_of(self, table: str) -> str | None:
         """The tenant to which this grant confines a table, if it confines that one."""
-        if self.tenant is not None and fold_case(self.tenant.table) == fold_case(table):
+        if self.tenant is not None and fold(self.tenant.table) == fold(table):
             return self.tenant.value
         return None
 
     def reaches(self, table: str) -> bool:
         """Whether a pattern matches the table in any letter case, or a template might read it."""
         return bool(self.templates) or any(
-            matches(fold_case(pattern), fold_case(table)) for pattern in self.tables
+            matches(fold(pattern), fold(table)) for pattern in self.tables
         )
 
     def lists_template(self, template_id: str) -> bool:
@@ -103,9 +106,9 @@ class Grant:
         return cls(**values)
 
 
-def fold_case(name: str) -> str:
-    """SQL ignores the case of ASCII letters in a name, and of no others."""
-    return name.translate(_LOWER_CASE)
+def earliest_horizon(grants: Iterable[Grant]) -> int | None:
+    # spec: read.horizon.credential-horizon
+    return min((parse_instant(grant.horizon) for grant in grants if grant.horizon), default=None)
 
 
 def matches(pattern: str, table: str) -> bool:
@@ -128,6 +131,8 @@ def _has_its_type(name: str, value: object) -> bool:
             and value.keys() == {"table", "value"}
             and all(isinstance(text, str) for text in value.values())
         )
+    if name == "horizon":
+        return isinstance(value, str)
     if name in CEILINGS:
         return type(value) is int and 0 <= value <= LARGEST_CEILING
     return isinstance(value, list) and all(isinstance(entry, str) for entry in value)

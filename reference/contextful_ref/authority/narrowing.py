@@ -7,9 +7,10 @@ from math import inf
 from operator import methodcaller
 
 from contextful_ref.authority.credential import MEMBERS, Subject
-from contextful_ref.authority.grant import CEILINGS, Grant, fold_case, matches
+from contextful_ref.authority.grant import CEILINGS, Grant, earliest_horizon, matches
 from contextful_ref.authority.profile import Document
 from contextful_ref.errors import Refusal
+from contextful_ref.quoting import fold
 
 # Comparing two blocks takes quadratic time, and a holder chooses what both of them hold.
 MOST_NARROWED_ENTRIES = 2048
@@ -47,6 +48,7 @@ def descend(issued: Rights, blocks: Sequence[Document]) -> list[Rights]:
             _check_budget(entries)
         if grants:
             _check_ceilings_kept(parent.grants, grants)
+            _check_horizon_kept(parent.grants, grants)
             _check_templates_confined(parent.grants, grants)
             # A scope on any one grant also closes request ledgers to the whole credential.
             if _scoped(parent.grants) and not _scoped(grants):
@@ -77,7 +79,9 @@ def _narrowed_grant(parents: Sequence[Grant], written: Document) -> Grant:
     stated = Grant.from_json(written)
     _check_budget(len(stated.tables) + len(stated.templates))
     omitted = [
-        name for name in ("actions", "tables", "templates", *CEILINGS) if written.get(name) is None
+        name
+        for name in ("actions", "tables", "templates", "horizon", *CEILINGS)
+        if written.get(name) is None
     ]
     nearest: list[Refusal] = []
     for parent in parents:
@@ -113,6 +117,13 @@ def _tenant_dropped() -> Refusal:
     return Refusal("AttenuationTenantDropped", "a child must keep its parent's tenant scope")
 
 
+def _check_horizon_kept(parents: Sequence[Grant], children: Sequence[Grant]) -> None:
+    """The earliest horizon binds the whole credential, whichever grant carries it."""
+    before, after = earliest_horizon(parents), earliest_horizon(children)
+    if before is not None and (after is None or after > before):
+        raise widens("horizon")
+
+
 def _check_ceilings_kept(parents: Sequence[Grant], children: Sequence[Grant]) -> None:
     """Where grants overlap the least ceiling rules, so leaving a grant out could lift one."""
     grants = (*parents, *children)
@@ -142,7 +153,7 @@ def _check_templates_confined(parents: Sequence[Grant], children: Sequence[Grant
         if "read" not in parent.actions or not given_up:
             continue
         scope = parent.tenant
-        exposed = scope and within(fold_case(scope.table), [fold_case(name) for name in given_up])
+        exposed = scope and within(fold(scope.table), [fold(name) for name in given_up])
         for runner in runners:
             if exposed and runner.tenant != scope:
                 raise _tenant_dropped()

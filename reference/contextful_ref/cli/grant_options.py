@@ -22,6 +22,7 @@ def add_grant_options(parser: argparse.ArgumentParser, defaults: str) -> None:
         metavar="TABLE=VALUE",
         help="confine TABLE to rows whose first partition column is VALUE",
     )
+    grant.add_argument("--horizon", metavar="INSTANT", help="hide all that was published later")
     for ceiling in CEILINGS:
         grant.add_argument(flag(ceiling), type=positive, metavar="N")
 
@@ -35,6 +36,7 @@ def flagged_grant(options: argparse.Namespace) -> Grant:
         tables=tuple(options.table),
         templates=tuple(options.template),
         tenant=Tenant(*options.tenant[0]) if options.tenant else None,
+        horizon=options.horizon,
         **{ceiling: getattr(options, ceiling) for ceiling in CEILINGS},
     )
 

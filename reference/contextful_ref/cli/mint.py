@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contextful_ref.authority import issuance, issuance_policy, keys, ownership, revocation
 from contextful_ref.authority.credential import MEMBERS, Subject
-from contextful_ref.authority.grant import Grant, fold_case
+from contextful_ref.authority.grant import Grant
 from contextful_ref.cli import grant_options
 from contextful_ref.cli.admission import add_ledger_option
 from contextful_ref.cli.options import add_store_options, open_project
@@ -19,6 +19,7 @@ from contextful_ref.manifest.keys import convert
 from contextful_ref.manifest.load import load_manifest, read_document
 from contextful_ref.manifest.project import MANIFEST_NAME
 from contextful_ref.policy.zones import LOCAL
+from contextful_ref.quoting import fold
 from contextful_ref.store.layout import is_table_name, table_directory
 
 # spec: authority.issue.default-read
@@ -109,7 +110,7 @@ def _check_scoped_table_exists(grant: Grant, manifest: Path) -> None:
     if grant.tenant is None or grant.tenant.table in grant.tables:
         return
     table = grant.tenant.table
-    if fold_case(table) in map(fold_case, load_manifest(manifest).tables):
+    if fold(table) in map(fold, load_manifest(manifest).tables):
         return
     stores = Path(".contextful/context").glob("*")
     if not (

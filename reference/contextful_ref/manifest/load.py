@@ -12,7 +12,13 @@ import msgspec
 from contextful_ref.errors import Refusal
 from contextful_ref.manifest.blocks import Lexicon, Manifest, Pipeline, ProjectBlock, Table
 from contextful_ref.manifest.keys import convert, describe_unknown, malformed, refuse_unenforced
-from contextful_ref.manifest.rules import read_job, read_principal, read_table, read_template
+from contextful_ref.manifest.rules import (
+    check_adjustments,
+    read_job,
+    read_principal,
+    read_table,
+    read_template,
+)
 
 Document = dict[str, Any]
 
@@ -80,6 +86,7 @@ def load_manifest(path: Path) -> Manifest:
     _refuse_repeats("pipeline", (pipeline.id for pipeline in pipelines), path)
     _refuse_repeats("template", (template.id for template in templates), path)
     _refuse_repeats("job", (job.name for job in jobs), path)
+    check_adjustments({table.name: table for table in tables}, str(path))
     posture = document.get("authoring_posture")
     return Manifest(
         tables={table.name: table for table in tables},

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from contextful_ref.clock import parse_duration
+from contextful_ref.clock import parse_duration, parse_instant
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Job, Manifest, Table, Template, TemplateBlock
 from contextful_ref.manifest.keys import convert, malformed
@@ -33,6 +33,7 @@ def read_table(block: dict[str, Any], place: str) -> Table:
         parse_duration(table.retain_runs)
         if table.result_cache is not None:
             parse_duration(table.result_cache)
+        _check_clocks(table)
         _check_row_retention(table)
         check_declared(table)
     except Refusal as refusal:
@@ -40,6 +41,38 @@ def read_table(block: dict[str, Any], place: str) -> Table:
     except ContextfulError as error:
         raise malformed(place, error) from None
     return table
+
+
+def _check_clocks(table: Table) -> None:
+    available = table.available_time
+    if available is None:
+        return
+    # spec: store.available-time.vintage-validation
+    if table.is_vintage and table.content_hash_column is None:
+        raise Refusal("StoreVintageHashUndeclared", "a vintage table needs `content_hash_column`")
+    # spec: store.available-time.vintage-validation
+    if table.is_vintage and table.retain_rows is not None:
+        raise Refusal("StoreVintageRetainRows", "a vintage table keeps every release for good")
+    if available.column in table.primary_key:
+        raise ContextfulError(f"`{available.column}` tells releases apart; drop it from the key")
+    if available.live_since is not None:
+        parse_instant(available.live_since)
+    if (available.lag or available.adjustment) and table.valid_time is None:
+        raise ContextfulError("`lag` and `adjustment` need the table to declare `valid_time`")
+    for delay in available.lag.classes.values() if available.lag else ():
+        parse_duration(delay)
+
+
+def check_adjustments(tables: dict[str, Table], place: str) -> None:
+    for table in tables.values():
+        if adjustment := table.available_time and table.available_time.adjustment:
+            factors = tables.get(adjustment.table)
+            if not (factors and factors.valid_time and factors.available_time):
+                raise malformed(
+                    place,
+                    f"`{table.name}` is adjusted by `{adjustment.table}`, which must be declared "
+                    "with `valid_time` and `available_time`",
+                )
 
 
 def _check_row_retention(table: Table) -> None:

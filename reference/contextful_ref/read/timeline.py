@@ -10,7 +10,7 @@ from contextful_ref.errors import Refusal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.quoting import fold, identifier
 from contextful_ref.read.bounds import Bound, Bounds
-from contextful_ref.store.rows import instant_sql
+from contextful_ref.store.rows import instant_sql, row_key
 from contextful_ref.store.schema import Columns
 from contextful_ref.store.state import TableState
 from contextful_ref.store.types import BOOLEAN, FLOAT64, Column
@@ -53,7 +53,7 @@ def with_releases(table: Table, state: TableState, rows: str) -> str:
     """Mark each row of a vintage table with its place among its key's releases."""
     if not (table.is_vintage and table.available_time and state.has_rows):
         return rows
-    key = [*table.primary_key, *([table.valid_time.from_] if table.valid_time else [])]
+    key = row_key(table)[:-1]
     released = identifier(table.available_time.column)
     return (
         f"SELECT *, lead({released}) OVER releases AS _next_release, "
@@ -106,9 +106,11 @@ def timeline(
     if bounds.horizon is not None and table.snapshot is not None:
         late = f"({identifier(table.snapshot.captured_at)} <= {_moment(Bound(bounds.horizon))})"
         late += " IS NOT TRUE"
-        score = identifier(table.snapshot.leak_score) if table.snapshot.leak_score else "NULL"
+        score = next(
+            (identifier(c.name) for c in columns if c.name == table.snapshot.leak_score), "NULL"
+        )
         # spec: store.snapshot.post-horizon-capture
-        conditions.append(f"NOT ({late}) OR {score} = 0")
+        conditions.append(f"NOT ({late}) OR TRY_CAST({score} AS DOUBLE) = 0")
         if any(column.name == _RECONSTRUCTED for column in columns):
             flag = f"CASE WHEN {late} THEN true ELSE {_RECONSTRUCTED} END"
             replacements.append(f"{flag} AS {_RECONSTRUCTED}")

@@ -54,22 +54,26 @@ def locked(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[int]:
     make_directories(path.parent)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        deadline = time.monotonic() + wait
-        pause = 0.0001  # an audit entry holds its lock for about this long
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise Refusal(
-                        "StoreCommitLockTimeout", f"another writer held {path} for {wait:g} s"
-                    ) from None
-                time.sleep(pause)
-                pause = min(2 * pause, 0.002)
+        acquire(descriptor, fcntl.LOCK_EX, path, wait)
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def acquire(descriptor: int, mode: int, path: Path, wait: float = LOCK_WAIT_SECONDS) -> None:
+    deadline = time.monotonic() + wait
+    pause = 0.0001  # an audit entry holds its lock for about this long
+    while True:
+        try:
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                raise Refusal(
+                    "StoreCommitLockTimeout", f"another writer held {path} for {wait:g} s"
+                ) from None
+            time.sleep(pause)
+            pause = min(2 * pause, 0.002)
 
 
 @contextmanager

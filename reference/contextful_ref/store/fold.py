@@ -16,7 +16,13 @@ from contextful_ref.store.collect import collect, sweep_snapshots
 from contextful_ref.store.engine import Engine, one_row, workspace, write_part
 from contextful_ref.store.ledger import ledger_paths, ledger_sql
 from contextful_ref.store.records import Part, Pointer, Snapshot, encode_record
-from contextful_ref.store.rows import choose_files, instant_sql, latest_rows_sql, retained_sql
+from contextful_ref.store.rows import (
+    choose_files,
+    instant_sql,
+    latest_rows_sql,
+    retained_sql,
+    row_key,
+)
 from contextful_ref.store.schema import check_writable, types_by_name
 from contextful_ref.store.state import Store, TableState
 
@@ -43,6 +49,9 @@ def is_due(table: Table, state: TableState, now: int) -> bool:
     runs = state.unfolded
     if not runs:
         return False
+    # spec: store.snapshot.capture
+    if table.snapshot is not None:
+        return True
     # spec: store.fold.triggers, store.fold.declared-trigger
     if len(runs) >= table.fold_max_unfolded_runs:
         return True
@@ -134,13 +143,16 @@ def _publish(
             # spec: store.fold.includes-runs
             commit_seq=state.commit_seq,
             includes_runs=tuple(f"{run.run_id}/{run.node_id}" for run in state.unfolded),
-            primary_key=table.primary_key,
+            primary_key=row_key(table),
             order_by=table.order_by,
             row_count=sum(parts.values()),
             part_bytes=sum((staging / name).stat().st_size for name in parts),
             parts=tuple(Part(name) for name in parts),
             # spec: store.reconcile.fold-never-narrows
             columns=state.columns,
+            first_landed_at=tuple(
+                (name, format_instant(at)) for name, at in state.first_landed_at.items()
+            ),
             ledger=_merge_ledger(engine, store, table, state, snapshot_id),
         )
         disk.write_file(staging / layout.MANIFEST, encode_record(snapshot))

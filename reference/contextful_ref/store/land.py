@@ -12,7 +12,7 @@ from contextful_ref.clock import format_instant
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.quoting import identifier, literal
-from contextful_ref.store import disk, layout
+from contextful_ref.store import availability, disk, layout
 from contextful_ref.store.engine import workspace, write_part
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.intake.batch import Batch, Hints
@@ -21,6 +21,7 @@ from contextful_ref.store.intake.requests import Requests, read_requests
 from contextful_ref.store.intake.values import matches
 from contextful_ref.store.records import Part, Run, Schema, encode_record
 from contextful_ref.store.replay import earlier_run, rows_digest, run_digest
+from contextful_ref.store.rows import Files, choose_files, latest_rows_sql
 from contextful_ref.store.schema import (
     ENGINE_TYPES,
     Columns,
@@ -73,8 +74,9 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
         # A retry is typed as its first attempt was, however the schema has grown since.
         earlier = earlier_run(store, table.name, landing.run_id)
         stored = types_by_name((earlier or store.state(table.name)).columns)
-        hints = Hints({**table.column_types(), **landing.types}, stored)
-        batch = read_batch(engine, landing.rows, hints)
+        declared = {**table.column_types(), **landing.types, **availability.intake_types(table)}
+        batch = read_batch(engine, landing.rows, Hints(declared, stored))
+        batch = availability.with_availability(table, batch, landing.run_id)
         _check_values(table, batch)
         requests = None
         if landing.requests:
@@ -193,7 +195,22 @@ def _refuse_twin(store: Store, name: str) -> None:
 def _commit(
     store: Store, table: Table, landing: Landing, batch: Batch, requests: Requests | None
 ) -> Run:
+    offered, state = batch, store.state(table.name)
+    if table.is_vintage and batch.row_count:
+        # A replacement stands alone, so nothing stored can make one of its rows a repeat.
+        files = Files() if table.write_mode == "replace" else choose_files(table, state)
+        stored = latest_rows_sql(store.root, table, state, files) if files.row_count else None
+        known = table.content_hash_column in types_by_name(state.columns)
+        batch = availability.without_repeats(table, batch, stored if known else None)
     run, schema = _plan(store, table, landing, batch)
+    first = availability.first_landed_at(
+        table, offered, state.columns, run.columns, run.committed_at
+    )
+    run = replace(run, first_landed_at=first)
+    if batch is not offered:
+        # The part lacks the dropped rows, so it cannot vouch for a retry.
+        digest = rows_digest(batch.engine, f"({offered.select})", offered.columns)
+        run = replace(run, batch_digest=digest)
     run_directory = store.root / run.directory
     directory = store.root / layout.table_directory(table.name)
     # Where the file system ignores case, a new run id can name a committed run's directory.

@@ -106,7 +106,7 @@ def latest_rows_sql(root: Path, table: Table, state: TableState, files: Files) -
     )
     if not table.primary_key or _already_unique(table, files):
         return union
-    key = ", ".join(map(identifier, table.primary_key))
+    key = ", ".join(map(identifier, row_key(table)))
     # spec: store.declare.dedup-view
     ranking = dict.fromkeys((table.order_by, "_ingested_at", "_run_id", "_row_seq"))
     # spec: store.declare.dedup-view
@@ -115,10 +115,21 @@ def latest_rows_sql(root: Path, table: Table, state: TableState, files: Files) -
     return f"SELECT * FROM ({union}) QUALIFY {window} = 1"
 
 
+def row_key(table: Table) -> tuple[str, ...]:
+    """The columns on which one row supersedes another; a vintage table's end with availability."""
+    if not table.primary_key:
+        return ()
+    # spec: store.bound-time.interval-rows, store.fold.valid-time-line
+    period = (table.valid_time.from_,) if table.valid_time else ()
+    # spec: store.available-time.vintage-dedup-key
+    release = (table.available_time.column,) if table.available_time else ()
+    return (*dict.fromkeys(table.primary_key + period), *release)
+
+
 def _already_unique(table: Table, files: Files) -> bool:
     if files.snapshot is None or any(run.parts for run in files.runs):
         return False
-    return files.snapshot.primary_key == table.primary_key
+    return files.snapshot.primary_key == row_key(table)
 
 
 def retained_sql(retention: RetainRows, now: str) -> str:

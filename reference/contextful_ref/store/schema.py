@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.store.types import (
+    BOOLEAN,
     FLOAT64,
     INT32,
     INT64,
+    NULL,
     TIMESTAMP,
     UTF8,
     Column,
@@ -26,9 +28,11 @@ ENGINE_TYPES = {
     "_site_id": UTF8,
     "_authored_by": UTF8,
     "_authored_agent": UTF8,
+    "_available_imputed": BOOLEAN,
+    "_available_reconstructed": BOOLEAN,
 }
 # spec: store.reserve.injected, store.reserve.taint
-ENGINE_OWNED = {*ENGINE_TYPES, "_taint", "_available_imputed", "_available_reconstructed"}
+ENGINE_OWNED = {*ENGINE_TYPES, "_taint"}
 # spec: store.reserve.optional
 PRODUCER_OWNED = ("_modality", "_lang", "_provenance", "_prompt_hash")
 NEVER_LANDED = tuple(
@@ -65,7 +69,8 @@ def check_column_names(names: Iterable[str]) -> None:
 
 def check_column_roles(table: Table, types: Mapping[str, ColumnType]) -> None:
     """Refuse a key, ordering or partition column whose type is known not to serve."""
-    for name in (*table.primary_key, table.order_by, *table.cluster_by, *table.partition_by):
+    arranging = (*table.primary_key, table.order_by, *table.cluster_by, *table.partition_by)
+    for name in (*arranging, *_valid_time_columns(table)):
         kind = types.get(name, UTF8)
         found = f"`{name}` of `{table.name}` is {kind.described}"
         # spec: store.index.partition-type
@@ -74,6 +79,14 @@ def check_column_roles(table: Table, types: Mapping[str, ColumnType]) -> None:
         # spec: store.declare.key-unknown
         if kind.is_nested:
             raise Refusal("StoreNestedKeyColumn", f"{found}, which cannot key or order rows")
+        # spec: store.bound-time.valid-time-type
+        if name in _valid_time_columns(table) and types.get(name, NULL) not in (TIMESTAMP, NULL):
+            raise Refusal("StoreValidTimeNotTimestamp", f"{found}, but valid time is a timestamp")
+
+
+def _valid_time_columns(table: Table) -> list[str]:
+    valid = table.valid_time
+    return [name for name in (valid.from_, valid.to) if name] if valid else []
 
 
 def check_readable(table: Table, columns: Columns) -> None:
@@ -93,6 +106,19 @@ def check_readable(table: Table, columns: Columns) -> None:
             f"`{table.name}` has no timestamp column `{table.retain_rows.column}`",
         )
     check_column_roles(table, types)
+    for name in _valid_time_columns(table):
+        # spec: store.bound-time.valid-time-type
+        if types.get(name) != TIMESTAMP:
+            raise Refusal(
+                "StoreValidTimeNotTimestamp", f"`{table.name}` has no timestamp column `{name}`"
+            )
+    instants = (
+        table.available_time.column if table.available_time else None,
+        table.snapshot.captured_at if table.snapshot else None,
+    )
+    for name in filter(None, instants):
+        if types.get(name) != TIMESTAMP:
+            raise ContextfulError(f"`{table.name}` has no timestamp column `{name}`")
 
 
 def check_writable(table: Table, columns: Columns) -> None:

@@ -53,14 +53,29 @@ class Batch:
     fields: list[Field]
     locate: Callable[[int], str]  # names a row's place in the file, given its position from 0
     warnings: list[str] = dataclasses.field(default_factory=list)
+    kept: str = "true"  # which staged rows belong to the batch
 
     @property
     def columns(self) -> Columns:
         return tuple(field.column for field in self.fields)
 
+    @property
+    def names(self) -> set[str]:
+        return {field.column.name for field in self.fields}
+
+    def without(self, positions: list[int]) -> "Batch":
+        """The batch less some rows; the others keep their positions."""
+        if not positions:
+            return self
+        self.engine.execute(
+            "CREATE OR REPLACE TEMP TABLE dropped AS SELECT unnest(string_split($1, ','))::BIGINT",
+            [",".join(map(str, positions))],
+        )
+        return dataclasses.replace(self, kept="rowid NOT IN (FROM dropped)")
+
     @cached_property
     def row_count(self) -> int:
-        return int(one_row(self.engine, "SELECT count(*) FROM staged")[0])
+        return int(one_row(self.engine, f"SELECT count(*) FROM staged WHERE {self.kept}")[0])
 
     @property
     def select(self) -> str:
@@ -72,7 +87,7 @@ class Batch:
         ]
         # spec: store.reserve.row-seq
         values.append("rowid AS _row_seq")
-        return f"SELECT {', '.join(values)} FROM staged"
+        return f"SELECT {', '.join(values)} FROM staged WHERE {self.kept}"
 
     def first_row(self, condition: str, source: str) -> str | None:
         """The place and value of the first row that meets `condition`, if any does."""
