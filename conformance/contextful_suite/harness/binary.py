@@ -8,7 +8,7 @@ from contextful_suite.harness.answers import Json
 from contextful_suite.harness.driver import PROFILES, TRANSPORTS, Abilities
 from contextful_suite.harness.errors import Blocked, WrongAnswer
 from contextful_suite.harness.process import Host
-from contextful_suite.harness.project import Project, flags
+from contextful_suite.harness.project import ISSUER_KEY, Project, flags
 from contextful_suite.harness.transcript import last_line
 
 LONGEST_LIFETIME_SECONDS = 86400
@@ -43,6 +43,31 @@ def _land_authored(project: Project, fields: Json) -> Json:
 
 def _fold(project: Project, fields: Json) -> Json:
     project.fold(fields["table"], fields["at"])
+    return {}
+
+
+def _build(project: Project, fields: Json) -> Json:
+    horizon = fields.get("available_as_of")
+    return {"build_id": project.build(fields["model"], fields["at"], available_as_of=horizon)}
+
+
+def _hold(project: Project, fields: Json) -> Json:
+    project.succeed(*project.holding(*(fields[key] for key in ("model", "build", "for", "at"))))
+    return {}
+
+
+def _erase(project: Project, fields: Json) -> Json:
+    words = flags(
+        project=project.name,
+        public_key=project.public_key,
+        audience=project.audience,
+        issuer_key=ISSUER_KEY,
+        subject=fields["subject"],
+        tables=",".join(fields["tables"]),
+    )
+    token = project.mint(action="forget")
+    project.succeed("context", "erase", *words, "--json", variables={"CONTEXTFUL_TOKEN": token})
+    project.is_signed = True
     return {}
 
 
@@ -137,6 +162,9 @@ STEPS: Mapping[str, Step] = {
     "land": land,
     "land-authored": _land_authored,
     "fold": _fold,
+    "build": _build,
+    "hold": _hold,
+    "erase": _erase,
     "credential": _credential,
     "attenuate": _attenuate,
     "revoke": _revoke,

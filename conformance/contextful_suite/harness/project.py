@@ -53,6 +53,8 @@ class Project:
         self.store = directory / ".contextful" / "context" / self.name
         self._host = host
         self._command = tuple(command)
+        self.is_signed = False
+        """Once the audit chain is signed, verbs need the pins and servers the issuer's key."""
         self._landings = itertools.count(1)
         self._servers: list[StdioClient | Listener] = []
 
@@ -100,6 +102,7 @@ class Project:
             "CONTEXTFUL_NODE_ID": NODE,
             "CONTEXTFUL_PEPPER": PEPPER,
             "CONTEXTFUL_STATE_DIR": f"{self.directory}.state",
+            "CONTEXTFUL_ISSUER_PUBKEY": self.public_key if self.is_signed else None,
             **(variables or {}),
         }
         present = {name: value for name, value in merged.items() if value is not None}
@@ -153,6 +156,21 @@ class Project:
     def fold(self, table: str, at: str | None = None) -> Output:
         return self.succeed("context", "compact", table, *flags(project=self.name, now=at))
 
+    def building(self, model: str, at: str | None = None, **options: Any) -> list[str]:
+        defaults = {"project": self.name, "site_id": SITE, "now": at, "json": True}
+        return ["build", model, *flags(**{**defaults, **options})]
+
+    def build(self, model: str, at: str | None = None, **options: Any) -> str:
+        """Build a model, and return the build's id."""
+        report = self.succeed(*self.building(model, at, **options)).json
+        if not isinstance(report, dict) or not isinstance(report.get("build_id"), str):
+            raise WrongAnswer("`build_id` from `build --json`", repr(report))
+        return str(report["build_id"])
+
+    def holding(self, model: str, build: str, duration: str, at: str | None = None) -> list[str]:
+        options = flags(project=self.name, by="user://keeper", now=at, json=True)
+        return ["build", "hold", "--for", duration, model, build, *options]
+
     def query(self, sql: str, **options: Any) -> Answer:
         """The operator's read."""
         payload = self.succeed("query", "--json", *flags(project=self.name, **options), sql).json
@@ -187,7 +205,8 @@ class Project:
     def serving(self, **options: Any) -> list[str]:
         """The words that start `mcp`, trusting this project's issuer."""
         defaults = {"project": self.name, "public_key": self.public_key, "audience": self.audience}
-        return ["mcp", *flags(**{**defaults, **options})]
+        signing = {"issuer_key": ISSUER_KEY} if self.is_signed else {}
+        return ["mcp", *flags(**{**defaults, **signing, **options})]
 
     def mcp(
         self,

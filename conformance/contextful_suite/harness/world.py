@@ -46,6 +46,9 @@ class World:
         self._declarations: Json = {}
         self._rows: dict[str, list[Json]] = defaultdict(list)
         self._runs: Counter[str] = Counter()
+        self.builds: dict[str, list[str]] = defaultdict(list)
+        """The ids of each model's builds, oldest first."""
+        self._erased = False
         self._clock = FIRST_INSTANT
         self._callers: list[Caller] = []
         self._reusable: dict[bytes, Caller] = {}
@@ -58,6 +61,8 @@ class World:
             "declare": self.declare,
             "land": self.land,
             "fold": self.fold,
+            "build": self.build_model,
+            "erase": self.erase,
         }
         self.declare(self._blueprint.tables, self._blueprint.declarations)
         for step in self._blueprint.steps:
@@ -170,6 +175,29 @@ class World:
 
     def fold(self, table: str, at: str | None = None) -> None:
         self._change("fold", {"table": table, "at": self._tick(at)})
+
+    def build_model(
+        self, model: str, at: str | None = None, available_as_of: str | None = None
+    ) -> str:
+        """Publish a build, and return its id."""
+        horizon = {"available_as_of": available_as_of} if available_as_of else {}
+        build = self._change("build", {"model": model, "at": self._tick(at), **horizon})
+        if not isinstance(build.get("build_id"), str):
+            raise Blocked("step `build` must answer with `build_id` as a string")
+        self.builds[model].append(build["build_id"])
+        return self.builds[model][-1]
+
+    def hold(self, model: str, build: str, duration: str, at: str | None = None) -> None:
+        self._change(
+            "hold", {"model": model, "build": build, "for": duration, "at": self._tick(at)}
+        )
+
+    def erase(self, subject: str, tables: list[str]) -> None:
+        """Erase a subject. The first erasure may change how servers start, so it restarts them."""
+        self._change("erase", {"subject": subject, "tables": tables})
+        if not self._erased:
+            self._erased = True
+            self.stop_servers()
 
     def stop_servers(self) -> None:
         self._end_sessions()

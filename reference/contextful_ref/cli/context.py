@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from contextful_ref.cli import subscribe
 from contextful_ref.cli.admission import add_admission_options, admit, presented_token
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.clock import DAY, format_instant, parse_instant
@@ -67,6 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for reader in (files, scan):
         reader.add_argument("table")
         reader.add_argument("--as-of", metavar="BOUND", help="an instant, or a whole UTC day")
+    subscribe.configure(verb("subscribe", "print a line for each committed run", subscribe.run))
     verb("rebuild-catalog", "reread every manifest and count what it holds", run_rebuild_catalog)
 
 

@@ -17,9 +17,13 @@ class Argument(NamedTuple):
     type: str
     description: str
     required: bool = False
+    items: str = "string"
+    """The type of an array's items."""
 
     def schema(self) -> dict[str, Any]:
         schema = {"type": self.type, "description": self.description}
+        if self.type == "array":
+            return schema | {"items": {"type": self.items}}
         return schema | {"minimum": 0} if self.type == "integer" else dict(schema)
 
 
@@ -49,6 +53,14 @@ def object_schema(properties: Mapping[str, Any], required: list[str]) -> dict[st
         "required": required,
         "additionalProperties": False,
     }
+
+
+def strings(arguments: Arguments, name: str) -> list[str]:
+    """A checked array argument whose items must be strings; empty if it was left out."""
+    items: list[str] = arguments.get(name, [])
+    if not all(isinstance(item, str) for item in items):
+        raise InvalidArguments(f"`{name}` must be a list of strings")
+    return items
 
 
 def checked(declared: Mapping[str, Argument], given: Arguments) -> Arguments:

@@ -14,7 +14,7 @@ from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.projection import Result
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session
-from contextful_ref.tools import describe, files, query
+from contextful_ref.tools import describe, files, query, subscribe
 from contextful_ref.tools.arguments import (
     BUDGETS,
     CLOCKS,
@@ -33,6 +33,7 @@ BUILT_IN = {
     "context.execute_query": query.EXECUTE_QUERY,
     "context.files": files.FILES,
     "context.file": files.FILE,
+    "context.subscribe": subscribe.SUBSCRIBE,
 }
 
 # What a template's own tool takes beside its parameters.

@@ -1,0 +1,69 @@
+"""Which runs a subscriber has yet to hear of. Everything is derived from the manifests."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from contextful_ref.errors import Refusal
+from contextful_ref.store.records import Run
+from contextful_ref.store.state import TableState
+
+# spec: read.subscribe.overrun
+MAX_PENDING = 1000
+
+Positions = dict[str, str | None]
+
+
+def position(run: Run) -> str:
+    return f"{run.run_id}/{run.node_id}"
+
+
+def runs_after(table: str, state: TableState, after: str | None) -> Sequence[Run]:
+    # spec: read.subscribe.durable-source, read.subscribe.after-commit, read.subscribe.commit-order
+    runs = state.runs
+    if after is None:
+        return runs
+    # A subscriber is usually near the end.
+    for place in reversed(range(len(runs))):
+        if position(runs[place]) == after:
+            # spec: read.subscribe.resume
+            return runs[place + 1 :]
+    # The last run to be collected still marks a place from which nothing is missed.
+    if state.snapshots and after in state.snapshots[-1].includes_runs[-1:]:
+        return state.runs_after(state.snapshots[-1])
+    oldest = f"the oldest is `{position(runs[0])}`" if runs else "it has none; give no position"
+    # spec: read.subscribe.position-unavailable
+    raise Refusal(
+        "SubscriptionPositionUnavailable",
+        f"`{table}` keeps no run at `{after[:200]}`; {oldest}",
+    )
+
+
+def notification(run: Run) -> dict[str, Any]:
+    # spec: read.subscribe.no-content
+    return {
+        "type": "notification",
+        "table": run.table,
+        # spec: read.subscribe.notification
+        "run_id": run.run_id,
+        "node_id": run.node_id,
+        "committed_at": run.committed_at,
+        # spec: read.subscribe.frontier-covers-run
+        "frontier": {"as_of": run.committed_at, "commit_seq": run.commit_seq},
+    }
+
+
+def poll(
+    states: Mapping[str, TableState], after: Mapping[str, str | None]
+) -> tuple[list[dict[str, Any]], Positions]:
+    """The pending messages, and the positions to poll from next."""
+    positions = {table: after.get(table) for table in states}
+    pending = [
+        run for name, state in states.items() for run in runs_after(name, state, positions[name])
+    ]
+    delivered = pending[:MAX_PENDING]
+    # spec: read.subscribe.tool-poll
+    positions.update((run.table, position(run)) for run in delivered)
+    messages = [notification(run) for run in delivered]
+    if len(pending) > MAX_PENDING:
+        messages.append({"type": "overrun", "positions": positions})
+    return messages, positions
