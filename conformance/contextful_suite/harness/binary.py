@@ -8,7 +8,7 @@ from contextful_suite.harness.answers import Json
 from contextful_suite.harness.driver import PROFILES, TRANSPORTS, Abilities
 from contextful_suite.harness.errors import Blocked, WrongAnswer
 from contextful_suite.harness.process import Host
-from contextful_suite.harness.project import ISSUER_KEY, Project, flags
+from contextful_suite.harness.project import Project, flags
 from contextful_suite.harness.transcript import last_line
 
 LONGEST_LIFETIME_SECONDS = 86400
@@ -52,22 +52,17 @@ def _build(project: Project, fields: Json) -> Json:
 
 
 def _hold(project: Project, fields: Json) -> Json:
-    project.succeed(*project.holding(*(fields[key] for key in ("model", "build", "for", "at"))))
+    project.hold(fields["model"], fields["build"], fields["for"], fields["at"])
+    return {}
+
+
+def _anchor(project: Project, fields: Json) -> Json:
+    project.anchor()
     return {}
 
 
 def _erase(project: Project, fields: Json) -> Json:
-    words = flags(
-        project=project.name,
-        public_key=project.public_key,
-        audience=project.audience,
-        issuer_key=ISSUER_KEY,
-        subject=fields["subject"],
-        tables=",".join(fields["tables"]),
-    )
-    token = project.mint(action="forget")
-    project.succeed("context", "erase", *words, "--json", variables={"CONTEXTFUL_TOKEN": token})
-    project.is_signed = True
+    project.erase(**fields)
     return {}
 
 
@@ -164,6 +159,7 @@ STEPS: Mapping[str, Step] = {
     "fold": _fold,
     "build": _build,
     "hold": _hold,
+    "anchor": _anchor,
     "erase": _erase,
     "credential": _credential,
     "attenuate": _attenuate,

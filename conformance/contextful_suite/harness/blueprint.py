@@ -47,6 +47,18 @@ class Landing(Record):
     author: dict[str, str] = {}
 
 
+class KeySet(Record):
+    keys: list[Any]
+    column: str | None = None
+    subject_hash: str | None = None
+
+
+class Erasure(Record):
+    subject: str | None = None
+    key_set: KeySet | None = None
+    tables: list[str] = []
+
+
 class Tenant(Record):
     table: str
     value: str

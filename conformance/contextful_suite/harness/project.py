@@ -23,6 +23,7 @@ SITE = "hq"
 ZONE = "on-prem:hq"
 PEPPER = "conformance-kit-pepper"
 ISSUER_KEY = ".contextful/issuer.seed"
+SUBJECT_HASH = "hmac-sha256:" + "5e" * 32
 _VERBS_THAT_PRINT_SECRETS = {("token", verb) for verb in ("attenuate", "keygen", "mint", "rotate")}
 
 Variables = Mapping[str, str | None]
@@ -162,21 +163,50 @@ class Project:
 
     def build(self, model: str, at: str | None = None, **options: Any) -> str:
         """Build a model, and return the build's id."""
-        report = self.succeed(*self.building(model, at, **options)).json
-        if not isinstance(report, dict) or not isinstance(report.get("build_id"), str):
+        report = self._object(*self.building(model, at, **options))
+        if not isinstance(build := report.get("build_id"), str):
             raise WrongAnswer("`build_id` from `build --json`", repr(report))
-        return str(report["build_id"])
+        return build
 
-    def holding(self, model: str, build: str, duration: str, at: str | None = None) -> list[str]:
-        options = flags(project=self.name, by="user://keeper", now=at, json=True)
-        return ["build", "hold", "--for", duration, model, build, *options]
+    def holding(
+        self, model: str, build: str, duration: str = "30d", at: str | None = None, **options: Any
+    ) -> list[str]:
+        defaults = {"project": self.name, "by": "user://keeper", "now": at, "json": True}
+        return ["build", "hold", "--for", duration, model, build, *flags(**{**defaults, **options})]
+
+    def hold(self, *what: str, **options: Any) -> Json:
+        """Hold a build, and return the receipt. The arguments are those of `holding`."""
+        return self._object(*self.holding(*what, **options))
+
+    def anchor(self) -> None:
+        """Sign the audit chain, so that servers started from now on can outlive an erasure."""
+        if not self.is_signed:
+            _ = self.public_key
+            self.succeed("audit", "anchor", *flags(project=self.name, issuer_key=ISSUER_KEY))
+            self.is_signed = True
+
+    def erasing(self, tables: Iterable[str] = (), **options: Any) -> list[str]:
+        """The words that erase. They need a token with `forget` in `CONTEXTFUL_TOKEN`."""
+        defaults = {"issuer_key": ISSUER_KEY, "tables": ",".join(tables) or None, "json": True}
+        return ["context", "erase", *self.serving(**{**defaults, **options})[1:]]
+
+    def erase(
+        self, tables: Iterable[str] = (), *, key_set: Json | None = None, **options: Any
+    ) -> Json:
+        """Erase a `subject` or a key set, and return the receipt."""
+        file = None
+        if key_set is not None:
+            file = self.write("key-set.json", json.dumps({"subject_hash": SUBJECT_HASH, **key_set}))
+        words = self.erasing(tables, key_set=file, **options)
+        receipt = self._object(*words, variables={"CONTEXTFUL_TOKEN": self.mint(action="forget")})
+        if file:
+            file.unlink()  # It names what has just been erased.
+        self.is_signed = True
+        return receipt
 
     def query(self, sql: str, **options: Any) -> Answer:
         """The operator's read."""
-        payload = self.succeed("query", "--json", *flags(project=self.name, **options), sql).json
-        if not isinstance(payload, dict):
-            raise WrongAnswer("a JSON object", repr(payload))
-        return Answer(payload)
+        return Answer(self._object("query", "--json", *flags(project=self.name, **options), sql))
 
     def allow_lifetime(self, seconds: int) -> None:
         """Write the issuance policy."""
@@ -239,6 +269,12 @@ class Project:
     def close(self) -> None:
         for server in self._servers:
             server.close()
+
+    def _object(self, *arguments: str, **how: Any) -> Json:
+        printed = self.succeed(*arguments, **how).json
+        if not isinstance(printed, dict):
+            raise WrongAnswer("a JSON object", repr(printed))
+        return printed
 
     def _one_word(self, *arguments: str) -> str:
         words = self.succeed(*arguments).stdout.split()

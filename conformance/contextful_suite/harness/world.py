@@ -14,6 +14,7 @@ from contextful_suite.harness.blueprint import (
     Blueprint,
     Credential,
     EpochScope,
+    Erasure,
     Landing,
     ListenerOptions,
     checked,
@@ -26,13 +27,14 @@ from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.errors import Blocked, KitFault
 from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.listener import Listener
-from contextful_suite.harness.project import ZONE
+from contextful_suite.harness.project import SUBJECT_HASH, ZONE
 from contextful_suite.harness.servers import Servers
 from contextful_suite.harness.stage import Stage
 
 FIRST_INSTANT = datetime(2024, 1, 1, tzinfo=UTC)
 # Well past any allowance for clocks that disagree.
 SECONDS_SINCE_EXPIRY = 3600
+PAST_DEFAULT_RETENTION = timedelta(days=8)
 
 
 class World:
@@ -48,7 +50,7 @@ class World:
         self._runs: Counter[str] = Counter()
         self.builds: dict[str, list[str]] = defaultdict(list)
         """The ids of each model's builds, oldest first."""
-        self._erased = False
+        self._anchored = False
         self._clock = FIRST_INSTANT
         self._callers: list[Caller] = []
         self._reusable: dict[bytes, Caller] = {}
@@ -61,7 +63,10 @@ class World:
             "declare": self.declare,
             "land": self.land,
             "fold": self.fold,
+            "collect": self.collect,
             "build": self.build_model,
+            "hold": self.hold,
+            "anchor": self.anchor,
             "erase": self.erase,
         }
         self.declare(self._blueprint.tables, self._blueprint.declarations)
@@ -176,6 +181,11 @@ class World:
     def fold(self, table: str, at: str | None = None) -> None:
         self._change("fold", {"table": table, "at": self._tick(at)})
 
+    def collect(self, table: str) -> None:
+        """Fold so much later that what earlier folds and builds superseded is deleted."""
+        self._clock += PAST_DEFAULT_RETENTION
+        self.fold(table)
+
     def build_model(
         self, model: str, at: str | None = None, available_as_of: str | None = None
     ) -> str:
@@ -187,17 +197,28 @@ class World:
         self.builds[model].append(build["build_id"])
         return self.builds[model][-1]
 
-    def hold(self, model: str, build: str, duration: str, at: str | None = None) -> None:
-        self._change(
-            "hold", {"model": model, "build": build, "for": duration, "at": self._tick(at)}
-        )
+    def hold(
+        self, model: str, build: str | int = -1, duration: str = "30d", at: str | None = None
+    ) -> None:
+        """Keep a build from collection: by its id, or by its place in `builds[model]`."""
+        held = build if isinstance(build, str) else self.builds[model][build]
+        self._change("hold", {"model": model, "build": held, "for": duration, "at": self._tick(at)})
 
-    def erase(self, subject: str, tables: list[str]) -> None:
-        """Erase a subject. The first erasure may change how servers start, so it restarts them."""
-        self._change("erase", {"subject": subject, "tables": tables})
-        if not self._erased:
-            self._erased = True
-            self.stop_servers()
+    def anchor(self) -> None:
+        """Restart the servers now, so that no later erasure has to."""
+        if "anchor" in self._stage.abilities.steps:
+            self._sign("anchor", {})
+        self._anchored = True
+
+    def erase(
+        self, subject: str | None = None, tables: Iterable[str] = (), key_set: Json | None = None
+    ) -> None:
+        """Erase a subject from some tables, or a key set."""
+        given = {"subject": subject, "tables": list(tables), "key_set": key_set}
+        fields = checked(given, Erasure, "erase")
+        if key_set is not None:
+            fields["key_set"].setdefault("subject_hash", SUBJECT_HASH)
+        self._sign("erase", fields)
 
     def stop_servers(self) -> None:
         self._end_sessions()
@@ -206,6 +227,13 @@ class World:
     def _end_sessions(self) -> None:
         for caller in self._callers:
             caller.end_session()
+
+    def _sign(self, step: str, fields: Json) -> None:
+        """Take a step that signs the audit chain. The first changes how servers must start."""
+        if not self._anchored:
+            self.stop_servers()
+        self._change(step, fields)
+        self._anchored = True
 
     def _revoke(self, fields: Json) -> None:
         self._change("revoke", fields)
