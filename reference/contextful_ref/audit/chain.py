@@ -9,11 +9,13 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from contextful_ref.audit.entries import Link, canonical, seal
 from contextful_ref.audit.files import AuditFiles, Tip
@@ -25,11 +27,13 @@ if TYPE_CHECKING:
     from contextful_ref.audit.signing import Signer
 
 _sync_data = getattr(os, "fdatasync", os.fsync)
+_WITHOUT_KEY = {"contextful.unsigned_writer": True}
 
 
 @dataclass(slots=True)
 class _Waiting:
     attributes: bytes
+    prepare: Callable[[Link], None] | None = None
     link: Link | None = None  # set once the entry is durable
     cause: str | None = None  # or why it never will be
 
@@ -44,6 +48,7 @@ class AuditChain:
         self._waiting: deque[_Waiting] = deque()
         self._turn = threading.Lock()
         self._tip_seen = b""
+        self._signed_meanwhile = False
         with disk.locked(self._files.lock):
             if self._files.is_unstarted():
                 self._files.start()
@@ -53,7 +58,15 @@ class AuditChain:
 
     def append(self, attributes: Mapping[str, object]) -> Link:
         """Add one entry, which is on stable storage when this returns."""
-        entry = _Waiting(canonical(attributes))
+        return self._append(_Waiting(canonical(attributes)))
+
+    def append_prepared(
+        self, attributes: Mapping[str, object], prepare: Callable[[Link], None]
+    ) -> Link:
+        """Like `append`, but `prepare` learns the entry's place first, while nobody can take it."""
+        return self._append(_Waiting(canonical(attributes), prepare))
+
+    def _append(self, entry: _Waiting) -> Link:
         self._waiting.append(entry)
         with self._turn:
             if entry.link is None and entry.cause is None:
@@ -78,8 +91,9 @@ class AuditChain:
                     room = size - self._end.link.seq % size
                     self._write(unwritten[:room])
                     unwritten = unwritten[room:]
-                self._tip_seen = self._tip().encode()
-                os.pwrite(tip, self._tip_seen, 0)
+                if not self._signed_meanwhile:
+                    self._tip_seen = self._tip().encode()
+                    os.pwrite(tip, self._tip_seen, 0)
         except (OSError, Refusal) as error:
             # Callers learn the kind of fault; only the operator learns of paths.
             cause = error.identifier if isinstance(error, Refusal) else str(error.strerror)
@@ -94,7 +108,20 @@ class AuditChain:
         end = self._end
         # A writer killed before it moved the tip shows in the segment's size alone.
         if os.pread(tip, 4096, 0) != self._tip_seen or _size(self._next_segment()) != end.offset:
-            self._end = self._find_end()
+            self._end = self._find_end() if self._signer else self._find_end_without_key(tip)
+
+    def _find_end_without_key(self, descriptor: int) -> End:
+        """An erasure signs the chain under running servers, and must not take them down.
+
+        They go on past the signed tip, which they leave alone, and their entries say so.
+        """
+        tip, seen = self._files.read_tip(), os.pread(descriptor, 4096, 0)
+        self._signed_meanwhile = tip.signature is not None
+        if self._signed_meanwhile and seen == self._tip_seen:
+            tip = Tip(*self._end.link)  # the entries up to here have been checked once
+        end = find_end(self._files, tip)
+        self._tip_seen = seen
+        return end
 
     def _find_end(self, *, anchor: bool = False) -> End:
         tip = self._files.read_tip()
@@ -125,7 +152,12 @@ class AuditChain:
         header, link, offset = self._end
         links, lines = [], []
         for entry in batch:
-            link, line = seal(link, entry.attributes)
+            attributes = entry.attributes
+            if self._signed_meanwhile:
+                attributes = canonical(msgspec.json.decode(attributes) | _WITHOUT_KEY)
+            link, line = seal(link, attributes)
+            if entry.prepare is not None:
+                entry.prepare(link)
             links.append(link)
             lines.append(line)
         content = b"".join(lines)

@@ -41,6 +41,7 @@ class AuditFiles:
         self.tip = self.directory / "chain.tip"
         self.lock = self.directory / ".lock"
         self.segments = self.directory / "segments"
+        self.queries = self.directory / "queries.jsonl"
 
     def segment(self, number: int) -> Path:
         # spec: disclosure.record.segment
@@ -76,6 +77,16 @@ class AuditFiles:
             return self.segment(number).read_bytes()
         except FileNotFoundError:
             return b""
+
+    def holds(self, link: Link) -> bool:
+        """Whether the chain has this entry, which is durable if so."""
+        header = self.read_header()
+        number, place = header.segment_of(link.seq), (link.seq - 1) % header.segment_entries
+        lines = whole_lines(self.read_segment(number))
+        if place >= len(lines) or read_entry(lines[place], link.seq).link != link:
+            return False
+        disk.sync(self.segment(number))
+        return True
 
 
 def _read(path: Path, shape: type[T]) -> T:

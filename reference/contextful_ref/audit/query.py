@@ -1,6 +1,9 @@
-"""SQL over the chain: the relations `audit_reads` and `audit_erasures`."""
+"""SQL over the chain: the relations `audit_reads`, `audit_erasures` and `audit_queries`."""
+
+import json
 
 from contextful_ref.audit.files import AuditFiles
+from contextful_ref.audit.queries import stored_queries
 from contextful_ref.audit.verify import Verified, verify_chain
 from contextful_ref.errors import Refusal
 from contextful_ref.quoting import identifier, literal
@@ -26,6 +29,7 @@ _READ_COLUMNS = {
     "claims": ("memory.claims", "VARCHAR[]"),
     "tool": ("tool", "VARCHAR"),
     "credential": ("credential", "VARCHAR"),
+    "query_digest": ("query_digest", "VARCHAR"),
 }
 _ERASURE_COLUMNS = {
     "transaction_id": ("erasure.transaction_id", "VARCHAR"),
@@ -55,8 +59,18 @@ def _views(files: AuditFiles, chain: Verified) -> dict[str, str]:
         # spec: disclosure.record.reads-view
         "audit_reads": "SELECT * REPLACE (unnest(table_name) AS table_name) "
         f"FROM ({reads}) WHERE outcome IS NOT NULL",
+        # spec: disclosure.record.erasures-view
         "audit_erasures": f"FROM ({erasures}) WHERE transaction_id IS NOT NULL",
+        "audit_queries": _queries_sql(files),
     }
+
+
+def _queries_sql(files: AuditFiles) -> str:
+    texts = [
+        {"query_digest": key, "query": each.text} for key, each in stored_queries(files).items()
+    ]
+    shape = literal('[{"query_digest": "VARCHAR", "query": "VARCHAR"}]')
+    return f"SELECT unnest(from_json({literal(json.dumps(texts))}, {shape}), recursive := true)"
 
 
 def _entries_sql(files: AuditFiles, chain: Verified, columns: dict[str, tuple[str, str]]) -> str:

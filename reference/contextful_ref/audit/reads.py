@@ -29,8 +29,7 @@ def read_attributes(
     attributes: dict[str, object] = {
         # spec: disclosure.record.read-attributes
         "contextful.tool": _shortened(tool),
-        # spec: disclosure.record.read-attributes
-        "contextful.credential": credential.token_id,
+        **caller_attributes(credential),
         # spec: disclosure.record.read-attributes, disclosure.record.refused-read
         "contextful.tables": listed,
         # spec: disclosure.record.read-attributes
@@ -41,13 +40,21 @@ def read_attributes(
     }
     if len(listed) < len(names):
         attributes["contextful.tables_omitted"] = len(names) - len(listed)
+    for name, detail in further.items():
+        if detail is not None:
+            attributes[f"contextful.{name.removeprefix('contextful.')}"] = detail
+    return attributes
+
+
+def caller_attributes(credential: Credential) -> dict[str, object]:
+    attributes: dict[str, object] = {
+        # spec: disclosure.record.read-attributes
+        "contextful.credential": credential.token_id,
+    }
     attestations = credential.subject.attestations()
     for member, value in credential.subject.members().items():
         attributes[f"contextful.subject.{member}"] = value
         attributes[f"contextful.subject.attestation.{member}"] = attestations[member]
-    for name, detail in further.items():
-        if detail is not None:
-            attributes[f"contextful.{name.removeprefix('contextful.')}"] = detail
     return attributes
 
 

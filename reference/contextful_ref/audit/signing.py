@@ -26,7 +26,10 @@ class Signer:
             raise Refusal("IssuerKeyUnresolvable", "--issuer-key matches none of the pins")
 
     def sign(self, end: Link) -> Tip:
-        return Tip(*end, signature=BiscuitBuilder(_fact(end)).build(self.key).to_base64())
+        return Tip(*end, signature=self.sign_fact(_fact(end)))
+
+    def sign_fact(self, fact: str) -> str:
+        return BiscuitBuilder(fact).build(self.key).to_base64()
 
 
 def _fact(end: Link) -> str:
@@ -35,12 +38,19 @@ def _fact(end: Link) -> str:
 
 def signing_pin(tip: Tip, pins: Sequence[PublicKey]) -> str:
     """The pin of the key that signed this tip."""
+    pin = pin_that_signed(tip.signature or "", _fact(tip.link), pins)
+    if pin is None:
+        raise Refusal("AuditChainBroken", "no pinned key signed the chain's tip")
+    return pin
+
+
+def pin_that_signed(signature: str, fact: str, pins: Sequence[PublicKey]) -> str | None:
     for pin in pins:
         try:
-            signed = Biscuit.from_base64(tip.signature or "", pin)
+            signed = Biscuit.from_base64(signature, pin)
         except BiscuitValidationError:
             continue
         # Anyone can append a block to a Biscuit, so only the first counts.
-        if signed.block_source(0).strip() == _fact(tip.link):
+        if signed.block_source(0).strip() == fact:
             return str(pin)
-    raise Refusal("AuditChainBroken", "no pinned key signed the chain's tip")
+    return None

@@ -17,6 +17,7 @@ INTERNAL_FAULT = 70
 VERBS = {
     "init": "start a project in this directory",
     "context": "land, fold and list the tables of a store",
+    "build": "build a model, hold one of its builds, or report on it",
     "pipeline": "validate the manifest",
     "token": "make keys, and mint and check credentials",
     "query": "run one statement as the operator, with no credential",
@@ -42,7 +43,11 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = build_parser(arguments[0] if arguments else None).parse_args(arguments)
+    parser = build_parser(arguments[0] if arguments else None)
+    options, rest = parser.parse_known_args(arguments)
+    if rest and ("further_words" not in options or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    options.further_words = rest
     try:
         return int(options.run(options) or 0)
     except (ContextfulError, OSError) as error:

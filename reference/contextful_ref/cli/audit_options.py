@@ -22,9 +22,11 @@ def add_audit_options(parser: argparse.ArgumentParser) -> None:
 
 def stated_pins(options: argparse.Namespace) -> str | None:
     pins: str | None = options.public_key
-    if pins is None:
-        return os.environ.get("CONTEXTFUL_ISSUER_PUBKEY", "").strip() or None
-    return pins
+    return environment_pins() if pins is None else pins
+
+
+def environment_pins() -> str | None:
+    return os.environ.get("CONTEXTFUL_ISSUER_PUBKEY", "").strip() or None
 
 
 def open_audit(project: Project, options: argparse.Namespace) -> "AuditChain":

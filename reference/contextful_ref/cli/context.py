@@ -3,14 +3,13 @@
 import argparse
 import json
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from contextful_ref.cli import subscribe
+from contextful_ref.cli import erase, reference, subscribe
 from contextful_ref.cli.admission import add_admission_options, admit, presented_token
-from contextful_ref.cli.options import add_store_options, open_project
+from contextful_ref.cli.options import add_clock_option, add_store_options, clock, open_project
 from contextful_ref.clock import DAY, format_instant, parse_instant
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Manifest, Table
@@ -61,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     compact = verb("compact", "fold one table, or every table that is due", run_compact)
     compact.add_argument("table", nargs="?")
     for writer in (land, compact):
-        writer.add_argument("--now", metavar="INSTANT", help="the clock, in RFC 3339")
+        add_clock_option(writer)
 
     files = verb("files", "list the files that a read uses", run_files)
     scan = verb("scan", "show a table's files and the SQL that reads them", run_scan)
@@ -69,6 +68,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         reader.add_argument("table")
         reader.add_argument("--as-of", metavar="BOUND", help="an instant, or a whole UTC day")
     subscribe.configure(verb("subscribe", "print a line for each committed run", subscribe.run))
+    erase.add_options(verb("erase", "remove rows from every file, for good", erase.run))
+    reference.add_options(verb("reference", "tell whether a cited row can be read", reference.run))
     verb("rebuild-catalog", "reread every manifest and count what it holds", run_rebuild_catalog)
 
 
@@ -92,7 +93,7 @@ def run_land(options: argparse.Namespace) -> None:
         run_id=options.run_id,
         node_id=node_identity(store.root),
         site_id=options.site_id,
-        clock=_clock(options),
+        clock=clock(options),
         types=_parse_types(options.type),
         complete=options.complete,
         authored_by=credential.subject.on_behalf_of if credential else None,
@@ -140,15 +141,6 @@ def _parse_types(flags: list[str]) -> dict[str, ColumnType]:
     return types
 
 
-def _clock(options: argparse.Namespace) -> Callable[[], int]:
-    if options.now is None:
-        return time.time_ns
-    now = parse_instant(options.now)
-    if not -(2**63) <= now < 2**63:
-        raise ContextfulError("--now lies outside the years 1677 to 2262")
-    return lambda: now
-
-
 def _warn(message: str) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
@@ -168,7 +160,7 @@ def run_compact(options: argparse.Namespace) -> int:
     from contextful_ref.store.fold import run_pass
 
     project = open_project(options)
-    manifest, store, now = project.manifest, Store(project.store_root), _clock(options)
+    manifest, store, now = project.manifest, Store(project.store_root), clock(options)
     named = options.table is not None
     if named:
         store.landed_state(options.table)

@@ -24,12 +24,34 @@ def run_validate(options: argparse.Namespace) -> None:
 
         # spec: read.guard.template-relation-shape
         check_templates(project)
+    if project.manifest.models:
+        _validate_models(project)
     for name in tables_never_folded(project.manifest):
         # spec: store.declare.fold-job
         print(f"warning: keyed table `{name}` has no scheduled fold job", file=sys.stderr)
     for pipeline in project.manifest.pipelines:
         tables = len(pipeline.tables)
         print(f"{pipeline.id}: valid ({tables} tables, content hash {pipeline.content_hash})")
+
+
+def _validate_models(project: Project) -> None:
+    from contextful_ref.models import graph
+    from contextful_ref.quoting import fold
+    from contextful_ref.read.engine import Engine
+    from contextful_ref.read.relation import Relations
+
+    manifest, relations = project.manifest, Relations(project)
+    parse = Engine(project.store_root).connect().parse
+    # spec: run.model.validate-statements
+    graph.check_models(manifest, relations, parse, manifest.models.values())
+    known = graph.known_names(manifest, relations)
+    for model in manifest.models.values():
+        for name in map(str, parse(model.sql).references):
+            if fold(name) not in known:
+                print(
+                    f"warning: `{model.id}` reads `{name}`, which is not declared", file=sys.stderr
+                )
+        print(f"{model.id}: valid model ({len(model.test)} tests)")
 
 
 def _project_to_validate(options: argparse.Namespace) -> Project:

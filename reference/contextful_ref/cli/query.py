@@ -1,11 +1,14 @@
 """`query`: the operator's raw read, with no credential, guard or policy."""
 
 import argparse
+from collections.abc import Callable
 from functools import cached_property
 
+from contextful_ref.cli.audit_options import environment_pins
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.cli.serving import count
-from contextful_ref.errors import Refusal
+from contextful_ref.erasure.frontier import MAX_ATTEMPTS, overtaken, verified_frontier
+from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.project import Project, nearest_manifest
 
@@ -31,11 +34,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from contextful_ref.read.operator import run_statement
 
+    project = _project(options)
     # Nothing is printed until the last row is in hand, so a failure leaves stdout empty.
     # spec: read.query.engine-fault
-    projection = run_statement(_project(options), options.sql, options.limit, options.incognito)
+    projection = _under_one_frontier(
+        project, lambda: run_statement(project, options.sql, options.limit, options.incognito)
+    )
     # spec: read.query.operator-verb
     print(projection.decode())
+
+
+def _under_one_frontier(project: Project | None, read: Callable[[], bytes]) -> bytes:
+    if project is None:
+        return read()
+    for _ in range(MAX_ATTEMPTS):
+        frontier = verified_frontier(project.store_root, environment_pins())
+        try:
+            projection = read()
+        except ContextfulError:
+            if not frontier.has_moved():
+                raise
+        else:
+            if not frontier.has_moved():
+                return projection
+    raise overtaken()
 
 
 def _project(options: argparse.Namespace) -> Project | None:

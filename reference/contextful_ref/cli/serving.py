@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from contextful_ref.cli.audit_options import add_audit_options, open_audit
+from contextful_ref.cli.audit_options import add_audit_options, open_audit, stated_pins
 from contextful_ref.manifest.project import Project
 
 if TYPE_CHECKING:
@@ -35,4 +35,4 @@ def open_reader(project: Project, options: argparse.Namespace) -> "Reader":
     cache_bytes = getattr(options, "result_cache_bytes", None) or 0
     # spec: disclosure.record.read-chain
     audit = open_audit(project, options)
-    return Reader(project, audit, options.hot_table_bytes, cache_bytes)
+    return Reader(project, audit, options.hot_table_bytes, cache_bytes, stated_pins(options))

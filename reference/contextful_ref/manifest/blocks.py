@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from contextful_ref.manifest.keys import Block, Positive
+from contextful_ref.manifest.model_blocks import Model
 from contextful_ref.manifest.policy_blocks import Policy, Principal, ProjectZone
 from contextful_ref.store.types import ColumnType, parse_type
 
@@ -48,6 +49,13 @@ class Corpus(Block, frozen=True):
     leak_score: str | None = None
 
 
+class Referrer(Block, frozen=True):
+    """A column that holds another table's erasure keys."""
+
+    table: str
+    column: str
+
+
 class Table(Block, frozen=True):
     name: str
     primary_key: tuple[str, ...] = ()
@@ -77,6 +85,14 @@ class Table(Block, frozen=True):
     example_queries: tuple[str, ...] = ()
     class_: str | None = field(default=None, name="class")
     policy: Policy = Policy()
+    subject_id: str | None = None
+    erasure_key: str | None = None
+    referenced_by: tuple[Referrer, ...] = ()
+    on_erase: Literal["survive"] | None = None
+
+    @property
+    def erasure_column(self) -> str | None:
+        return self.erasure_key or (self.primary_key[0] if len(self.primary_key) == 1 else None)
 
     @property
     def is_vintage(self) -> bool:
@@ -138,6 +154,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     templates: list[Template] = []
     pipelines: list[Pipeline] = []
     jobs: list[Job] = []
+    models: dict[str, Model] = {}
+    site_id: str | None = None
+    site_id_env: str | None = None
     lexicon: Lexicon = Lexicon()
     zone: ProjectZone = ProjectZone()
     principals: tuple[Principal, ...] = ()

@@ -20,13 +20,12 @@ class Block(msgspec.Struct, frozen=True, kw_only=True):
 # Keys of the contract that the reference does not act on. Ignoring one could release rows that
 # its author meant to hold back, so each refuses the manifest.
 UNENFORCED: dict[str, Collection[str]] = {
-    "manifest": ("acl_sweep", "model", "relation", "role_grants", "subject_map", "table"),
+    "manifest": ("acl_sweep", "relation", "role_grants", "subject_map", "table"),
     "pipeline": ("class", "policy", "redaction", "visibility"),
     "Policy": ("redistribution",),
     "Table": (
-        "allowed_lateness", "erasure_key", "indexes",
-        "on_erase", "redaction", "referenced_by", "replicate", "retain_versions", "retrieve",
-        "subject_id", "visibility",
+        "allowed_lateness", "indexes", "redaction", "replicate", "retain_versions", "retrieve",
+        "visibility",
     ),
 }  # fmt: skip
 

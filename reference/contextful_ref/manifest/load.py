@@ -12,6 +12,7 @@ import msgspec
 from contextful_ref.errors import Refusal
 from contextful_ref.manifest.blocks import Lexicon, Manifest, Pipeline, ProjectBlock, Table
 from contextful_ref.manifest.keys import convert, describe_unknown, malformed, refuse_unenforced
+from contextful_ref.manifest.model_blocks import read_models
 from contextful_ref.manifest.rules import (
     check_adjustments,
     read_job,
@@ -28,6 +29,7 @@ _READ_KEYS = (
     "authoring_posture",
     "job",
     "lexicon",
+    "model",
     "pipeline",
     "principal",
     "project",
@@ -93,6 +95,9 @@ def load_manifest(path: Path) -> Manifest:
         templates=templates,
         pipelines=pipelines,
         jobs=jobs,
+        models=read_models(_blocks(document, "model", path), path.parent, [t.name for t in tables]),
+        site_id=convert(document.get("site_id", ""), str, f"{path}, site_id"),
+        site_id_env=convert(document.get("site_id_env", ""), str, f"{path}, site_id_env"),
         lexicon=convert(document.get("lexicon", {}), Lexicon, f"{path}, lexicon"),
         zone=convert(document.get("project", {}), ProjectBlock, f"{path}, project").zone,
         principals=tuple(

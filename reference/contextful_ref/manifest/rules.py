@@ -36,6 +36,8 @@ def read_table(block: dict[str, Any], place: str) -> Table:
         _check_clocks(table)
         _check_row_retention(table)
         check_declared(table)
+        if table.referenced_by and table.erasure_column is None:
+            raise ContextfulError("`referenced_by` needs `erasure_key`, or a key of one column")
     except Refusal as refusal:
         raise Refusal(refusal.identifier, f"{place}: {refusal.detail}") from None
     except ContextfulError as error:

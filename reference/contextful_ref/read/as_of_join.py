@@ -66,9 +66,11 @@ def join_on_availability(
 ) -> tuple[str, list[View]]:
     """The text to run for an admitted statement, and the views that it needs beside `relations`."""
     named = {fold(relation.name): relation for relation in relations}
-    tree, sides = _rewrite(
-        statement, lambda name: named[fold(name)].stored.table, max_ages, connection.parse
-    )
+
+    def table_named(name: str) -> Table:
+        return named[fold(name)].stored.table if fold(name) in named else Table(name)
+
+    tree, sides = _rewrite(statement, table_named, max_ages, connection.parse)
     if unjoined := max_ages.keys() - {side.table.name for side in sides}:
         raise ContextfulError(f"`max_age` names `{min(unjoined)}`, which no ASOF JOIN reads")
     views = []
@@ -81,7 +83,7 @@ def join_on_availability(
         return statement.text, []
     # What the guard admits must be what runs, so the new text goes through it too.
     rewritten = connection.parse(connection.unparse(tree))
-    known = {*named, *(fold(view.name) for view in views)}
+    known = {*(fold(str(each)) for each in statement.references), *(fold(v.name) for v in views)}
     guard.admit(rewritten, lambda name: name if fold(name) in known else None)
     return rewritten.text, views
 

@@ -62,12 +62,12 @@ def _relation(reference: Reference, resolve: Resolver) -> str:
     if not qualifiers and (registered := resolve(name)) is not None:
         return registered
     # spec: read.guard.table-function
-    if _names_a_catalog(qualifiers, fold(name)):
+    if names_a_catalog(qualifiers, fold(name)):
         raise Refusal("TableFunctionRefused", f"`{reference}` is a system catalog")
     raise unknown_relation(str(reference))
 
 
-def _names_a_catalog(qualifiers: list[str], name: str) -> bool:
+def names_a_catalog(qualifiers: list[str], name: str) -> bool:
     if qualifiers:
         return not _CATALOG_QUALIFIERS.isdisjoint(map(fold, qualifiers))
     return name in _CATALOG_NAMES or name.startswith(_CATALOG_PREFIXES)

@@ -69,6 +69,13 @@ class HotTables:
             for key in [key for key in self._candidates if key[0] == table]:
                 del self._candidates[key]
 
+    def close(self) -> None:
+        """Drop every copy, and make no more."""
+        atexit.unregister(self._stop)
+        self._stop()
+        with self._lock:
+            self._candidates.clear()
+
     def _load(self, candidate: _Candidate, sql: str, files: Files) -> None:
         size = _EXPANSION * files.part_bytes + _OVERHEAD_BYTES
         if not files.row_count or size > self._budget:

@@ -13,8 +13,9 @@ def pinnable(table: Table, state: TableState, horizon: int | None) -> list[Snaps
     # spec: store.snapshot.capture
     if table.snapshot is not None:
         return list(state.snapshots)
-    builds = [each for each in state.snapshots if each.build and each.build.published]
-    return [each for each in builds if horizon is None or _lies_within(each, horizon)]
+    return [
+        each for each in state.published_builds if horizon is None or _lies_within(each, horizon)
+    ]
 
 
 def _lies_within(snapshot: Snapshot, present: int) -> bool:

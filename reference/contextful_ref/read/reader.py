@@ -1,8 +1,15 @@
 """The machinery that outlives a call. It holds only caches, and any thread may use it."""
 
+import os
+import threading
 from functools import lru_cache
 
 from contextful_ref.audit.chain import AuditChain
+from contextful_ref.audit.files import AuditFiles
+from contextful_ref.audit.queries import QueryTexts
+from contextful_ref.erasure import files
+from contextful_ref.erasure.exclusion import settle_if_needed
+from contextful_ref.erasure.frontier import Frontier, verified_frontier
 from contextful_ref.manifest.project import Project
 from contextful_ref.read.cache import ResultCache
 from contextful_ref.read.engine import Engine
@@ -18,18 +25,51 @@ _LONGEST_KEPT_TEXT = 8192
 
 class Reader:
     def __init__(
-        self, project: Project, audit: AuditChain, hot_bytes: int = 0, cache_bytes: int = 0
+        self,
+        project: Project,
+        audit: AuditChain,
+        hot_bytes: int = 0,
+        cache_bytes: int = 0,
+        pins: str | None = None,
     ) -> None:
-        engine = Engine(confined_to=project.store_root)
         self.project = project
         self.audit = audit
+        self._hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
+        self._hot: HotTables | None = None
+        self._moving = threading.Lock()
+        self._has_read = False
+        # No file has this content, so the first call verifies whatever is there.
+        self.frontier = Frontier(str(project.store_root / files.FRONTIER), os.urandom(16))
+        settle_if_needed(project.store_root)
+        engine = self._start_afresh()
         # spec: read.guard.startup-time-check
         self.templates = check_templates(project, engine.connect())
-        self.relations = Relations(project, HotTables(engine, hot_bytes) if hot_bytes else None)
         self.relations.check_policies()
-        self.pool = Pool(engine)
-        self.results = ResultCache(cache_bytes)
         self._parse_once = lru_cache(_PARSES_KEPT)(self._parse)
+
+    def current_frontier(self) -> Frontier:
+        """The store's erasure frontier, verified, with nothing cached from an earlier one."""
+        if (frontier := self.frontier).has_moved():
+            with self._moving:
+                if (frontier := self.frontier).has_moved():
+                    frontier = verified_frontier(self.project.store_root, self._pins)
+                    if self._has_read and frontier.content != self.frontier.content:
+                        self._start_afresh()
+                    self.frontier, self._has_read = frontier, True
+        return frontier
+
+    def _start_afresh(self) -> Engine:
+        """Replace all that can hold a row. The engine goes too, for its caches of files."""
+        engine = Engine(confined_to=self.project.store_root)
+        if self._hot is not None:
+            self._hot.close()
+        self._hot = HotTables(engine, self._hot_bytes) if self._hot_bytes else None
+        # In this order, a call under way cannot put the old engine's rows in the new cache.
+        self.pool = Pool(engine)
+        self.relations = Relations(self.project, self._hot)
+        self.results = ResultCache(self._cache_bytes)
+        self.query_texts = QueryTexts(AuditFiles(self.project.directory))
+        return engine
 
     def parse(self, text: str) -> Outline:
         return self._parse_once(text) if len(text) <= _LONGEST_KEPT_TEXT else self._parse(text)

@@ -9,6 +9,7 @@ from contextful_ref.clock import parse_duration
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.store import disk, layout
 from contextful_ref.store.engine import workspace
+from contextful_ref.store.journal import live_holds
 from contextful_ref.store.records import Run, encode_record
 from contextful_ref.store.replay import receipt_path, run_digest
 from contextful_ref.store.state import Store, subdirectories
@@ -26,6 +27,9 @@ def collect(store: Store, table: Table, now: int) -> tuple[int, int]:
     if not aged:
         return 0, 0
     *superseded, oldest_kept = aged
+    # spec: run.publish.hold
+    held = live_holds(store.root, table.name, now) if state.is_model else {}
+    superseded = [snapshot for snapshot in superseded if snapshot.snapshot_id not in held]
     runs = [run for run in state.runs if run.commit_seq <= oldest_kept.commit_seq]
     if runs:
         _write_receipts(store, runs)
@@ -68,6 +72,16 @@ def _sweep_ledgers(store: Store, table: str) -> None:
         # A directory here belongs to a table whose name continues with `/requests/`.
         if path.name not in kept and path.is_file():
             path.unlink()
+
+
+def sweep_uncommitted(store: Store, table: str) -> None:
+    """Delete all that no commit names. The caller has shut out every writer."""
+    _sweep_runs(store, table)
+    _sweep_ledgers(store, table)
+    sweep_snapshots(store, table)
+    # Another node's killed attempt at a run shares the run's directory.
+    for run in store.state(table).runs:
+        _sweep(store, run.directory.rpartition("/")[0], {run.node_id.lower()})
 
 
 def sweep_snapshots(store: Store, table: str) -> None:

@@ -1,6 +1,5 @@
 """Folds a table's runs into a snapshot that reads the same."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,14 +7,15 @@ from pathlib import Path
 from statistics import median
 
 from contextful_ref.clock import SECOND, format_instant, parse_duration
+from contextful_ref.erasure.exclusion import writing
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.quoting import identifier
 from contextful_ref.store import disk, layout
-from contextful_ref.store.collect import collect, sweep_snapshots
+from contextful_ref.store.collect import collect
 from contextful_ref.store.engine import Engine, one_row, workspace, write_part
 from contextful_ref.store.ledger import ledger_paths, ledger_sql
-from contextful_ref.store.records import Part, Pointer, Snapshot, encode_record
+from contextful_ref.store.records import Part, Snapshot
 from contextful_ref.store.rows import (
     choose_files,
     instant_sql,
@@ -24,6 +24,7 @@ from contextful_ref.store.rows import (
     row_key,
 )
 from contextful_ref.store.schema import check_writable, types_by_name
+from contextful_ref.store.snapshots import next_id, publish
 from contextful_ref.store.state import Store, TableState
 
 # spec: store.fold.triggers
@@ -69,7 +70,7 @@ def run_pass(store: Store, table: Table, now: int, *, only_if_due: bool = False)
     store.landed_state(table.name)
     report = Pass()
     directory = store.root / layout.table_directory(table.name)
-    with disk.locked(directory / layout.FOLD_LOCK):
+    with writing(store.root), disk.locked(directory / layout.FOLD_LOCK):
         state = store.state(table.name)
         if not only_if_due or is_due(table, state, now):
             _fold(store, table, state, now, report)
@@ -116,25 +117,15 @@ def _check_arrangement(table: Table, state: TableState) -> None:
             )
 
 
-def _next_id(state: TableState, now: int) -> str:
-    last = int(state.snapshot.snapshot_id.removeprefix("snapshot-")) if state.snapshot else -1
-    # spec: store.lay-out.snapshot-id
-    return f"snapshot-{max(now, last + 1):020}"
-
-
 def _publish(
     engine: Engine, store: Store, table: Table, state: TableState, rows: str | None, now: int
 ) -> Snapshot:
-    directory = store.root / layout.table_directory(table.name)
     # spec: store.lay-out.immutable-files
-    snapshot_id = _next_id(state, now)
-    # spec: store.lay-out.staging
-    staging = directory / layout.SNAPSHOTS / f"{snapshot_id}.staging"
-    sweep_snapshots(store, table.name)
-    try:
-        disk.make_directories(staging)
+    snapshot_id = next_id(state, now)
+
+    def write(staging: Path) -> Snapshot:
         parts = dict(_write_parts(engine, table, rows, staging)) if rows else {}
-        snapshot = Snapshot(
+        return Snapshot(
             table=table.name,
             snapshot_id=snapshot_id,
             # spec: store.fold.supersedes
@@ -155,17 +146,8 @@ def _publish(
             ),
             ledger=_merge_ledger(engine, store, table, state, snapshot_id),
         )
-        disk.write_file(staging / layout.MANIFEST, encode_record(snapshot))
-        # spec: store.fold.partial-snapshot
-        staging.rename(store.root / snapshot.directory)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-    disk.sync(staging.parent)
-    # Only the holder of the fold lock moves the pointer, so it is still where the pass found it.
-    with disk.publishing(directory / layout.GENERATION):
-        # spec: store.fold.pointer-commit
-        disk.write_file(directory / layout.POINTER, encode_record(Pointer(snapshot_id)))
-    return snapshot
+
+    return publish(store, table.name, snapshot_id, write)
 
 
 def _merge_ledger(

@@ -9,8 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from contextful_ref.clock import format_instant
+from contextful_ref.erasure.exclusion import writing
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Table
+from contextful_ref.manifest.model_blocks import name_collision
 from contextful_ref.quoting import identifier, literal
 from contextful_ref.store import availability, disk, layout
 from contextful_ref.store.engine import workspace, write_part
@@ -87,7 +89,7 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
         if earlier is None:
             _plan(store, table, landing, batch)
         store_identity(store.root)
-        with disk.locked(directory / layout.COMMIT_LOCK):
+        with writing(store.root), disk.locked(directory / layout.COMMIT_LOCK):
             # spec: store.lay-out.run-replay
             if earlier := earlier_run(store, table.name, landing.run_id):
                 _check_replay(store, earlier, landing, batch)
@@ -157,6 +159,8 @@ def _stamps(landing: Landing, committed_at: str, commit_seq: int) -> dict[str, s
 def _plan(store: Store, table: Table, landing: Landing, batch: Batch) -> tuple[Run, Columns]:
     """The run that the batch would become now, and the table's schema with it."""
     state = store.state(table.name)
+    if state.is_model:
+        raise name_collision(table.name)
     if not state.landed:
         _refuse_twin(store, table.name)
     committed_at = format_instant(landing.clock())
@@ -227,7 +231,7 @@ def _commit(
             disk.make_directories(directory / layout.REQUESTS)
             requests.write(directory / layout.REQUESTS / name)
         landing.before_commit()
-        with _announcing(store, table.name), disk.publishing(directory / layout.GENERATION):
+        with announcing(store, table.name), disk.publishing(directory / layout.GENERATION):
             # spec: store.lay-out.run-manifest
             disk.write_file(run_directory / layout.MANIFEST, encode_record(run))
     finally:
@@ -240,7 +244,7 @@ def _commit(
 
 
 @contextmanager
-def _announcing(store: Store, name: str) -> Iterator[None]:
+def announcing(store: Store, name: str) -> Iterator[None]:
     """Around a table's first commit, which also changes the store's list of tables."""
     if store.state(name).landed:
         yield

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from contextful_ref.clock import parse_instant
 from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.manifest.model_blocks import Contract
 from contextful_ref.store import layout
 from contextful_ref.store.types import Column
 
@@ -81,6 +82,9 @@ class Build(Struct, frozen=True, kw_only=True):
     published: bool
     horizon: str | None = None
     watermark: dict[str, Any] | None = None
+    inputs: tuple[str, ...] = ()
+    contract: Contract | None = None
+    unique_key: tuple[str, ...] = ()
 
 
 class Snapshot(Commit, frozen=True, kw_only=True):

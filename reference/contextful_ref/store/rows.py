@@ -53,6 +53,12 @@ def choose_files(table: Table, state: TableState, as_of: int | None = None) -> F
 def _files_as_of(state: TableState, as_of: int) -> Files:
     # spec: store.bound-time.as-of, store.fold.supersedes
     snapshot = next((kept for kept in state.snapshots if kept.instant <= as_of), None)
+    later = [kept for kept in state.snapshots if kept.instant > as_of][-1:]
+    if snapshot and state.is_model and later and later[0].parent != snapshot.snapshot_id:
+        raise Refusal(
+            "StoreAsOfUnretained",
+            f"the builds of `{snapshot.table}` before {later[0].created_at} have been collected",
+        )
     if snapshot is None and state.snapshots:
         oldest = state.snapshots[-1]
         runs_kept = len(state.runs) - len(state.runs_after(oldest))

@@ -42,6 +42,10 @@ class TableState:
     def is_model(self) -> bool:
         return bool(self.snapshots and self.snapshots[0].build)
 
+    @property
+    def published_builds(self) -> list[Snapshot]:
+        return [each for each in self.snapshots if each.build and each.build.published]
+
     @cached_property
     def first_landed_at(self) -> dict[str, int]:
         """When each column first became known. The earliest commit to record one fixes it."""
@@ -153,7 +157,8 @@ def _find_tables(tables: Path, prefix: str) -> Iterator[str]:
         if layout.is_table_name(name):
             # The schema file follows the commit, so a killed first landing can lack it.
             commits = (tables / name / layout.RUNS).glob(f"*/*/{layout.MANIFEST}")
-            if (tables / name / layout.SCHEMA).is_file() or any(commits):
+            marks = (tables / name / mark for mark in (layout.SCHEMA, layout.POINTER))
+            if any(mark.is_file() for mark in marks) or any(commits):
                 yield name
             yield from _find_tables(tables, f"{name}/")
 
@@ -166,6 +171,9 @@ def _scan(root: Path, name: str) -> TableState:
     # A file system that ignores case finds a table under names that are not its own.
     if not commits or (commits[0].table != name and commits[0].table.lower() == name.lower()):
         return NOT_LANDED
+    if snapshots and snapshots[0].build:
+        held = _read_held(root, directory, snapshots[-1].snapshot_id)
+        return TableState(snapshots[0].columns, (), (*snapshots, *held))
     # Every commit carries its columns, so a run and the columns that it adds appear together.
     schema = read_record(root, f"{directory}/{layout.SCHEMA}", Schema)
     columns = schema.fields if schema else ()
@@ -187,6 +195,14 @@ def _read_runs(root: Path, directory: str) -> Iterator[Run]:
             if run.directory.lower() != place.lower():
                 raise unreadable(f"{place}/{layout.MANIFEST}", "it describes another run")
             yield run
+
+
+def _read_held(root: Path, directory: str, before: str) -> Iterator[Snapshot]:
+    """The builds that a hold kept while later ones, which linked them, were collected."""
+    for name in sorted(subdirectories(root / directory / layout.SNAPSHOTS), reverse=True):
+        path = f"{directory}/{layout.SNAPSHOTS}/{name}/{layout.MANIFEST}"
+        if name < before and "." not in name and (snapshot := read_record(root, path, Snapshot)):
+            yield snapshot
 
 
 def _read_chain(root: Path, directory: str) -> Iterator[Snapshot]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from contextful_ref.audit.reads import REFUSED, SERVED, read_attributes
 from contextful_ref.authority.credential import Credential
+from contextful_ref.erasure.frontier import MAX_ATTEMPTS, overtaken
 from contextful_ref.errors import ContextfulError, InvalidArguments
 from contextful_ref.manifest.blocks import Template
 from contextful_ref.read import parameters
@@ -14,7 +15,7 @@ from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.projection import Result
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session
-from contextful_ref.tools import describe, files, query, subscribe
+from contextful_ref.tools import describe, files, lineage, query, reference, subscribe
 from contextful_ref.tools.arguments import (
     BUDGETS,
     CLOCKS,
@@ -30,6 +31,8 @@ from contextful_ref.tools.tool import Tool
 BUILT_IN = {
     "context.describe": describe.DESCRIBE,
     "context.query": query.QUERY,
+    "context.reference": reference.REFERENCE,
+    "context.lineage": lineage.LINEAGE,
     "context.execute_query": query.EXECUTE_QUERY,
     "context.files": files.FILES,
     "context.file": files.FILE,
@@ -64,34 +67,43 @@ def call_tool(
     tool = BUILT_IN[name]
     arguments = checked(tool.arguments, given)
     requested = Declared(*map(arguments.get, ("limit", "max_duration_ms", "max_response_bytes")))
-    session = Session(
-        reader, credential, read_bounds(arguments, credential.horizon), requested, stop
-    )
-    try:
-        session.admit(arguments.get("zone"))
-        result = tool.run(session, arguments)
-    except ContextfulError:
-        # spec: disclosure.record.refused-read
-        _record(session, called, arguments, None)
-        raise
-    # spec: disclosure.record.read-entry
-    _record(session, called, arguments, result)
-    return result.payload
+    bounds = read_bounds(arguments, credential.horizon)
+    for _ in range(MAX_ATTEMPTS):
+        frontier = reader.current_frontier()
+        session = Session(reader, credential, bounds, requested, stop)
+        try:
+            session.admit(arguments.get("zone"))
+            outcome: Result | ContextfulError = tool.run(session, arguments)
+        except ContextfulError as error:
+            outcome = error
+        # Failures are redone too: one can quote an erased cell, or come of a part's removal.
+        if frontier.has_moved():
+            continue
+        # spec: disclosure.record.read-entry, disclosure.record.refused-read
+        _record(session, called, arguments, outcome if isinstance(outcome, Result) else None)
+        # The entry may have waited for an erasure's own, so the look that counts comes last.
+        if frontier.has_moved():
+            continue
+        if isinstance(outcome, ContextfulError):
+            raise outcome
+        return outcome.payload
+    raise overtaken()
 
 
 def _record(session: Session, tool: str, arguments: Arguments, result: Result | None) -> None:
     """Write the call's audit entry. If that fails, its refusal goes out in place of the answer."""
     further: dict[str, Any] = {}
+    tables = sorted(session.named)
     # spec: disclosure.record.bound-entry
     if result is not None and (echo := session.bounds.echo()):
+        text = arguments.get("sql") or arguments.get("query") or arguments.get("id") or tool
         further = {
             "bounds": echo["contextful.bounds"],
             "snapshots": {name: each.snapshot_id for name, each in session.snapshots.items()},
-            "query": arguments.get("sql") or arguments.get("query") or tool,
+            "query_digest": session.reader.query_texts.store(text, tables),
             "response_digest": "sha256:" + hashlib.sha256(result.payload).hexdigest(),
         }
     outcome, rows = (REFUSED, 0) if result is None else (SERVED, result.row_count)
-    tables = sorted(session.named)
     entry = read_attributes(tool, session.credential, tables, rows, outcome, **further)
     # spec: disclosure.record.unpersisted-entry
     session.reader.audit.append(entry)

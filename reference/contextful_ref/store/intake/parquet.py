@@ -25,7 +25,7 @@ from contextful_ref.store.types import (
 
 _SCALARS = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT"), INT32),
-    **dict.fromkeys(("BIGINT", "UINTEGER"), INT64),
+    **dict.fromkeys(("BIGINT", "UINTEGER", "HUGEINT"), INT64),
     **dict.fromkeys(("FLOAT", "DOUBLE"), FLOAT64),
     **dict.fromkeys(("VARCHAR", "UUID", "TIME", "TIME WITH TIME ZONE", "INTERVAL"), UTF8),
     '"NULL"': NULL,
@@ -45,7 +45,7 @@ def read_parquet(engine: Engine, path: Path, hints: Hints) -> Batch:
     engine.execute(f"CREATE TEMP TABLE staged AS FROM {scan} AS part({aliases})")
     fields = []
     for name, source in sources.items():
-        own = _column_type(found[name], name)
+        own = column_type(found[name], name)
         wanted = hints.declared.get(name) or _carried_over(hints.stored.get(name, NULL), own)
         fields.append(Field(Column(name, wanted), source, _convert(source, own, wanted)))
     return Batch(engine, fields, lambda position: f"row {position + 1} of {path}")
@@ -67,7 +67,7 @@ def _convert(source: str, own: ColumnType, wanted: ColumnType) -> Conversion:
     return from_text(text, wanted)
 
 
-def _column_type(found: Any, path: str) -> ColumnType:
+def column_type(found: Any, path: str) -> ColumnType:
     if str(found) in _SCALARS:
         return _SCALARS[str(found)]
     if found.id.startswith("timestamp"):
@@ -77,12 +77,12 @@ def _column_type(found: Any, path: str) -> ColumnType:
         if found.id == "decimal":
             return ColumnType("decimal", parts["precision"], parts["scale"])
         if found.id == "list":
-            return ColumnType("list", item=_column_type(parts["child"], f"{path}[]"))
+            return ColumnType("list", item=column_type(parts["child"], f"{path}[]"))
         if found.id == "struct":
             fields = (
-                Column(key, _column_type(part, f"{path}.{key}")) for key, part in parts.items()
+                Column(key, column_type(part, f"{path}.{key}")) for key, part in parts.items()
             )
             return ColumnType("struct", fields=tuple(fields))
         if str(parts["key"]) == "VARCHAR":
-            return ColumnType("map", item=_column_type(parts["value"], f"{path}[]"))
+            return ColumnType("map", item=column_type(parts["value"], f"{path}[]"))
     raise ContextfulError(f"column `{path}` is {found}, for which the store has no type")

@@ -1,0 +1,108 @@
+"""The places outside a table's committed parts where an erased value may still be spelled."""
+
+import json
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from contextful_ref.audit.files import AuditFiles
+from contextful_ref.audit.queries import stored_queries
+from contextful_ref.erasure.doomed import Doomed
+from contextful_ref.erasure.publication import staged_path
+from contextful_ref.erasure.selectors import Selection
+from contextful_ref.quoting import identifier, literal
+from contextful_ref.store import layout
+from contextful_ref.store.collect import sweep_uncommitted
+from contextful_ref.store.engine import one_row, write_part
+from contextful_ref.store.rows import scan_sql
+from contextful_ref.store.schema import ENGINE_OWNED
+from contextful_ref.store.state import Store
+
+# A shorter value is inside too many texts by chance, so it counts only as the whole of one.
+_SHORTEST_SUBSTRING = 4
+# Past this many values, comparing each with every text would take too long. All texts then go.
+_MOST_VALUES_COMPARED = 100_000
+_LEDGER_TEXTS = ("request_id", "vendor_request_id", "url_host")
+
+
+def sweep_leftovers(store: Store) -> None:
+    """Delete what killed writers left, even of tables in which nothing was ever committed."""
+    tables = store.root / "tables"
+    for directory, children, _ in os.walk(tables):
+        name = Path(directory).relative_to(tables).as_posix()
+        if not layout.is_table_name(name) and name != ".":
+            children.clear()
+        elif any(Path(directory, each).is_dir() for each in (layout.RUNS, layout.SNAPSHOTS)):
+            sweep_uncommitted(store, name)
+
+
+class Spellings:
+    """The keys that were asked for, and the text cells that only doomed rows of a table hold."""
+
+    def __init__(self, doomed: Doomed, selection: Selection) -> None:
+        self._doomed = doomed
+        self._engine = doomed.engine
+        keys = {cell for match in selection.matches for key in match.keys for cell in key}
+        selects = [f"SELECT unnest({_list_sql(keys)})", *map(self._cells, doomed.counts())]
+        self._engine.execute(
+            "CREATE TEMP TABLE spellings AS SELECT DISTINCT lower(value) AS value "
+            f"FROM ({' UNION ALL '.join(f'({each})' for each in selects)}) AS cells (value) "
+            "WHERE value <> ''"
+        )
+        self._too_many = one_row(self._engine, "SELECT count(*) FROM spellings")[0] > (
+            _MOST_VALUES_COMPARED
+        )
+
+    def stage_ledgers(self, table: str) -> None:
+        """Blank the cells of a table's request ledger that spell an erased value."""
+        root, state = self._doomed.store.root, self._doomed.store.state(table)
+        spelled = {name: self._spelled(name) for name in _LEDGER_TEXTS}
+        blanked = ", ".join(
+            f"CASE WHEN NOT {found} THEN {name} END AS {name}" for name, found in spelled.items()
+        )
+        for path in {path for each in (*state.runs, *state.snapshots) for path in each.ledgers}:
+            scan = scan_sql(root, [path])
+            count = f"SELECT count(*) FROM {scan} WHERE {' OR '.join(spelled.values())}"
+            if one_row(self._engine, count)[0]:
+                select = f"SELECT * REPLACE ({blanked}) FROM {scan}"
+                write_part(self._engine, select, staged_path(root, path))
+
+    def clean_queries(self, audit: AuditFiles, affected: Collection[str]) -> list[str]:
+        """The digests of the logged statements that can stay.
+
+        One over an affected table may hint at a value without spelling it, so none of those do.
+        """
+        texts = {
+            digest: query.text
+            for digest, query in stored_queries(audit).items()
+            if set(query.tables).isdisjoint(affected)
+        }
+        if self._too_many or not texts:
+            return []
+        # In a string literal, a quote is doubled.
+        spelled = self._spelled("replace(text, '''''', '''')")
+        listed = f"SELECT unnest({_list_sql(texts)}) AS digest, "
+        listed += f"unnest({_list_sql(texts.values())}) AS text"
+        clean = self._engine.execute(f"SELECT digest FROM ({listed}) WHERE NOT {spelled}")
+        return [digest for (digest,) in clean.fetchall()]
+
+    def _cells(self, table: str) -> str:
+        columns = self._doomed.store.state(table).columns
+        texts = [c.name for c in columns if c.type.kind == "utf8" and c.name not in ENGINE_OWNED]
+        cells = f"SELECT unnest([{', '.join(map(identifier, texts))}]::VARCHAR[])"
+        rows, is_doomed = self._doomed.every_version(table), self._doomed.includes(table)
+        return (
+            f"{cells} FROM {rows} WHERE {is_doomed} "
+            f"EXCEPT {cells} FROM {rows} WHERE NOT {is_doomed}"
+        )
+
+    def _spelled(self, text: str) -> str:
+        whole = f"coalesce(lower({text}) IN (FROM spellings), false)"
+        if self._too_many:
+            return whole
+        inside = f"length(value) >= {_SHORTEST_SUBSTRING} AND contains(lower({text}), value)"
+        return f"({whole} OR EXISTS (FROM spellings WHERE {inside}))"
+
+
+def _list_sql(texts: Collection[str]) -> str:
+    return f"from_json({literal(json.dumps([*texts], ensure_ascii=False))}, '[\"VARCHAR\"]')"

@@ -1,0 +1,1 @@
+"""Models: tables built from a statement over other tables."""
