@@ -1,0 +1,158 @@
+"""disclosure.erase: what readers see while an erasure happens, and afterwards.
+
+The races assert only what must hold under every interleaving. Unlucky timing can make one of them
+miss a fault; it cannot make one fail a correct target.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from contextful_suite import (
+    Answer,
+    duckdb_dialect,
+    requirement,
+    shared_caller,
+    slow,
+    unordered,
+)
+from contextful_suite.checks.erasing import ERASED, TICKETS, verdict
+from contextful_suite.checks.payloads import listed_paths
+from contextful_suite.harness.answers import read_reply
+
+owner = shared_caller("erased", "owner")
+
+TABLES = ["tickets", "calls", "mails"]
+CACHE_BYTES = 100_000
+PAUSE_SECONDS = 0.005
+# Reads its rows first, and then takes as long as it is told to.
+LINGERING = (
+    "WITH RECURSIVE n (i, note) AS (SELECT 0, max(note) FROM tickets WHERE customer = '{}'"
+    " UNION ALL SELECT i + 1, note FROM n WHERE i < {}) SELECT max(note) FROM n"
+)
+TRIAL_STEPS = 500
+UNREPORTED_SENDING_SECONDS = 2
+
+
+def racing_world(worlds, tables, customers=("ada", "bo")):
+    """A world whose servers outlive an erasure."""
+    world = worlds.own(tables={table: {**TICKETS, "result_cache": "1h"} for table in tables})
+    for table in tables:
+        rows = [{"id": who, "customer": who, "note": f"note of {who}"} for who in customers]
+        world.land(table, rows)
+    world.anchor()
+    return world
+
+
+def while_erasing(world, tables, read):
+    """Erase Ada, and return what `read` gave each time that it was called meanwhile."""
+    seen = [read()]
+    with ThreadPoolExecutor(1) as background:
+        erasure = background.submit(world.erase, subject="ada", tables=tables)
+        while not wait([erasure], timeout=PAUSE_SECONDS).done:
+            seen.append(read())
+        erasure.result()
+    return seen
+
+
+def earliest_end(answer, sent, received):
+    """An instant before which the statement cannot have ended: it began after it was sent."""
+    elapsed = answer.payload.get("contextful.internals", {}).get("elapsed_ms")
+    if elapsed is None:
+        return received - UNREPORTED_SENDING_SECONDS
+    return sent + (float(elapsed) - 1) / 1000
+
+
+@requirement("disclosure.erase.atomic-publication")
+def test_no_read_finds_an_erasure_in_some_of_its_tables_only(worlds):
+    world = racing_world(worlds, TABLES)
+    reader = world.credential(tables=["*"])
+    counts = [f"(SELECT count(*)::INTEGER FROM {table})" for table in TABLES]
+    statements = [f"SELECT {', '.join(counts)}", *(f"SELECT {count}" for count in counts)]
+
+    def read():
+        # A read that the erasure overtakes may be refused.
+        replies = [reader.attempt("context.query", sql=sql) for sql in statements]
+        return [reply.rows[0] for reply in replies if isinstance(reply, Answer)]
+
+    rounds = [*while_erasing(world, TABLES, read), read()]
+
+    rows = [row for answers in rounds for row in answers]
+    history = [count for row in rows for count in row]
+    assert (rows[0], rounds[-1]) == ([2, 2, 2], [[1, 1, 1], [1], [1], [1]])
+    assert [row for row in rows if len(set(row)) > 1] == []
+    # Once one table is without the row, no later read finds it in another.
+    assert history == sorted(history, reverse=True)
+
+
+@requirement("disclosure.erase.reader-frontier")
+def test_no_query_preview_or_cache_hit_has_the_row_once_the_erasure_returns(worlds):
+    world = racing_world(worlds, ["tickets"])
+    reader = world.listen(result_cache_bytes=CACHE_BYTES).client(world.credential(tables=["*"]))
+    sql = "SELECT note FROM tickets"
+    paths = listed_paths(reader, "tickets")
+
+    def read():
+        replies = [reader.attempt("context.file", path=path) for path in paths]
+        replies += [reader.attempt("context.query", sql=sql) for _ in range(2)]
+        return ["note of ada" in reply.text for reply in replies]
+
+    before, *_ = while_erasing(world, ["tickets"], read)
+    paths += listed_paths(reader, "tickets")
+
+    assert any(before[:-2])
+    assert all(before[-2:])
+    assert not any(read())
+    assert reader.query(sql).rows == [["note of bo"]]
+
+
+@requirement("disclosure.erase.reader-frontier")
+@slow
+@duckdb_dialect
+def test_a_statement_that_ends_after_an_erasure_does_not_send_the_erased_row(worlds):
+    customers = ("ada", "bo", "cy")
+    world = racing_world(worlds, ["tickets"], ("pace", *customers))
+    listener, caller = world.listen(), world.credential(tables=["*"])
+
+    def seconds_for(action, *arguments, **keywords):
+        started = time.monotonic()
+        action(*arguments, **keywords)
+        return time.monotonic() - started
+
+    trial = LINGERING.format("ada", TRIAL_STEPS)
+    assert listener.client(caller).query(trial).cell == "note of ada"
+    trial_seconds = seconds_for(listener.client(caller).query, trial)
+    erasure_seconds = seconds_for(world.erase, subject="pace", tables=["tickets"])
+    steps = TRIAL_STEPS * erasure_seconds / trial_seconds
+
+    # A target may make the erasure wait for the statement, so the attempts are few.
+    for stretch, who in enumerate(customers, start=2):
+        sent = time.monotonic()
+        wire = listener.begin(caller, LINGERING.format(who, int(steps * stretch)), internals=True)
+        world.erase(subject=who, tables=["tickets"])
+        returned = time.monotonic()
+        reply = read_reply(wire.receive().response)
+
+        if f"note of {who}" not in reply.text:
+            break
+        assert isinstance(reply, Answer)
+        ended_after_the_erasure = earliest_end(reply, sent, time.monotonic()) > returned
+        assert not ended_after_the_erasure
+
+
+@requirement("disclosure.erase.shared-references")
+def test_a_shared_row_goes_with_the_last_row_that_points_at_it(owner):
+    assert owner.query("SELECT id FROM tickets").rows == [["t2"]]
+
+    # `alone` lost its only referrer, and `with-cy` one in each of the two erasures.
+    assert owner.query("SELECT id FROM attachments").column("id") == unordered(
+        ["with-bo", "with-a-mail"]
+    )
+
+
+@requirement("disclosure.erase.surviving-citations")
+def test_a_surviving_row_outlasts_its_referrer_and_its_citation_reads_erased(owner):
+    assert owner.query("SELECT id FROM attachments WHERE id = 'alone'").rows == []
+
+    survivors = owner.query("SELECT cited_table, cited_run, cited_seq FROM reviews").rows
+
+    assert [verdict(owner, table, int(seq), run) for table, run, seq in survivors] == [ERASED]
