@@ -172,7 +172,7 @@ def test_verify_names_the_first_entry_at_fault(files, audit, seq, damage):
 
 
 @pytest.mark.parametrize("algorithm", ["Ed25519", "ES256"])
-def test_an_anchored_chain_takes_only_signed_entries(files, audit, algorithm):
+def test_an_anchored_chain_opens_only_with_a_key(files, audit, algorithm):
     pin, other = (generate_key(Path(name), algorithm) for name in ("seed", "other"))
     key = load_key(Path("seed"))
     signer, unsigned = Signer(key, parse_pins(pin)), chain_of(2)
@@ -181,13 +181,18 @@ def test_an_anchored_chain_takes_only_signed_entries(files, audit, algorithm):
 
     assert audit("anchor", "--issuer-key", "seed")["signed_through"] == 2
     assert refusal(chain_of, 0).identifier == "AuditLogAnchored"
-    assert "AuditLogAnchored" in refusal(unsigned.append, {}).detail
+    assert [unsigned.append({}).seq for _ in range(2)] == [3, 4]
+    assert b'"contextful.unsigned_writer":true' in files.read_segment(2)
+    assert [audit("verify", "--public-key", pin)[key] for key in ("seq", "signed_through")] == [
+        4,
+        2,
+    ]
     earlier = json.loads(files.tip.read_text())
     AuditChain(Path(), signer).append({})
 
     assert files.tip.stat().st_size == 512
     end = audit("verify", "--public-key", f"{other},{pin}")
-    assert (end["seq"], end["signed_through"], end["signed_by"]) == (3, 3, pin)
+    assert (end["seq"], end["signed_through"], end["signed_by"]) == (5, 5, pin)
     assert "AuditChainBroken" in audit("verify", "--public-key", other, status=1)
     assert "AuditChainBroken" in audit("anchor", "--issuer-key", "other", status=1)
     moved = json.loads(files.tip.read_text()) | {"signature": earlier["signature"]}
