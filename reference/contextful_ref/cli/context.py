@@ -11,8 +11,10 @@ from contextful_ref.cli import erase, reference, subscribe
 from contextful_ref.cli.admission import add_admission_options, admit, presented_token
 from contextful_ref.cli.options import add_clock_option, add_store_options, clock, open_project
 from contextful_ref.clock import DAY, format_instant, parse_instant
+from contextful_ref.erasure.exclusion import settle_if_needed
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Manifest, Table
+from contextful_ref.manifest.model_blocks import name_collision
 from contextful_ref.manifest.rules import POSTURES
 from contextful_ref.store.identity import node_identity
 from contextful_ref.store.rows import choose_files, rows_sql
@@ -77,6 +79,8 @@ def run_land(options: argparse.Namespace) -> None:
     from contextful_ref.store.land import Landing, land
 
     project = open_project(options)
+    if options.table in project.manifest.models:
+        raise name_collision(options.table)
     table = project.manifest.table(options.table)
     credential = _admit_writer(options, project.manifest)
     store = Store(project.store_root)
@@ -202,6 +206,7 @@ def _report(table: Table, report: "Pass", when_idle: str) -> None:
 def run_files(options: argparse.Namespace) -> None:
     project = open_project(options)
     table = project.manifest.table(options.table)
+    settle_if_needed(project.store_root)
     state = Store(project.store_root).landed_state(table.name)
     for path in choose_files(table, state, _last_instant(options.as_of)).paths:
         print(path)
@@ -210,6 +215,7 @@ def run_files(options: argparse.Namespace) -> None:
 def run_scan(options: argparse.Namespace) -> None:
     project = open_project(options)
     table = project.manifest.table(options.table)
+    settle_if_needed(project.store_root)
     state = Store(project.store_root).landed_state(table.name)
     as_of = _last_instant(options.as_of)
     files = choose_files(table, state, as_of)

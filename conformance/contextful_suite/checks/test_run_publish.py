@@ -1,0 +1,122 @@
+"""run.model and run.publish on the wire: what a build records, and when readers get it."""
+
+import hashlib
+from contextlib import suppress
+from datetime import datetime
+
+import pytest
+
+from contextful_suite import requirement, shared_caller, shared_world, unordered
+from contextful_suite.harness.errors import Blocked
+
+builds = shared_world("builds")
+reader = shared_caller("builds", "reader")
+
+COPY = {
+    "id": "copied",
+    "sql": "SELECT word FROM notes",
+    "contract": {"version": "1.0.0", "columns": [{"name": "word", "type": "utf8"}]},
+    "test": [{"name": "polite", "sql": "SELECT word FROM copied WHERE word = 'rude'"}],
+}
+
+
+def watermark(caller, model, **arguments):
+    answer = caller.query(f"SELECT 1 FROM {model}", **arguments)
+    return answer["contextful.resolved"][model]["watermark"]
+
+
+@pytest.fixture
+def notes(worlds):
+    world = worlds.own(tables={"notes": {}}, declarations={"model": [COPY]})
+    world.land("notes", [{"word": "kind"}])
+    return world
+
+
+@requirement("run.model.build-id")
+def test_build_ids_rise_and_name_the_snapshot_that_is_read(builds, reader):
+    ids = builds.builds["dated"]
+    paths = [row["path"] for row in reader.call("context.files").records if row["table"] == "dated"]
+
+    assert ids == sorted(set(ids))
+    assert reader.query("FROM dated")["contextful.resolved"]["dated"]["build_id"] == ids[-1]
+    assert paths
+    assert all(ids[-1] in path for path in paths)
+
+
+@requirement("run.model.injected-columns")
+def test_built_rows_carry_their_build_and_its_start(builds, reader):
+    answer = reader.query("SELECT * FROM totals")
+    started = {datetime.fromisoformat(at) for at in answer.column("_ingested_at")}
+
+    assert set(answer.column("_run_id")) == {builds.builds["totals"][-1]}
+    assert started == {datetime.fromisoformat("2024-01-01T04:00:00Z")}
+    assert "_batch_seq" not in answer.columns
+
+
+@requirement("run.model.watermark")
+def test_a_watermark_says_how_far_each_input_was_read(reader):
+    mark = watermark(reader, "totals")
+    newest = reader.query("SELECT max(_commit_seq) FROM sales").cell
+    paths = reader.call("context.files").column("path")
+
+    assert datetime.fromisoformat(mark["at"]) == datetime.fromisoformat("2024-01-01T03:30:00Z")
+    assert list(mark["inputs"]) == ["sales"]
+    assert int(mark["inputs"]["sales"]["through"]) == int(newest)
+    assert any(mark["inputs"]["sales"]["snapshot_id"] in path for path in paths)
+    assert watermark(reader, "constant") is None
+
+
+@requirement("run.model.watermark-digest")
+def test_a_watermark_digests_the_runs_outside_the_snapshot(reader):
+    omitted = watermark(reader, "totals")["inputs"]["sales"]["omitted"]
+
+    assert int(omitted["count"]) == 2
+    assert omitted["digest"] == hashlib.sha256(b"a/node-a\nz/node-a\n").hexdigest()
+
+
+@requirement("run.model.build-horizon")
+def test_a_bounded_build_holds_only_what_was_available(builds, reader):
+    pin = {"dated": builds.builds["dated"][1]}
+
+    horizon = watermark(reader, "dated", pin=pin)["horizon"]
+
+    assert reader.query("SELECT site FROM dated", pin=pin).rows == unordered([["north"], ["south"]])
+    assert datetime.fromisoformat(horizon) == datetime.fromisoformat("2023-04-01T00:00:00Z")
+    assert watermark(reader, "dated")["horizon"] is None
+
+
+@requirement("run.publish.staging")
+def test_readers_keep_the_previous_build_after_a_refused_one(notes):
+    good = notes.build_model("copied")
+    caller = notes.credential(tables=["copied"])
+    notes.land("notes", [{"word": "rude"}])
+
+    # The step fails, as it must; what matters is what it leaves behind.
+    with suppress(Blocked):
+        notes.build_model("copied")
+    answer = caller.query("SELECT word FROM copied")
+
+    assert answer.rows == [["kind"]]
+    assert answer["contextful.resolved"]["copied"]["build_id"] == good
+
+
+@requirement("run.publish.hold", "store.fold.retention")
+def test_a_held_build_outlives_its_retention_until_the_hold_expires(notes):
+    held, loose = (notes.build_model("copied", f"2024-01-0{day}T00:00:00Z") for day in (2, 3))
+    notes.hold("copied", held, "60d")
+    caller = notes.credential(tables=["copied"])
+
+    def pinned(build):
+        return caller.attempt("context.query", sql="SELECT word FROM copied", pin={"copied": build})
+
+    def pass_at(day):
+        notes.build_model("copied", f"{day}T00:00:00Z")
+        notes.fold("copied")
+
+    pass_at("2024-01-04")
+    pass_at("2024-02-01")
+    assert pinned(held).rows == [["kind"]]
+    assert pinned(loose).identifier == "PinnedBuildUnavailable"
+
+    pass_at("2024-04-01")
+    assert pinned(held).identifier == "PinnedBuildUnavailable"

@@ -1,0 +1,29 @@
+"""store.snapshot: corpora of captured documents."""
+
+import re
+
+from contextful_suite import requirement, shared_caller, unordered
+
+reader = shared_caller("captures", "reader")
+historian = shared_caller("captures", "historian")
+
+
+@requirement("store.snapshot.capture")
+def test_each_landing_publishes_a_snapshot_that_can_be_pinned(reader):
+    def snapshots(**bound):
+        paths = reader.call("context.files", **bound).column("path")
+        return set(re.findall(r"snapshot-\d+", " ".join(paths)))
+
+    (first,) = snapshots(as_of="2024-01-01T01:30:00Z")
+    (second,) = snapshots() - {first}
+
+    assert reader.query("SELECT url FROM pages", pin={"pages": first}).rows == [["timely"]]
+    assert len(reader.query("SELECT url FROM pages", pin={"pages": second}).rows) == 4
+
+
+@requirement("store.snapshot.post-horizon-capture")
+def test_a_later_capture_shows_only_with_a_leak_score_of_zero(reader, historian):
+    shown = historian.query("SELECT url, _available_reconstructed IS TRUE FROM pages")
+
+    assert shown.rows == unordered([["timely", False], ["clean", True]])
+    assert len(reader.query("SELECT url FROM pages").rows) == 4
