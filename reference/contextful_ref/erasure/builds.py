@@ -7,14 +7,12 @@ build loses all of its rows, held or not, and the model has to be built again.
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from contextful_ref.manifest.blocks import Manifest
-from contextful_ref.store.layout import LEDGER_SUFFIX
 from contextful_ref.store.records import Snapshot
 from contextful_ref.store.state import Store, TableState
 
 
 def derived_builds(
-    store: Store, manifest: Manifest, selected: Collection[str], first_commits: Mapping[str, int]
+    store: Store, selected: Collection[str], first_commits: Mapping[str, int]
 ) -> list[Snapshot]:
     builds = [
         each for name in store.table_names() for each in store.state(name).snapshots if each.build
@@ -35,7 +33,7 @@ def derived_builds(
     while True:
         before = len(reached), len(found)
         for build in builds:
-            inputs = [(name, read) for name, read in _inputs(manifest, build) if name in reached]
+            inputs = [(name, read) for name, read in _inputs(build) if name in reached]
             if inputs:
                 reached.add(build.table)
             if any(saw_erased(name, read) for name, read in inputs):
@@ -44,14 +42,12 @@ def derived_builds(
             return [build for build in found.values() if build.row_count]
 
 
-def _inputs(manifest: Manifest, build: Snapshot) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    watermark = (build.build and build.build.watermark) or {}
-    for name, read in watermark.get("inputs", {}).items():
-        yield name.removesuffix(LEDGER_SUFFIX), read
-        available = manifest.table(name).available_time
-        # A bounded build multiplies by these factors without naming their table.
-        if available and available.adjustment and build.build and build.build.horizon:
-            yield available.adjustment.table, {"through": 2**63}
+def _inputs(snapshot: Snapshot) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    if build := snapshot.build:
+        reads = build.watermark["inputs"] if build.watermark else {}
+        for name in build.inputs:
+            # The watermark does not say how far adjustment factors were read, so assume all.
+            yield name, reads.get(name, {"through": 2**63})
 
 
 def _is_still_kept(state: TableState, read: Mapping[str, Any]) -> bool:

@@ -128,7 +128,7 @@ def _stage(
         for table in counts:
             spellings.stage_ledgers(table)
         emptied: dict[str, list[str]] = {}
-        for build in derived_builds(store, project.manifest, counts, doomed.first_commits()):
+        for build in derived_builds(store, counts, doomed.first_commits()):
             rewriter.empty_build(build)
             emptied.setdefault(build.table, []).append(build.snapshot_id)
         journal = Journal(
