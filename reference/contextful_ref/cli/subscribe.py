@@ -6,7 +6,7 @@ import time
 
 from contextful_ref.cli.options import open_project
 from contextful_ref.errors import ContextfulError
-from contextful_ref.store.notifications import notification, position, runs_after
+from contextful_ref.store.notifications import notification, runs_after
 from contextful_ref.store.state import Store
 
 _POLL_SECONDS = 0.05
@@ -28,16 +28,18 @@ def run(options: argparse.Namespace) -> None:
         table, _, at = flag.rpartition("=")
         if table not in after:
             raise ContextfulError(f"--after takes a watched TABLE=RUN/NODE, not `{flag}`")
+        if after[table] not in (None, at):
+            raise ContextfulError(f"--after gives `{table}` two positions")
         after[table] = at
     for table in after.keys() - project.manifest.tables.keys():
         store.landed_state(table)
     while True:
-        pending = [
-            run for name, at in after.items() for run in runs_after(name, store.state(name), at)
-        ]
+        states = {name: store.state(name) for name in after}
+        # Every position is checked before the first line is printed.
+        pending = [run for name in after for run in runs_after(name, states[name], after[name])]
         for committed in pending:
-            print(json.dumps(notification(committed)), flush=True)
-            after[committed.table] = position(committed)
+            print(json.dumps(notification(committed, states[committed.table])), flush=True)
+            after[committed.table] = committed.position
         # spec: read.subscribe.operator-verb
         if not options.follow:
             return

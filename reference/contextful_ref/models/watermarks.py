@@ -7,7 +7,6 @@ from typing import Any
 from contextful_ref.clock import format_instant, parse_duration
 from contextful_ref.manifest.model_blocks import Model
 from contextful_ref.read.relation import Stored
-from contextful_ref.store.notifications import position
 from contextful_ref.store.records import Build, Run, Snapshot
 from contextful_ref.store.state import Store
 
@@ -33,7 +32,7 @@ def _commits_read(stored: Stored) -> Sequence[Run | Snapshot]:
 def _read_of(stored: Stored) -> dict[str, Any]:
     files = stored.files
     # spec: run.model.watermark-digest
-    lines = "".join(f"{name}\n" for name in sorted(map(position, files.runs)))
+    lines = "".join(f"{name}\n" for name in sorted(run.position for run in files.runs))
     return {
         "snapshot_id": files.snapshot and files.snapshot.snapshot_id,
         "through": max((commit.commit_seq for commit in files.commits), default=0),

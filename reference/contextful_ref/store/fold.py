@@ -133,7 +133,8 @@ def _publish(
             created_at=format_instant(now),
             # spec: store.fold.includes-runs
             commit_seq=state.commit_seq,
-            includes_runs=tuple(f"{run.run_id}/{run.node_id}" for run in state.unfolded),
+            includes_runs=tuple(run.position for run in state.unfolded),
+            last_run=state.last_run,
             primary_key=row_key(table),
             order_by=table.order_by,
             row_count=sum(parts.values()),

@@ -13,10 +13,6 @@ MAX_PENDING = 1000
 Positions = dict[str, str | None]
 
 
-def position(run: Run) -> str:
-    return f"{run.run_id}/{run.node_id}"
-
-
 def runs_after(table: str, state: TableState, after: str | None) -> Sequence[Run]:
     # spec: read.subscribe.durable-source, read.subscribe.after-commit, read.subscribe.commit-order
     runs = state.runs
@@ -24,13 +20,17 @@ def runs_after(table: str, state: TableState, after: str | None) -> Sequence[Run
         return runs
     # A subscriber is usually near the end.
     for place in reversed(range(len(runs))):
-        if position(runs[place]) == after:
+        if runs[place].position == after:
             # spec: read.subscribe.resume
             return runs[place + 1 :]
     # The last run to be collected still marks a place from which nothing is missed.
-    if state.snapshots and after in state.snapshots[-1].includes_runs[-1:]:
-        return state.runs_after(state.snapshots[-1])
-    oldest = f"the oldest is `{position(runs[0])}`" if runs else "it has none; give no position"
+    start = state.history_start
+    if start and after == start.last_run:
+        return state.runs_after(start)
+    # Both are named when they differ, since resuming at the first kept run would skip it.
+    usable = [start.last_run] if start and start.last_run else []
+    usable = list(dict.fromkeys([*usable, *(run.position for run in runs[:1])]))
+    oldest = f"the oldest is `{'`, then `'.join(usable)}`" if usable else "give no position"
     # spec: read.subscribe.position-unavailable
     raise Refusal(
         "SubscriptionPositionUnavailable",
@@ -38,7 +38,11 @@ def runs_after(table: str, state: TableState, after: str | None) -> Sequence[Run
     )
 
 
-def notification(run: Run) -> dict[str, Any]:
+def notification(run: Run, state: TableState) -> dict[str, Any]:
+    # A run can be dated before a fold that it missed. Once that fold's past is collected, the
+    # run's own instant is no longer answerable, and the fold's is the first that covers it.
+    start = state.history_start
+    as_of = start.created_at if start and start.instant > run.instant else run.committed_at
     # spec: read.subscribe.no-content
     return {
         "type": "notification",
@@ -48,7 +52,7 @@ def notification(run: Run) -> dict[str, Any]:
         "node_id": run.node_id,
         "committed_at": run.committed_at,
         # spec: read.subscribe.frontier-covers-run
-        "frontier": {"as_of": run.committed_at, "commit_seq": run.commit_seq},
+        "frontier": {"as_of": as_of, "commit_seq": run.commit_seq},
     }
 
 
@@ -62,8 +66,8 @@ def poll(
     ]
     delivered = pending[:MAX_PENDING]
     # spec: read.subscribe.tool-poll
-    positions.update((run.table, position(run)) for run in delivered)
-    messages = [notification(run) for run in delivered]
+    positions.update((run.table, run.position) for run in delivered)
+    messages = [notification(run, states[run.table]) for run in delivered]
     if len(pending) > MAX_PENDING:
         messages.append({"type": "overrun", "positions": positions})
     return messages, positions

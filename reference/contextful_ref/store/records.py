@@ -72,6 +72,10 @@ class Run(Commit, frozen=True, kw_only=True):
         return parse_instant(self.committed_at)
 
     @property
+    def position(self) -> str:
+        return f"{self.run_id}/{self.node_id}"
+
+    @property
     def directory(self) -> str:
         return f"{layout.table_directory(self.table)}/{layout.RUNS}/{self.run_id}/{self.node_id}"
 
@@ -94,6 +98,7 @@ class Snapshot(Commit, frozen=True, kw_only=True):
     parent: str | None
     created_at: str
     includes_runs: tuple[str, ...]
+    last_run: str | None = None  # the position of the run at `commit_seq`, which outlasts that run
     primary_key: tuple[str, ...]
     order_by: str
     build: Build | None = None

@@ -59,15 +59,12 @@ def _files_as_of(state: TableState, as_of: int) -> Files:
             "StoreAsOfUnretained",
             f"the builds of `{snapshot.table}` before {later[0].created_at} have been collected",
         )
-    if snapshot is None and state.snapshots:
-        oldest = state.snapshots[-1]
-        runs_kept = len(state.runs) - len(state.runs_after(oldest))
-        # spec: store.bound-time.as-of-unretained
-        if oldest.parent is not None or runs_kept < len(oldest.includes_runs):
-            raise Refusal(
-                "StoreAsOfUnretained",
-                f"the history of `{oldest.table}` before {oldest.created_at} has been collected",
-            )
+    # spec: store.bound-time.as-of-unretained
+    if snapshot is None and (oldest := state.history_start):
+        raise Refusal(
+            "StoreAsOfUnretained",
+            f"the history of `{oldest.table}` before {oldest.created_at} has been collected",
+        )
     # spec: store.bound-time.as-of
     return Files(snapshot, tuple(run for run in state.runs_after(snapshot) if run.instant <= as_of))
 

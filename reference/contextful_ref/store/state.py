@@ -57,6 +57,23 @@ class TableState:
         newest = (*self.runs[-1:], *self.snapshots[:1])
         return max((commit.commit_seq for commit in newest), default=0)
 
+    @property
+    def last_run(self) -> str | None:
+        """The position of the newest run, even if it has been collected."""
+        if self.runs:
+            return self.runs[-1].position
+        return self.snapshot.last_run if self.snapshot else None
+
+    @cached_property
+    def history_start(self) -> Snapshot | None:
+        """The oldest snapshot, once something before it has been collected."""
+        if not self.snapshots:
+            return None
+        oldest = self.snapshots[-1]
+        runs_kept = len(self.runs) - len(self.runs_after(oldest))
+        collected = oldest.parent is not None or runs_kept < len(oldest.includes_runs)
+        return oldest if collected else None
+
     @cached_property
     def unfolded(self) -> tuple[Run, ...]:
         return self.runs_after(self.snapshot)
