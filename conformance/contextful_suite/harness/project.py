@@ -15,7 +15,7 @@ from contextful_suite.harness.client import StdioClient, shake_hands
 from contextful_suite.harness.errors import WrongAnswer
 from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
 from contextful_suite.harness.output import Output
-from contextful_suite.harness.process import Host, Launch
+from contextful_suite.harness.process import Child, Host, Launch
 from contextful_suite.harness.transcript import Exchange
 
 NODE = "node-a"
@@ -92,6 +92,10 @@ class Project:
         if output.status == 0:
             raise WrongAnswer("a refusal", "exit status 0")
         return output
+
+    def start(self, *arguments: str | Path, variables: Variables | None = None) -> Child:
+        """Start a verb without waiting for it: to follow its output, or to kill it part-way."""
+        return self._host.start(self.launch(*arguments, variables=variables))
 
     def launch(
         self,
