@@ -1,10 +1,13 @@
 """Twin worlds: whatever a caller asks, what it may not see makes no difference to the outcome."""
 
+from dataclasses import replace
+
 import pytest
 
 from contextful_suite import (
     Answer,
     Probe,
+    advisory,
     duckdb_dialect,
     requirement,
     shared_twins,
@@ -90,6 +93,49 @@ def test_every_tool_shows_the_same_rows_and_cells(twins, table, caller, visible)
 @pytest.mark.parametrize(("table", "caller"), [each[:2] for each in RESTRICTED.values()])
 def test_no_tool_tells_the_twins_apart(twins, table, caller):
     twins.agree(caller, content_probes(table) + derived_probes(table))
+
+
+def time_probes(table):
+    """The calls of the time profile, which a target may lack though it claims restriction."""
+    reads = content_probes(table) + derived_probes(table)[:1]
+    # Row 2 of the first run is hidden or absent, and only the second twin has a second run.
+    cited = [("r1", 0), ("r1", 2), ("r1", 999), ("r2", 0)]
+    return [
+        *(replace(read, arguments={**read.arguments, "as_of": "2030-01-01"}) for read in reads),
+        *(Probe("context.reference", {"table": table, "run": r, "seq": n}) for r, n in cited),
+    ]
+
+
+@requirement("authority.compose.complete-mediation", "store.bound-time.beneath-enforcement")
+@pytest.mark.parametrize(("table", "caller"), [each[:2] for each in RESTRICTED.values()])
+def test_no_bound_or_citation_tells_the_twins_apart(twins, table, caller):
+    twins.agree(caller, time_probes(table))
+
+
+@requirement("authority.compose.complete-mediation", "read.lineage.withheld-count")
+@advisory("this project")
+def test_lineage_tells_the_twins_apart_by_its_count_alone(twins):
+    twins.agree("outsider", [Probe("context.lineage", {}, discloses=("withheld",))])
+
+
+@requirement("authority.compose.complete-mediation", "read.subscribe.no-content")
+@pytest.mark.parametrize("table", ["staff", "patients"])
+def test_a_notification_tells_nothing_of_hidden_cells(twins, table):
+    # That a run committed is disclosed, so these are the tables with the same runs in both twins.
+    twins.agree("outsider", [Probe("context.subscribe", {"tables": [table]})])
+
+
+@requirement("authority.refuse.ungranted-table", "read.subscribe.ungranted-table")
+@pytest.mark.parametrize("table", ["payroll", "ordered"])
+def test_an_ungranted_table_is_cited_and_watched_as_where_it_does_not_exist(twins, table):
+    twins.agree(
+        "outsider",
+        [
+            Probe("context.reference", {"table": table, "run": "r1", "seq": 0}, refused=True),
+            Probe("context.subscribe", {"tables": [table]}, refused=True),
+            Probe("context.subscribe", {"tables": [table], "after": {table: "r9/x"}}, refused=True),
+        ],
+    )
 
 
 @requirement("authority.compose.complete-mediation")

@@ -11,7 +11,7 @@ from contextful_ref.manifest.blocks import Table
 from contextful_ref.quoting import fold, identifier
 from contextful_ref.read.bounds import Bound, Bounds
 from contextful_ref.store.rows import instant_sql, row_key
-from contextful_ref.store.schema import Columns
+from contextful_ref.store.schema import NEVER_LANDED, Columns
 from contextful_ref.store.state import TableState
 from contextful_ref.store.types import BOOLEAN, FLOAT64, Column
 
@@ -142,6 +142,9 @@ def beyond_horizon(state: TableState, columns: Columns, horizon: int | None) -> 
         return frozenset()
     # spec: read.horizon.late-columns
     late = {name for name, instant in state.first_landed_at.items() if instant > horizon}
+    if late and late == state.first_landed_at.keys():
+        # Nothing had landed by then, so the table must look like one in which nothing has.
+        late |= {c.name for c in columns} - {c.name for c in NEVER_LANDED}
     return frozenset(fold(c.name) for c in columns if c.name in late or c.name in _ENGINE_STAMPS)
 
 
