@@ -27,9 +27,9 @@ def schema_violations(payload, name):
     return [error.message for error in Draft202012Validator(schema).iter_errors(payload)]
 
 
-def listed_paths(caller, table):
+def listed_paths(caller, table, **bounds):
     """The paths that `context.files` gives for a table: the longest cell of each of its rows."""
-    rows = [[str(cell) for cell in row] for row in caller.call("context.files").rows]
+    rows = [[str(cell) for cell in row] for row in caller.call("context.files", **bounds).rows]
     return [max(row, key=len) for row in rows if any(table in cell for cell in row)]
 
 

@@ -13,9 +13,9 @@ library = shared_world("library")
 TEXTS = "SELECT text FROM notes"
 
 
-def warm(caller, sql, expected):
+def warm(caller, sql, expected, **bounds):
     for _ in range(5):
-        assert caller.query(sql).rows == unordered(expected)
+        assert caller.query(sql, **bounds).rows == unordered(expected)
 
 
 @requirement("read.cache.session-pool")
@@ -30,6 +30,19 @@ def test_a_change_to_any_granted_table_ends_a_session_s_reuse(worlds):
     warm(caller, TEXTS, [["first"]])
 
     assert caller.query("SELECT text, tag FROM notes, tags").rows == [["first", "red"]]
+
+
+@requirement("read.cache.session-pool", "read.register.bound-arguments")
+def test_a_session_is_not_reused_under_other_bounds(worlds):
+    reader = worlds.shared("vintages").caller("reader")
+    sql = "SELECT label FROM gdp WHERE label LIKE 'q1%'"
+
+    warm(reader, sql, [["q1 final"]])
+    warm(reader, sql, [], as_of="2024-12-31")
+    warm(reader, sql, [["q1 advance"]], available_as_of="2024-05-01")
+    warm(reader, sql, [["q1 second"]], available_as_of="2024-06-01")
+    warm(reader, sql, [], valid_as_of="2023-01-01")
+    warm(reader, sql, [["q1 final"]])
 
 
 @requirement("read.cache.session-pool")

@@ -64,6 +64,25 @@ def test_another_statement_parameter_or_ceiling_misses(reader):
     assert [len(reader.query(TEXTS, limit=limit).rows) for limit in (1, 2)] == [1, 2]
 
 
+@requirement("read.cache.result-key", "read.register.bound-arguments")
+def test_another_bound_or_vintage_misses(worlds):
+    world = worlds.shared("vintages")
+    reader = world.listen(result_cache_bytes=BUDGET).client(world.caller("reader"))
+    sql = "SELECT label FROM gdp WHERE series = 'us'"
+
+    for arguments, labels in (
+        ({}, ["q1 final", "q2 advance"]),
+        ({"vintage": "first"}, ["q1 advance", "q2 advance"]),
+        ({"vintage": "first", "as_of": "2025-01-01T10:05:00Z"}, ["q1 mistyped", "q2 advance"]),
+        ({"valid_as_of": "2024-02-01"}, ["q1 final"]),
+        ({"valid_as_of": "2023-02-01"}, []),
+        ({"available_as_of": "2024-05-01"}, ["q1 advance"]),
+        ({"available_as_of": "2024-06-01"}, ["q1 second"]),
+    ):
+        assert twice(reader, sql, **arguments) == [False, True], arguments
+        assert reader.query(sql, **arguments).column("label") == unordered(labels)
+
+
 @requirement("read.cache.result-key")
 def test_another_token_subject_grant_zone_or_incognito_state_misses(cached, listener):
     parent = cached.credential(tables=["*"])

@@ -1,11 +1,13 @@
 """disclosure.record: what a read leaves in the audit chain, and how it is queried."""
 
+import json
+import re
 import signal
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from contextful_suite import Answer, exactly, requirement, unordered
+from contextful_suite import Answer, advisory, exactly, requirement, unordered
 from contextful_suite.checks.audit_chain import (
     FOLDER,
     NOTE,
@@ -16,6 +18,7 @@ from contextful_suite.checks.audit_chain import (
     segment_files,
 )
 from contextful_suite.checks.credentials import values_under
+from contextful_suite.checks.store_files import contents, snapshot_folder
 
 SUBJECT = {
     "on_behalf_of": "user://analyst",
@@ -50,8 +53,44 @@ def unrecordable(cli):
     return server
 
 
+def digests_in(attributes):
+    return set(re.findall(r"[\w+/-]{32,}", json.dumps(attributes)))
+
+
 def audit_query(cli, sql):
     return Answer(cli.succeed(*auditing(cli, "query", "--sql", sql)).json)
+
+
+@requirement("disclosure.record.bound-entry")
+def test_a_bounded_read_records_its_bounds_snapshot_text_and_response(cli):
+    sql = "SELECT max(note) AS last_in_order FROM notes"
+    land_a_note(cli)
+    cli.fold("notes")
+    server = cli.mcp(cli.mint())
+
+    answers = [server.query(sql, as_of="2199-01-01T00:00:00Z").cell for _ in range(2)]
+    cli.land("notes", [{"note": "later"}])
+    answers.append(server.query(sql, as_of="2199-01-01T00:00:00Z").cell)
+
+    first, repeated, changed = reads(cli)
+    # An entry may hold the text by reference, so that an erasure can remove it.
+    audit_files = contents(cli.directory / FOLDER, "*").values()
+    assert answers == ["kept", "kept", "later"]
+    assert "2199-01-01T00:00:00" in json.dumps(first)
+    assert snapshot_folder(cli, "notes").name in json.dumps(first)
+    assert any(sql.encode() in content for content in audit_files)
+    # Its key and algorithm are free, so the digest is known by following the response.
+    assert (digests_in(first) & digests_in(repeated)) - digests_in(changed) != set()
+
+
+@requirement("disclosure.record.bound-entry")
+@advisory("upstream code")
+def test_an_entry_holds_the_bounds_as_the_answer_echoed_them(cli):
+    land_a_note(cli)
+
+    answer = cli.mcp(cli.mint()).query(NOTE, as_of="2199-01-01")
+
+    assert reads(cli)[-1]["contextful.bounds"] == answer["contextful.bounds"]
 
 
 @requirement("disclosure.record.read-entry")

@@ -153,7 +153,7 @@ def test_a_key_or_ordering_column_must_exist(cli, block, identifier):
 
 
 @requirement("store.declare.key-unknown")
-def test_a_nested_column_cannot_key_order_cluster_or_partition_a_table(cli):
+def test_a_nested_column_cannot_key_order_cluster_partition_or_date_a_table(cli):
     rows, types = [{"id": "a", "tags": ["red"]}], {"tags": "list<utf8>"}
 
     for block in (
@@ -161,6 +161,7 @@ def test_a_nested_column_cannot_key_order_cluster_or_partition_a_table(cli):
         {"primary_key": ["id"], "order_by": "tags"},
         {"cluster_by": ["tags"]},
         {"partition_by": ["tags"]},
+        {"valid_time": {"from": "tags"}},
     ):
         cli.declare({"notes": {**block, "columns": types}})
         assert "StoreNestedKeyColumn" in cli.refusal(*cli.landing("notes", rows)).identifiers
@@ -189,6 +190,14 @@ def test_a_replacing_run_displaces_a_snapshot_too(worlds):
     answer = world.credential(tables=["stock"]).query("SELECT id FROM stock")
 
     assert answer.column("id") == ["landed"]
+
+
+@requirement("store.declare.replace-frontier", "store.bound-time.as-of")
+def test_as_of_reads_the_run_that_was_newest_then(reader):
+    sql = "SELECT id FROM replaced"
+
+    assert reader.query(sql, as_of="2024-01-01T02:05:00Z").column("id") == unordered(["a", "b"])
+    assert reader.query(sql, as_of="2024-01-01T02:10:00Z").column("id") == unordered(["b", "c"])
 
 
 @requirement("store.declare.replace-frontier")

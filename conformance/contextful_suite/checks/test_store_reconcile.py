@@ -54,6 +54,14 @@ def test_a_column_stays_when_later_runs_leave_it_out(reader):
     assert {"id", "city", "river", "bridge"} <= set(columns)
 
 
+@requirement("store.reconcile.additive", "store.bound-time.as-of")
+def test_a_column_exists_under_a_bound_from_before_it_landed(reader):
+    sql = "SELECT id, bridge FROM reordered"
+
+    assert reader.query(sql, as_of="2024-01-01T01:30:00Z").rows == [["a", None]]
+    assert reader.query(sql, as_of="2023-01-01").rows == []
+
+
 @requirement("store.reconcile.no-invented-column")
 def test_a_column_that_never_landed_does_not_exist(reader):
     answer = reader.query("SELECT * FROM reordered")

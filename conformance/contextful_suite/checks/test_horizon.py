@@ -1,0 +1,192 @@
+"""read.horizon: a credential that lives in a simulated present."""
+
+import json
+
+from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
+from contextful_suite.checks.payloads import listed_paths
+
+vintages = shared_world("vintages")
+reader = shared_caller("vintages", "reader")
+backtester = shared_caller("vintages", "backtester")
+
+HORIZON = "2024-06-01T00:00:00Z"
+JUST_AFTER = "2024-06-01T00:00:00.000001Z"
+ECHO = {"available_as_of": "2024-06-01T00:00:00.000000000Z", "inclusive": True}
+NEWS = "SELECT id FROM news"
+KNOWN = ["april", "may", "on the dot"]
+STAMPS = {"_ingested_at", "_commit_seq"}
+
+
+def news(caller, **bounds):
+    return caller.query(NEWS, **bounds).column("id")
+
+
+def described_columns(caller, table):
+    return {column["name"] for column in caller.describe(table)["columns"]}
+
+
+def preview_of_eventful(caller):
+    [path] = listed_paths(caller, "eventful")
+    return caller.call("context.file", path=path)
+
+
+@requirement("authority.grant.horizon")
+def test_a_horizon_is_the_default_and_the_latest_availability_bound(backtester, reader):
+    refusal = backtester.refusal(NEWS, available_as_of=JUST_AFTER)
+
+    assert news(backtester) == unordered(KNOWN)
+    assert news(backtester, available_as_of=HORIZON) == unordered(KNOWN)
+    assert news(backtester, available_as_of="2024-04-15") == ["april"]
+    assert refusal.identifier == "ReadBoundExceedsHorizon"
+    assert "just after" in news(reader, available_as_of=JUST_AFTER)
+
+
+@requirement("authority.grant.horizon", "read.horizon.exceeds-horizon")
+def test_commit_time_and_valid_time_may_lie_beyond_the_horizon(backtester):
+    answer = backtester.query("SELECT label FROM gdp", as_of="2026-01-01", valid_as_of="2026-01-01")
+
+    assert answer.column("label") == unordered(["q1 second", "uk only"])
+
+
+@requirement("read.horizon.credential-horizon")
+def test_the_earliest_horizon_of_several_grants_binds_them_all(vintages):
+    early = {"tables": ["gdp"], "horizon": "2024-05-15T00:00:00Z"}
+    late = {"tables": ["news"], "horizon": HORIZON}
+
+    for grants in ([early, late], [late, early]):
+        assert news(vintages.credential(grants=grants)) == unordered(["april", "may"])
+
+
+@requirement("read.horizon.credential-horizon")
+def test_a_child_is_held_to_the_earlier_horizon_that_it_adds(vintages, backtester):
+    child = vintages.attenuate(backtester, horizon="2024-05-15T00:00:00Z")
+
+    assert news(child) == unordered(["april", "may"])
+    assert child.refusal(NEWS, available_as_of=HORIZON).identifier == "ReadBoundExceedsHorizon"
+
+
+@requirement("read.horizon.inherited-bound")
+def test_a_call_without_a_bound_reads_at_the_horizon_and_says_so(backtester):
+    for answer, expected in (
+        (backtester.query(NEWS), KNOWN),
+        (backtester.call("all_news"), KNOWN),
+        (backtester.call("context.execute_query", id="all_news"), KNOWN),
+        (preview_of_eventful(backtester), ["a"]),
+    ):
+        assert answer.column("id") == unordered(expected)
+        assert answer["contextful.bounds"] == exactly(ECHO)
+
+
+@requirement("read.horizon.inherited-bound")
+def test_an_as_of_join_stops_at_the_horizon(backtester, reader):
+    sql = """
+        SELECT g.label
+        FROM (SELECT 'us' AS series, TIMESTAMPTZ '2024-07-15T00:00:00Z' AS decided_at) d
+        ASOF JOIN gdp g ON d.series = g.series AND d.decided_at >= g.published_at"""
+
+    assert backtester.query(sql).cell == "q1 second"
+    assert reader.query(sql).cell == "q1 final"
+
+
+@requirement("read.horizon.inherited-bound")
+def test_a_table_without_availability_is_listed_but_cannot_be_read(backtester):
+    refusal = backtester.refusal("SELECT id FROM plain")
+
+    assert refusal.identifier == "StoreAvailableTimeUndeclared"
+    assert "plain" in [entry["table"] for entry in backtester.describe()["tables"]]
+    assert listed_paths(backtester, "quiet") != []
+
+
+@requirement("read.horizon.null-bound")
+def test_a_null_bound_inherits_the_horizon(backtester):
+    for tool, arguments in (("context.query", {"sql": NEWS}), ("all_news", {})):
+        answer = backtester.call(tool, **arguments, available_as_of=None)
+        assert answer.column("id") == unordered(KNOWN)
+        assert answer["contextful.bounds"] == exactly(ECHO)
+
+
+@requirement("read.horizon.exceeds-horizon")
+def test_a_later_availability_bound_is_refused_by_name_on_each_tool(backtester):
+    [path] = listed_paths(backtester, "eventful")
+
+    for tool, arguments in {
+        "context.query": {"sql": NEWS},
+        "context.execute_query": {"id": "all_news"},
+        "all_news": {},
+        "context.describe": {"table": "news"},
+        "context.file": {"path": path},
+        "context.reference": {"table": "news", "run": "r1", "seq": 0},
+    }.items():
+        backtester.call(tool, **arguments, available_as_of="2024-06-01T01:00:00+02:00")
+        for later in (JUST_AFTER, "2024-05-31T23:00:00-02:00", "2024-06-02"):
+            refusal = backtester.call_refusal(tool, **arguments, available_as_of=later)
+            assert refusal.identifier == "ReadBoundExceedsHorizon", (tool, later)
+            assert "available_as_of" in refusal.text
+
+
+@requirement("read.horizon.exceeds-horizon")
+@advisory("upstream code")
+def test_a_date_is_compared_with_the_horizon_by_its_end(backtester):
+    refusal = backtester.refusal(NEWS, available_as_of="2024-06-01")
+
+    assert refusal.identifier == "ReadBoundExceedsHorizon"
+    assert news(backtester, available_as_of="2024-05-31") == unordered(["april", "may"])
+    assert news(backtester, available_as_of=HORIZON) == unordered(KNOWN)
+
+
+@requirement("read.horizon.engine-stamps")
+def test_the_stamps_of_landing_are_neither_returned_nor_described(backtester, reader):
+    for columns in (
+        set(backtester.query("SELECT * FROM eventful").columns),
+        set(preview_of_eventful(backtester).columns),
+        described_columns(backtester, "eventful"),
+    ):
+        assert columns & STAMPS == set()
+        assert columns >= {"_run_id", "_row_seq"}
+    assert set(reader.query("SELECT * FROM eventful", available_as_of=HORIZON).columns) >= STAMPS
+
+
+@requirement("read.horizon.engine-stamps")
+def test_the_stamps_of_landing_cannot_be_selected_filtered_or_sorted_on(backtester):
+    for sql in (
+        "SELECT {} FROM eventful",
+        "SELECT id FROM eventful WHERE {} IS NOT NULL",
+        "SELECT id FROM eventful ORDER BY {}",
+    ):
+        assert len(backtester.query(sql.format("_row_seq")).rows) == 1
+        for stamp in sorted(STAMPS):
+            backtester.refusal(sql.format(stamp))
+
+
+@requirement("read.horizon.engine-stamps")
+def test_a_description_is_that_of_a_table_in_which_nothing_happened_later(vintages, backtester):
+    quiet, eventful = backtester.describe("quiet"), backtester.describe("eventful")
+
+    assert int(eventful["row_count"]) == 1
+    for member in ("bytes", "estimated_tokens", "lexicon", "example_queries"):
+        assert eventful[member] == quiet[member], member
+    assert vintages.values["secret"] not in eventful.text
+
+
+@requirement("read.horizon.late-columns")
+def test_a_column_that_first_landed_after_the_horizon_does_not_exist(backtester, reader):
+    backtester.refusal("SELECT rumour FROM news")
+    backtester.refusal("SELECT id FROM news WHERE rumour IS NULL")
+
+    assert "rumour" not in backtester.query("SELECT * FROM news").columns
+    assert "rumour" not in json.dumps(backtester.describe("news").payload)
+    assert "rumour" in reader.query("SELECT * FROM news", available_as_of=HORIZON).columns
+
+
+@requirement("read.horizon.late-columns")
+def test_a_column_dates_from_the_earliest_availability_in_its_first_batch(backtester):
+    assert backtester.query("SELECT tone FROM news WHERE tone IS NOT NULL").cell == "dry"
+    assert "tone" in described_columns(backtester, "news")
+
+
+@requirement("read.horizon.late-columns")
+def test_a_column_landed_before_availability_was_declared_dates_from_its_commit(backtester):
+    answer = backtester.query("SELECT * FROM retrofitted")
+
+    assert answer.column("id") == unordered(["a", "b"])
+    assert "addendum" not in answer.columns

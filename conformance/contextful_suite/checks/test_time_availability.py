@@ -1,0 +1,237 @@
+"""store.available-time: when a value became public, and which release a read sees."""
+
+import pytest
+
+from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
+
+reader = shared_caller("vintages", "reader")
+
+AVAILABLE = {"available_time": {"column": "published_at"}}
+VINTAGE = {**AVAILABLE, "primary_key": ["id"], "content_hash_column": "hash"}
+GDP_FIRST_RUN = "2025-01-01T10:05:00Z"
+unfolded_and_folded = pytest.mark.parametrize(
+    "commit", [{"as_of": "2025-01-01T10:15:00Z"}, {}], ids=["unfolded", "folded"]
+)
+
+
+def news(reader, bound):
+    return reader.query("SELECT id FROM news", available_as_of=bound).column("id")
+
+
+def releases(reader, **arguments):
+    return reader.query("SELECT label FROM gdp", **arguments).column("label")
+
+
+def published_at(reader, table, name, instant):
+    """Whether a row's availability is that instant, however the target writes timestamps."""
+    sql = f"SELECT published_at = TIMESTAMPTZ '{instant}' FROM {table} WHERE id = '{name}'"
+    return reader.query(sql).cell is True
+
+
+def flags(reader, column):
+    return dict(reader.query(f"SELECT id, {column} FROM surveys").rows)
+
+
+@requirement("store.available-time.declaration")
+def test_a_date_lands_as_the_midnight_that_ends_it_in_the_declared_zone(reader):
+    assert published_at(reader, "filings", "winter", "2024-01-16T05:00:00Z")
+    assert published_at(reader, "filings", "clocks change", "2024-03-11T04:00:00Z")
+    assert published_at(reader, "prices", "before both", "2024-01-11T00:00:00Z")
+
+
+@requirement("store.available-time.declaration")
+def test_an_instant_lands_as_a_timestamp_without_being_typed(reader):
+    # Text would come back in the offset that it was written in.
+    cell = reader.query("SELECT published_at FROM filings WHERE id = 'exact'").cell
+
+    assert cell.startswith("2024-07-15T07:30:00")
+
+
+@requirement("store.available-time.lag-fill")
+def test_a_missing_availability_is_the_end_or_start_plus_the_lag_of_the_class(reader):
+    assert published_at(reader, "surveys", "from end", "2024-02-03T00:00:00Z")
+    assert published_at(reader, "surveys", "from start", "2024-05-01T00:00:00Z")
+    assert published_at(reader, "surveys", "first live", "2024-03-01T00:00:00Z")
+    assert flags(reader, "_available_imputed") == exactly(
+        {"from end": True, "from start": True, "before live": None, "first live": None}
+    )
+
+
+@requirement("store.available-time.live-since")
+def test_rows_available_strictly_before_live_recording_are_flagged(reader):
+    assert flags(reader, "_available_reconstructed") == exactly(
+        {"from end": True, "from start": None, "before live": True, "first live": None}
+    )
+
+
+@requirement("store.available-time.live-since")
+def test_a_producer_cannot_set_either_flag(cli):
+    availability = {
+        "column": "published_at",
+        "live_since": "2024-01-01T00:00:00Z",
+        "lag": {"class_column": "kind", "classes": {"slow": "30d"}},
+    }
+    valid = {"valid_time": {"from": "since"}, "columns": {"since": "timestamp"}}
+    row = {"kind": "slow", "since": "2024-04-01T00:00:00Z", "published_at": "2024-05-01T00:00:00Z"}
+    cli.declare({"surveys": {**valid, "available_time": availability}})
+    cli.land("surveys", [row])
+
+    # Refusing the row and overwriting its flag both meet the clause.
+    for flag in ("_available_reconstructed", "_available_imputed"):
+        cli.run(*cli.landing("surveys", [{**row, flag: True}]))
+    stored = cli.query("SELECT DISTINCT _available_reconstructed, _available_imputed FROM surveys")
+
+    assert stored.rows == [[None, None]]
+
+
+@requirement("store.available-time.available-as-of")
+def test_rows_public_by_the_bound_are_kept_although_they_landed_after_it(reader):
+    assert news(reader, "2024-03-31T23:59:59Z") == []
+    assert news(reader, "2024-05-31T23:59:59.999999Z") == unordered(["april", "may"])
+    assert news(reader, "2024-06-01T02:00:00+02:00") == unordered(["april", "may", "on the dot"])
+
+
+@requirement("store.available-time.available-as-of")
+@advisory("inferred")
+def test_a_date_leaves_out_what_appeared_at_its_closing_midnight(reader):
+    assert news(reader, "2024-05-31") == unordered(["april", "may"])
+    assert news(reader, "2024-06-01") == unordered(["april", "may", "on the dot", "just after"])
+
+
+@requirement("store.available-time.available-as-of")
+def test_the_three_bounds_combine(reader):
+    first_quarter = {"valid_as_of": "2024-02-01T00:00:00Z"}
+    june = {"available_as_of": "2024-06-15T00:00:00Z"}
+
+    assert releases(reader, **first_quarter, available_as_of="2024-12-01T00:00:00Z") == unordered(
+        ["q1 final", "uk only"]
+    )
+    assert releases(reader, **first_quarter, **june, as_of=GDP_FIRST_RUN) == unordered(
+        ["q1 mistyped", "uk only"]
+    )
+    assert releases(reader, **june, valid_as_of="2023-12-01T00:00:00Z") == []
+
+
+@requirement("store.available-time.bound-echo")
+def test_the_availability_bound_is_echoed_and_the_vintage_is_not(reader):
+    sql = "SELECT label FROM gdp"
+
+    instant = reader.query(sql, available_as_of="2024-06-01T02:00:00+02:00", vintage="first")
+    date = reader.query(sql, available_as_of="2024-05-31", as_of=GDP_FIRST_RUN)
+
+    echo = {"available_as_of": "2024-06-01T00:00:00.000000000Z"}
+    assert instant["contextful.bounds"] == exactly({**echo, "inclusive": True})
+    assert date["contextful.bounds"] == exactly(
+        {**echo, "as_of": "2025-01-01T10:05:00.000000000Z", "inclusive": False}
+    )
+    assert "contextful.bounds" not in reader.query(sql, vintage="first")
+
+
+@requirement("store.available-time.undeclared")
+def test_a_table_without_availability_is_refused_by_name_wherever_it_is_read(reader):
+    assert news(reader, "2024-04-15") == ["april"]
+    for sql in ("SELECT id FROM plain", "SELECT id FROM news WHERE id IN (SELECT id FROM plain)"):
+        refusal = reader.refusal(sql, available_as_of="2024-04-15")
+        assert refusal.identifier == "StoreAvailableTimeUndeclared", sql
+        assert "plain" in refusal.text
+
+
+@requirement("store.available-time.undeclared")
+def test_one_row_of_unknown_availability_fails_the_whole_landing(cli):
+    dated = {"id": "dated", "published_at": "2024-05-01T00:00:00Z"}
+    cli.declare({"bulletins": AVAILABLE})
+    cli.land("bulletins", [{**dated, "id": "kept"}])
+
+    for rows in ([dated, {"id": "null", "published_at": None}], [{"id": "absent"}]):
+        refusal = cli.refusal(*cli.landing("bulletins", rows, run="tuesday"))
+        assert "StoreAvailableTimeNull" in refusal.identifiers
+        assert "bulletins" in refusal.stderr
+        assert "tuesday" in refusal.stderr
+
+    assert cli.query("SELECT id FROM bulletins").column("id") == ["kept"]
+
+
+@requirement("store.available-time.vintage-rows")
+@unfolded_and_folded
+def test_a_read_sees_the_last_admitted_release_of_each_figure(reader, commit):
+    for bound, expected in (
+        ("2024-04-30T11:59:59Z", []),
+        ("2024-04-30T12:00:00Z", ["q1 advance"]),
+        ("2024-05-30T11:59:59.999999Z", ["q1 advance"]),
+        ("2024-05-30T12:00:00Z", ["q1 second", "uk only"]),
+        ("2024-07-01T00:00:00Z", ["q1 final", "uk only"]),
+        ("2024-08-01T00:00:00Z", ["q1 final", "q2 advance", "uk only"]),
+    ):
+        assert releases(reader, available_as_of=bound, **commit) == unordered(expected), bound
+    for vintage in ({}, {"vintage": "latest"}):
+        latest = releases(reader, **vintage, **commit)
+        assert latest == unordered(["q1 final", "q2 advance", "uk only"])
+
+
+@requirement("store.available-time.vintage-rows")
+@unfolded_and_folded
+def test_the_first_vintage_is_the_earliest_admitted_release(reader, commit):
+    first = {"vintage": "first", **commit}
+
+    assert releases(reader, **first) == unordered(["q1 advance", "q2 advance", "uk only"])
+    assert releases(reader, **first, available_as_of="2024-07-01") == unordered(
+        ["q1 advance", "uk only"]
+    )
+    assert releases(reader, **first, available_as_of="2024-04-01") == []
+
+
+@requirement("store.available-time.vintage-dedup-key")
+@unfolded_and_folded
+def test_only_a_row_with_the_same_key_period_and_release_supersedes(reader, commit):
+    seen = {
+        label
+        for day in ("2024-05-01", "2024-06-01", "2024-08-01")
+        for label in releases(reader, available_as_of=day, **commit)
+    }
+
+    assert seen == {"q1 advance", "q1 second", "q1 final", "q2 advance", "uk only"}
+
+
+@requirement("store.available-time.vintage-hash")
+def test_a_row_that_repeats_the_latest_release_is_dropped(reader):
+    sql = "SELECT id, label FROM polled"
+    originals = dict.fromkeys(("stored", "backdated", "batch", "reverted"), "original")
+
+    assert dict(reader.query(sql).rows) == {**originals, "reverted": "changed back"}
+    assert dict(reader.query(sql, vintage="first").rows) == originals
+
+
+@requirement("store.available-time.vintage-validation")
+def test_a_vintage_table_needs_a_hash_and_cannot_expire_rows(cli):
+    rows = [{"id": "a", "hash": "x", "published_at": "2024-05-01T00:00:00Z"}]
+    expiring = {"retain_rows": {"column": "_ingested_at", "age": "30d"}}
+
+    for block, identifier in (
+        ({**AVAILABLE, "primary_key": ["id"]}, "StoreVintageHashUndeclared"),
+        ({**VINTAGE, **expiring}, "StoreVintageRetainRows"),
+    ):
+        cli.declare({"figures": block})
+        assert identifier in cli.refusal(*cli.landing("figures", rows)).identifiers
+
+    # Without a key a table has no vintages, and neither rule applies.
+    cli.declare({"figures": VINTAGE, "bulletins": {**AVAILABLE, **expiring}})
+    cli.land("figures", rows)
+
+
+@requirement("store.available-time.adjustment-factors")
+def test_prices_are_scaled_by_the_later_factors_known_at_the_bound(reader):
+    def prices(**bound):
+        rows = reader.query("SELECT id, open, close, fee FROM prices", **bound).rows
+        return {name: figures for name, *figures in rows}
+
+    landed = {"before both": [80, 96, 8], "on the first": [40, 48, 8], "other ticker": [80, 96, 8]}
+
+    assert prices() == landed
+    assert prices(as_of="2025-06-01", valid_as_of="2025-06-01") == landed
+    assert prices(available_as_of="2024-02-09T23:59:59Z") == landed
+    assert prices(available_as_of="2024-02-10T00:00:00Z") == {**landed, "before both": [40, 48, 8]}
+    assert prices(available_as_of="2024-03-10T00:00:00Z") == {
+        **landed,
+        "before both": [10, 12, 8],
+        "on the first": [10, 12, 8],
+    }
