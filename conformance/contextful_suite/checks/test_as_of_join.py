@@ -1,0 +1,129 @@
+"""read.as-of-join: each driving row gets the figure that was known at its own instant."""
+
+import pytest
+
+from contextful_suite import (
+    Answer,
+    advisory,
+    duckdb_dialect,
+    requirement,
+    shared_caller,
+    shared_world,
+    unordered,
+)
+
+pytestmark = duckdb_dialect
+
+world = shared_world("as-of-join")
+analyst = shared_caller("as-of-join", "analyst")
+
+ON = "ON d.series = f.series AND d.decided >= f.published"
+
+
+def join(right="figures f", on=ON):
+    return f"SELECT d.id, f.value FROM decisions d ASOF LEFT JOIN {right} {on}"
+
+
+def matches(caller, sql=None, **arguments):
+    return dict(caller.query(sql or join(), **arguments).rows)
+
+
+@requirement("read.as-of-join.per-row-bound")
+def test_each_row_matches_the_latest_release_of_its_key_not_after_its_instant(analyst):
+    found = matches(analyst)
+
+    assert (found[1], found[5], found[6], found[7]) == (None, 3, 4, 9)
+    assert found[2] is not None
+
+
+@requirement("read.as-of-join.not-valid-time")
+def test_a_restatement_never_reaches_back_to_its_period(world, analyst):
+    found = matches(analyst)
+
+    assert world.values["restated"] not in (found[1], found[2], found[3])
+    assert 4 not in [found[id] for id in range(1, 6)]
+
+
+@requirement("read.as-of-join.not-valid-time")
+@advisory("this project")
+@pytest.mark.parametrize(
+    "sql",
+    [
+        join(on="ON d.series = f.series AND d.decided >= f.period"),
+        join("(SELECT series, value, period AS published FROM figures) f"),
+        f"WITH c AS (SELECT series, value, period AS published FROM figures) {join('c f')}",
+    ],
+)
+def test_a_match_on_valid_time_is_refused_or_sees_nothing_ahead(world, analyst, sql):
+    reply = analyst.attempt("context.query", sql=sql)
+
+    assert not isinstance(reply, Answer) or dict(reply.rows)[3] != world.values["restated"]
+
+
+@requirement("read.as-of-join.every-vintage")
+def test_rows_on_either_side_of_a_restatement_match_different_releases(world, analyst):
+    found = matches(analyst)
+
+    assert (found[3], found[4]) == (world.values["first"], world.values["restated"])
+
+
+@requirement("read.as-of-join.every-vintage")
+@advisory("this project")
+@pytest.mark.parametrize(
+    "sql",
+    [
+        join(on="ON f.published <= d.decided AND f.series = d.series"),
+        join('"FIGURES"', ON.replace("f.", "figures.")).replace("f.value", "value"),
+        f"SELECT * FROM ({join()}) WHERE (SELECT count(*) FROM figures) = 4",
+        "SELECT id, value FROM (SELECT id, series, decided AS published FROM decisions) "
+        "ASOF JOIN figures USING (series, published);",
+    ],
+    ids=["reversed", "no alias", "beside a plain read", "using"],
+)
+def test_every_spelling_of_the_join_offers_every_vintage(world, analyst, sql):
+    assert matches(analyst, sql)[3] == world.values["first"]
+
+
+@requirement("read.as-of-join.every-vintage")
+@advisory("this project")
+def test_a_template_joins_on_availability_too(world, analyst):
+    assert analyst.call("known_at", decided="2023-04-15T00:00:00Z").cell == world.values["first"]
+
+
+@requirement("read.as-of-join.max-age")
+def test_a_match_that_is_too_old_is_none_and_no_earlier_release_stands_in(world, analyst):
+    # Row 3 lies 104 days after its period began, and row 4 195. Row 6 selects the 2020 period.
+    aged = {"max_age": {"figures": "140d"}}
+    found = matches(analyst, **aged)
+    inner = analyst.query(join().replace("LEFT ", ""), **aged)
+
+    assert [found[id] for id in (3, 4, 5, 6)] == [world.values["first"], None, 3, None]
+    assert inner.column("id") == unordered([2, 3, 5])
+
+
+@requirement("read.as-of-join.composes-with-restriction")
+def test_a_hidden_release_is_not_matched_and_displaces_no_other(world, analyst):
+    sql = f"SELECT f.value, f.author FROM decisions d ASOF JOIN guarded f {ON} WHERE d.id = 4"
+
+    assert analyst.query(sql).rows == [[world.values["first"], ""]]
+
+
+@requirement("read.as-of-join.horizon-caps-row")
+def test_a_bound_caps_the_instant_of_every_later_row(world, analyst):
+    found = matches(analyst, available_as_of="2023-06-30T00:00:00Z")
+
+    assert found[1] is None
+    assert [found[id] for id in (4, 5, 6)] == [world.values["restated"]] * 3
+
+
+@requirement("read.as-of-join.join-undeclared")
+@pytest.mark.parametrize("bound", [None, "2023-12-01T00:00:00Z"])
+def test_the_right_table_must_declare_availability(analyst, bound):
+    sql = "SELECT 1 FROM decisions d {} undated u ON d.series = u.series AND d.decided >= u.noted"
+
+    plain = analyst.query(sql.format("JOIN"))
+    refusal = analyst.refusal(sql.format("ASOF JOIN"), available_as_of=bound)
+
+    assert len(plain.rows) == 6
+    assert refusal.identifier == "StoreAvailableTimeUndeclared"
+    assert "undated" in refusal.message

@@ -1,0 +1,193 @@
+"""read.subscribe: each committed run is notified once, in commit order, without its rows."""
+
+import json
+import shutil
+from datetime import datetime
+
+import pytest
+
+from contextful_suite import advisory, requirement, shared_caller, shared_world, slow
+from contextful_suite.checks.store_files import run_folder
+
+runs = shared_world("runs")
+watcher = shared_caller("runs", "watcher")
+
+
+def poll(caller, *tables, **after):
+    position = {"after": after} if after else {}
+    return caller.call("context.subscribe", tables=list(tables), **position)
+
+
+def run_ids(answer, table=None):
+    messages = (each for each in answer["messages"] if "run_id" in each)
+    return [each["run_id"] for each in messages if table in (None, each["table"])]
+
+
+@requirement("read.subscribe.durable-source")
+def test_runs_from_before_and_after_the_servers_start_are_notified(worlds):
+    world = worlds.own(tables={"orders": {}})
+    world.land("orders", [{"id": 1}])
+    caller = world.credential(tables=["orders"])
+    assert run_ids(poll(caller, "orders")) == ["r1"]
+
+    world.land("orders", [{"id": 2}])
+
+    assert run_ids(poll(caller, "orders")) == ["r1", "r2"]
+
+
+@requirement("read.subscribe.after-commit")
+def test_a_run_without_its_manifest_is_not_notified(cli):
+    cli.declare({"orders": {}})
+    cli.land("orders", [{"id": 1}], run="whole")
+    torn = run_folder(cli, "orders", "torn")
+    shutil.copytree(run_folder(cli, "orders", "whole"), torn)
+    (torn / "_manifest.json").unlink()
+
+    assert run_ids(poll(cli.mcp(cli.mint()), "orders")) == ["whole"]
+
+
+@requirement("read.subscribe.notification")
+def test_a_notification_names_its_run_and_its_frontier(watcher):
+    (message,) = (each for each in poll(watcher, "orders")["messages"] if each["run_id"] == "z")
+    commit_seq = watcher.query("SELECT _commit_seq FROM orders WHERE note = 'z'").cell
+    instants = message["committed_at"], message["frontier"]["as_of"]
+
+    assert (message["table"], message["node_id"]) == ("orders", "node-b")
+    assert {*map(datetime.fromisoformat, instants)} == {datetime.fromisoformat("2024-01-01T03:00Z")}
+    assert int(message["frontier"]["commit_seq"]) == int(commit_seq)
+
+
+@requirement("read.subscribe.frontier-covers-run")
+def test_a_read_at_a_notifications_frontier_includes_its_run(watcher):
+    messages = poll(watcher, "orders", "returns")["messages"]
+
+    assert len(messages) == 5
+    for message in messages:
+        sql = f"SELECT DISTINCT _run_id FROM {message['table']}"
+        read = watcher.query(sql, as_of=message["frontier"]["as_of"])
+
+        assert message["run_id"] in read.column("_run_id")
+
+
+@requirement("read.subscribe.commit-order")
+def test_runs_come_once_in_commit_order_whatever_their_names_and_clocks(watcher):
+    answer = poll(watcher, "orders", "returns")
+
+    assert run_ids(answer, "orders") == ["m", "z", "a"]
+    assert run_ids(answer, "returns") == ["late", "early"]
+
+
+@requirement("read.subscribe.no-content")
+def test_a_notification_holds_no_cell_and_no_row_count(runs, watcher):
+    answer = poll(watcher, "orders")
+
+    assert "m" in run_ids(answer)
+    assert runs.values["note"] not in answer.text
+    assert "7919" not in answer.text
+
+
+@requirement("read.subscribe.resume")
+@pytest.mark.parametrize(
+    ("position", "later"), [("m/node-a", ["z", "a"]), ("z/node-b", ["a"]), ("a/node-a", [])]
+)
+def test_only_runs_after_the_position_are_notified_across_a_fold(watcher, position, later):
+    assert run_ids(poll(watcher, "orders", orders=position)) == later
+
+
+@requirement("read.subscribe.position-unavailable")
+@pytest.mark.parametrize("position", ["never/node-a", "z/node-a", "late/node-a"])
+def test_a_position_that_is_no_run_of_the_table_is_refused_with_the_oldest(watcher, position):
+    poll(watcher, "orders", orders="m/node-a")
+
+    refusal = watcher.call_refusal(
+        "context.subscribe", tables=["orders"], after={"orders": position}
+    )
+
+    assert refusal.identifier == "SubscriptionPositionUnavailable"
+    assert "m/node-a" in refusal.message
+
+
+@requirement("read.subscribe.overrun")
+@slow
+def test_the_thousand_and_first_pending_run_is_an_overrun(worlds):
+    # Many short tables, since a landing may cost more the more runs its table has.
+    tables = [f"t{number}" for number in range(25)]
+    world = worlds.own(tables=dict.fromkeys(tables))
+    for table in tables * 40:
+        world.land(table, [])
+    caller = world.credential(tables=["*"])
+    assert len(run_ids(full := poll(caller, *tables))) == len(full["messages"]) == 1000
+
+    world.land(tables[0], [])
+    *delivered, last = poll(caller, *tables)["messages"]
+
+    assert (len(delivered), last["type"]) == (1000, "overrun")
+    reached = {each["table"]: f"{each['run_id']}/{each['node_id']}" for each in delivered}
+    assert last["positions"] == reached
+    assert len(poll(caller, *tables, **reached)["messages"]) == 1
+
+
+@requirement("read.subscribe.operator-verb")
+def test_the_verb_prints_a_line_for_each_run_and_exits_or_follows(cli):
+    cli.declare({"orders": {}})
+    for run in ("r1", "r2"):
+        cli.land("orders", [{"id": 1}], run=run)
+    verb = ("context", "subscribe", "orders", "--project", cli.name)
+    resumed = (*verb, "--after", "orders=r1/node-a")
+
+    assert [json.loads(line)["run_id"] for line in cli.succeed(*verb).lines] == ["r1", "r2"]
+    assert [json.loads(line)["run_id"] for line in cli.succeed(*resumed).lines] == ["r2"]
+
+    follower = cli.start(*resumed, "--follow")
+    assert json.loads(follower.read_line(follower.deadline()))["run_id"] == "r2"
+    cli.land("orders", [{"id": 2}], run="r3")
+    assert json.loads(follower.read_line(follower.deadline()))["run_id"] == "r3"
+
+
+@requirement("read.subscribe.tool-poll")
+def test_a_poll_gives_the_position_for_the_next_one(watcher):
+    first = poll(watcher, "orders", "returns")
+
+    second = poll(watcher, "orders", "returns", **first["after"])
+
+    assert first["after"] == {"orders": "a/node-a", "returns": "early/node-a"}
+    assert second["messages"] == []
+
+
+@requirement("read.subscribe.tool-poll")
+@advisory("upstream code")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"tables": []},
+        {"tables": ["orders", "orders"]},
+        {"tables": ["orders"], "after": {"returns": "late/node-a"}},
+        {"tables": ["orders"], "as_of": "2024-01-01"},
+        {"tables": ["orders"], "internals": True},
+    ],
+)
+def test_a_misshapen_poll_is_a_protocol_error(watcher, arguments):
+    assert watcher.call_refusal("context.subscribe", **arguments).form == "protocol"
+
+
+@requirement("read.subscribe.ungranted-table")
+@pytest.mark.parametrize("table", ["private", "absent"])
+def test_one_unknown_table_refuses_the_poll_before_any_position(watcher, table):
+    poll(watcher, "orders", "quiet")
+
+    refusal = watcher.call_refusal(
+        "context.subscribe", tables=["orders", table], after={"orders": "never/node-a"}
+    )
+
+    assert refusal.identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.subscribe.horizon-refusal")
+@pytest.mark.parametrize("table", ["orders", "absent"])
+def test_a_credential_with_a_horizon_cannot_subscribe(runs, watcher, table):
+    historian = runs.credential(tables=["orders"], horizon="2030-01-01T00:00:00Z")
+    poll(watcher, "orders")
+
+    refusal = historian.call_refusal("context.subscribe", tables=[table])
+
+    assert refusal.identifier == "SubscriptionUnderHorizon"
