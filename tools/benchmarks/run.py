@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import BenchmarkError
 from benchmarks.contenders import PEER_PACKAGE
-from benchmarks.groups import chinook, http, queries, restricted, tpch
+from benchmarks.groups import chinook, http, queries, restricted, sweep, tpch, vintages
 from benchmarks.programs import BUILD
 from benchmarks.settings import Settings
 
@@ -24,7 +24,9 @@ GROUPS = {
     "restricted": restricted.run,
     "http": http.run,
     "tpch": tpch.run,
+    "sweep": sweep.run,
     "chinook": chinook.run,
+    "vintages": vintages.run,
 }
 
 
@@ -54,13 +56,16 @@ def _read_command_line() -> tuple[list[str], Settings]:
     parser.add_argument("--rounds", type=int, default=200, help="for quick work (default: 200)")
     parser.add_argument("--scale", type=float, default=0.1, help="of TPC-H (default: 0.1)")
     parser.add_argument("--chinook", type=Path, metavar="FOLDER", help="Chinook's CSV files")
+    parser.add_argument("--vintages", type=Path, metavar="FOLDER", help="holds vintages.csv")
     options = parser.parse_args()
     if unknown := [group for group in options.groups if group not in GROUPS]:
         parser.error(f"there is no group {unknown[0]!r}; choose from {', '.join(GROUPS)}")
     if not (0 < options.rounds <= 100_000 and options.scale > 0):
         parser.error("--rounds must be from 1 to 100000, and --scale above 0")
-    at_hand = [group for group in GROUPS if group != "chinook" or options.chinook]
-    return options.groups or at_hand, Settings(options.rounds, options.scale, options.chinook)
+    at_hand = [group for group in GROUPS if getattr(options, group, True)]
+    return options.groups or at_hand, Settings(
+        options.rounds, options.scale, options.chinook, options.vintages
+    )
 
 
 def _conditions() -> str:

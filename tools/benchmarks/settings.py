@@ -9,6 +9,7 @@ class Settings:
     rounds: int
     scale: float
     chinook: Path | None
+    vintages: Path | None = None
 
     @property
     def slow_rounds(self) -> int:
