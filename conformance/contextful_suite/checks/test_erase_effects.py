@@ -6,6 +6,8 @@ miss a fault; it cannot make one fail a correct target.
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import groupby
+from unittest.mock import ANY
 
 from contextful_suite import (
     Answer,
@@ -15,7 +17,7 @@ from contextful_suite import (
     slow,
     unordered,
 )
-from contextful_suite.checks.erasing import ERASED, TICKETS, verdict
+from contextful_suite.checks.erasing import ERASED, TICKETS, verdict, verdict_in
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.harness.answers import read_reply
 
@@ -137,6 +139,20 @@ def test_a_statement_that_ends_after_an_erasure_does_not_send_the_erased_row(wor
         assert isinstance(reply, Answer)
         ended_after_the_erasure = earliest_end(reply, sent, time.monotonic()) > returned
         assert not ended_after_the_erasure
+
+
+@requirement("read.reference.frontier")
+def test_a_citation_that_an_erasure_overtakes_never_reads_as_missing(worlds):
+    world = racing_world(worlds, ["tickets"])
+    reader = world.credential(tables=["*"])
+
+    def read():
+        return reader.attempt("context.reference", table="tickets", run="r1", seq=0)
+
+    replies = [*while_erasing(world, ["tickets"], read), read()]
+
+    verdicts = [verdict_in(reply) for reply in replies if isinstance(reply, Answer)]
+    assert [each for each, _ in groupby(verdicts)] == [[[True, ANY]], ERASED]
 
 
 @requirement("disclosure.erase.shared-references")
