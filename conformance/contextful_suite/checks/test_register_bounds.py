@@ -41,8 +41,8 @@ def rows_seen(tool, answer):
     return len(answer.rows)
 
 
-def entries(listing):
-    return listing["tables"] if "tables" in listing else listing.rows
+def entries(tool, listing):
+    return listing["tables"] if tool == "context.describe" else listing.rows
 
 
 def echo(clock, instant):
@@ -111,7 +111,7 @@ def test_a_listing_echoes_as_of_and_ignores_valid_as_of(reader, tool):
 
     assert both[BOUNDS] == echo("as_of", as_of)
     assert BOUNDS not in valid_only
-    assert entries(valid_only) == unordered(entries(reader.call(tool)))
+    assert entries(tool, valid_only) == unordered(entries(tool, reader.call(tool)))
 
 
 @requirement("read.register.available-bound-listing")
@@ -120,7 +120,7 @@ def test_a_listing_ignores_available_as_of(vintage_reader, tool):
     bounded = vintage_reader.call(tool, available_as_of="2000-01-01")
 
     assert BOUNDS not in bounded
-    assert entries(bounded) == unordered(entries(vintage_reader.call(tool)))
+    assert entries(tool, bounded) == unordered(entries(tool, vintage_reader.call(tool)))
 
 
 @requirement("read.register.file-preview-target", "read.register.bound-arguments")
