@@ -39,6 +39,16 @@ def test_every_tool_reads_the_pinned_build(reader, first):
     assert any(first["totals"] in path for path in paths)
 
 
+@requirement("read.resolve-pin.pin-parameter")
+@advisory("upstream code")
+def test_a_citation_is_resolved_in_the_pinned_build(reader, first):
+    ((run, seq),) = reader.query("SELECT _run_id, _row_seq FROM totals", pin=first).rows
+    citation = {"table": "totals", "run": run, "seq": int(seq)}
+
+    assert reader.call("context.reference", **citation, pin=first).column("available") == [True]
+    assert reader.call("context.reference", **citation).column("available") == [False]
+
+
 @requirement("read.cache.session-pool")
 def test_a_pin_does_not_outlast_its_call(reader, first):
     for _ in range(2):
@@ -59,6 +69,17 @@ def test_a_pinned_table_has_the_columns_of_its_build(builds, reader):
     assert own(then.columns) == own(each["name"] for each in described) == {"site", "cents"}
     assert then.column("cents") == [builds.values["early"]]
     assert own(now.columns) == {"cents", "fresh"}
+
+
+@requirement("read.resolve-pin.pinned-schema")
+def test_a_pinned_table_is_described_with_the_types_of_its_build(builds, reader):
+    def cents(table, **arguments):
+        columns = reader.describe(table, **arguments)["columns"]
+        return next(each["type"] for each in columns if each["name"] == "cents")
+
+    # The first build of `shifting` had the contract that `totals` still has.
+    assert cents("shifting", pin={"shifting": builds.builds["shifting"][0]}) == cents("totals")
+    assert cents("shifting") != cents("totals")
 
 
 @requirement("read.resolve-pin.null-pin")

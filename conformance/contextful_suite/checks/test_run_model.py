@@ -247,6 +247,20 @@ def test_only_a_build_of_that_model_can_be_held(shop):
     assert "ModelBuildUnknown" in refusal.identifiers
 
 
+@requirement("run.model.hold-unknown-build")
+def test_a_collected_or_unpublished_build_cannot_be_held(shop):
+    declare(shop, model(), model(id="draft", publish=False))
+    collected, kept = shop.build("totals", DAY(2)), shop.build("totals", DAY(3))
+    shop.fold("totals", at=DAY(20))
+    unpublished = shop.succeed(*shop.building("draft", DAY(20))).json.get("build_id") or kept
+
+    shop.hold("totals", kept, "1d", DAY(20))
+    for name, build in (("totals", collected), ("draft", unpublished)):
+        refusal = shop.refusal(*shop.holding(name, build, "1d", DAY(20)))
+
+        assert "ModelBuildUnknown" in refusal.identifiers
+
+
 @requirement("run.model.status-verb")
 def test_status_tells_the_last_attempt_from_the_build_being_served(shop):
     declare(shop, with_test("cents < 0") | {"freshness": {"max_lag": "1d"}})

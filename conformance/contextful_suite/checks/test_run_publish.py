@@ -1,6 +1,7 @@
 """run.model and run.publish on the wire: what a build records, and when readers get it."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 
@@ -100,14 +101,48 @@ def test_readers_keep_the_previous_build_after_a_refused_one(notes):
     assert answer["contextful.resolved"]["copied"]["build_id"] == good
 
 
+@requirement("run.publish.staging")
+def test_readers_keep_the_previous_build_while_another_runs(notes):
+    good = notes.build_model("copied")
+    caller = notes.credential(tables=["copied"])
+    notes.land("notes", [{"word": "rude"}])
+    caller.query("SELECT word FROM copied")
+
+    # This build fails its test in the end, so there is no moment at which it may be read.
+    with ThreadPoolExecutor(1) as pool:
+        building = pool.submit(notes.build_model, "copied")
+        answers = [caller.query("SELECT word FROM copied")]
+        while not building.done():
+            answers.append(caller.query("SELECT word FROM copied"))
+    with suppress(Blocked):
+        building.result()
+
+    for answer in answers:
+        assert answer.rows == [["kind"]]
+        assert answer["contextful.resolved"]["copied"]["build_id"] == good
+
+
+@requirement("read.resolve-pin.unknown-build")
+def test_a_collected_build_is_refused_with_the_oldest_that_is_left(notes):
+    collected, oldest, _ = (
+        notes.build_model("copied", f"2024-01-{day}T00:00:00Z") for day in ("02", "03", "20")
+    )
+    notes.fold("copied")
+    caller = notes.credential(tables=["copied"])
+
+    refusal = caller.refusal("SELECT word FROM copied", pin={"copied": collected})
+
+    assert caller.query("SELECT word FROM copied", pin={"copied": oldest}).rows == [["kind"]]
+    assert refusal.identifier == "PinnedBuildUnavailable"
+    assert oldest in refusal.message
+
+
 @requirement("run.publish.hold", "store.fold.retention")
 def test_a_held_build_outlives_its_retention_until_the_hold_expires(notes):
     held, loose = (notes.build_model("copied", f"2024-01-0{day}T00:00:00Z") for day in (2, 3))
     notes.hold("copied", held, "60d")
     caller = notes.credential(tables=["copied"])
-
-    def pinned(build):
-        return caller.attempt("context.query", sql="SELECT word FROM copied", pin={"copied": build})
+    words = "SELECT word FROM copied"
 
     def pass_at(day):
         notes.build_model("copied", f"{day}T00:00:00Z")
@@ -115,8 +150,8 @@ def test_a_held_build_outlives_its_retention_until_the_hold_expires(notes):
 
     pass_at("2024-01-04")
     pass_at("2024-02-01")
-    assert pinned(held).rows == [["kind"]]
-    assert pinned(loose).identifier == "PinnedBuildUnavailable"
+    assert caller.query(words, pin={"copied": held}).rows == [["kind"]]
+    assert caller.refusal(words, pin={"copied": loose}).identifier == "PinnedBuildUnavailable"
 
     pass_at("2024-04-01")
-    assert pinned(held).identifier == "PinnedBuildUnavailable"
+    assert caller.refusal(words, pin={"copied": held}).identifier == "PinnedBuildUnavailable"

@@ -88,14 +88,16 @@ def test_a_notification_holds_no_cell_and_no_row_count(runs, watcher):
 
 @requirement("read.subscribe.resume")
 @pytest.mark.parametrize(
-    ("position", "later"), [("m/node-a", ["z", "a"]), ("z/node-b", ["a"]), ("a/node-a", [])]
+    ("position", "later"),
+    [("m/node-a", ["z", "a"]), ("z/node-b", ["a"]), ("a/node-a", [])],
+    ids=["first", "last folded", "last"],
 )
 def test_only_runs_after_the_position_are_notified_across_a_fold(watcher, position, later):
     assert run_ids(poll(watcher, "orders", orders=position)) == later
 
 
 @requirement("read.subscribe.position-unavailable")
-@pytest.mark.parametrize("position", ["never/node-a", "z/node-a", "late/node-a"])
+@pytest.mark.parametrize("position", ["never/node-a", "z/node-a", "late/node-a"], ids=range(3))
 def test_a_position_that_is_no_run_of_the_table_is_refused_with_the_oldest(watcher, position):
     poll(watcher, "orders", orders="m/node-a")
 

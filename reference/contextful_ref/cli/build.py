@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from contextful_ref.cli.options import add_clock_option, add_store_options, clock, open_project
 from contextful_ref.clock import format_instant, parse_duration
+from contextful_ref.erasure.exclusion import writing
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.model_blocks import Model
 from contextful_ref.manifest.project import Project
@@ -94,7 +95,7 @@ def _hold(
     expiry = min(now + parse_duration(options.duration), 2**63 - 1)
     hold = journal.Hold(principal, format_instant(now), format_instant(expiry))
     root = project.store_root
-    with disk.locked(root / layout.table_directory(model.id) / layout.FOLD_LOCK):
+    with writing(root), disk.locked(root / layout.table_directory(model.id) / layout.FOLD_LOCK):
         builds = Store(root).state(model.id).published_builds
         # spec: run.model.hold-unknown-build
         if all(each.snapshot_id != build_id for each in builds):

@@ -64,6 +64,8 @@ class _Builder:
         self._parser = read_engine.Engine(project.store_root).connect()
         self._names = {fold(name): name for name in (*self._relations.names(), model.id)}
         graph.check_models(project.manifest, self._relations, self._parser.parse, [model])
+        statement = self._parser.parse(model.sql)
+        self._sources = tuple(graph.inputs_of(statement, project.manifest, self._names))
 
     def run(self, engine: Engine, store: Store, build_id: str, site: str, now: int) -> Snapshot:
         model, previous = self._model, store.state(self._model.id)
@@ -119,7 +121,7 @@ class _Builder:
                     published=model.publish,
                     horizon=horizon,
                     watermark=watermark(inputs, horizon),
-                    inputs=self._sources(inputs),
+                    inputs=self._sources,
                     contract=model.contract,
                     unique_key=model.unique_key,
                 ),
@@ -173,9 +175,3 @@ class _Builder:
         if self._bound and (stored.state.is_model or stored.table.snapshot):
             return replace(bounds, horizon=self._bound.last)
         return bounds
-
-    def _sources(self, inputs: list[Stored]) -> tuple[str, ...]:
-        """Every table whose values entered the build, adjustment factors included."""
-        clocks = (each.table.available_time for each in inputs)
-        factors = (each.adjustment.table for each in clocks if each and each.adjustment)
-        return tuple(sorted({*(each.table.name for each in inputs), *factors}))

@@ -19,9 +19,12 @@ def known_names(manifest: Manifest, relations: Relations) -> dict[str, str]:
     return {fold(name): name for name in (*relations.names(), *manifest.models)}
 
 
-def named_inputs(model: Model, parse: Parser, known: dict[str, str]) -> list[str]:
-    written = (fold(str(reference)) for reference in parse(model.sql).references)
-    return sorted({known[name] for name in written if name in known})
+def inputs_of(statement: Outline, manifest: Manifest, known: dict[str, str]) -> list[str]:
+    """The tables whose values can enter a statement's result, adjustment factors included."""
+    written = (fold(str(reference)) for reference in statement.references)
+    named = {known[name] for name in written if name in known}
+    clocks = (manifest.table(name).available_time for name in named)
+    return sorted(named | {each.adjustment.table for each in clocks if each and each.adjustment})
 
 
 def check_models(
@@ -40,9 +43,9 @@ def check_models(
             guard.admit(statement, lambda name: known.get(fold(name), _plausible(name)))
             if statement.placeholders:
                 raise ContextfulError(f"a statement of model `{model.id}` has a placeholder")
-        for name in named_inputs(model, parse, known):
-            _check_unrestricted(manifest, relations, model, name)
-    inputs = {each.id: named_inputs(each, parse, known) for each in manifest.models.values()}
+            for name in inputs_of(statement, manifest, known):
+                _check_unrestricted(manifest, relations, model, name)
+    inputs = {name: inputs_of(parse(m.sql), manifest, known) for name, m in manifest.models.items()}
     try:
         # spec: run.model.model-cycle
         TopologicalSorter(inputs).prepare()

@@ -67,7 +67,9 @@ def _steps(session: Session) -> Iterator[Step]:
     manifest = session.reader.project.manifest
     known = graph.known_names(manifest, session.reader.relations)
     for model in manifest.models.values():
-        yield Step("build", graph.named_inputs(model, session.reader.parse, known), model.id)
+        yield Step(
+            "build", graph.inputs_of(session.reader.parse(model.sql), manifest, known), model.id
+        )
 
 
 def _reach(start: str, links: list[Edge]) -> set[str]:
