@@ -189,7 +189,8 @@ def _report(table: Table, report: "Pass", when_idle: str) -> None:
     line = f"{table.name}: {when_idle}"
     if snapshot := report.snapshot:
         counts = f"{len(snapshot.includes_runs)} runs, {snapshot.row_count} rows"
-        line = f"{table.name}: folded {snapshot.snapshot_id} ({counts})"
+        done = "indexes-built" if report.lacked_indexes and not snapshot.includes_runs else "folded"
+        line = f"{table.name}: {done} {snapshot.snapshot_id} ({counts})"
     # spec: store.fold.row-retention-report
     if report.cutoff is not None:
         line += f"; cutoff {format_instant(report.cutoff)}, {report.expired_rows} rows expired"

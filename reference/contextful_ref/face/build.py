@@ -1,10 +1,12 @@
 """What this build contains, as `initialize` and `/health` report it."""
 
+from importlib.util import find_spec
+
 from contextful_ref.errors import InvalidArguments, Refusal
 
 CONTENTS: dict[str, list[str]] = {
     # spec: read.embed.build-identity
-    "backends": ["duckdb"],
+    "backends": ["duckdb", "fts", *(["hnsw"] if find_spec("hnswlib") else [])],
     "connectors": [],
     "faces": ["http"],
 }

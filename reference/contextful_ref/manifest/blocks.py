@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from contextful_ref.manifest.index_blocks import Index, Retrieve
 from contextful_ref.manifest.keys import Block, Positive
 from contextful_ref.manifest.model_blocks import Model
 from contextful_ref.manifest.policy_blocks import Policy, Principal, ProjectZone
@@ -77,6 +78,8 @@ class Table(Block, frozen=True):
     available_time: AvailableTime | None = None
     content_hash_column: str | None = None
     snapshot: Corpus | None = None
+    indexes: tuple[Index, ...] = ()
+    retrieve: Retrieve = Retrieve()
     result_cache: str | None = None
     private: bool = False
     agent_description: str | None = None

@@ -24,7 +24,7 @@ UNENFORCED: dict[str, Collection[str]] = {
     "pipeline": ("class", "policy", "redaction", "visibility"),
     "Policy": ("redistribution",),
     "Table": (
-        "allowed_lateness", "indexes", "redaction", "replicate", "retain_versions", "retrieve",
+        "allowed_lateness", "redaction", "replicate", "retain_versions",
         "visibility",
     ),
 }  # fmt: skip

@@ -10,6 +10,7 @@ from contextful_ref.manifest.keys import convert, malformed
 from contextful_ref.manifest.policy_blocks import Principal
 from contextful_ref.policy.checks import check_declared
 from contextful_ref.policy.zones import check_allow_set
+from contextful_ref.sidecars import rules as index_rules
 from contextful_ref.store.layout import check_table_name
 from contextful_ref.store.schema import check_column_roles
 from contextful_ref.store.types import TIMESTAMP
@@ -29,12 +30,13 @@ def read_table(block: dict[str, Any], place: str) -> Table:
     table = convert(block, Table, place)
     try:
         check_table_name(table.name)
-        check_column_roles(table, table.column_types())
         parse_duration(table.retain_runs)
         if table.result_cache is not None:
             parse_duration(table.result_cache)
         _check_clocks(table)
+        index_rules.check_declared(table)
         _check_row_retention(table)
+        check_column_roles(table, table.column_types())
         check_declared(table)
         if table.referenced_by and table.erasure_column is None:
             raise ContextfulError("`referenced_by` needs `erasure_key`, or a key of one column")

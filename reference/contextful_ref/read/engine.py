@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 import msgspec
@@ -111,6 +111,11 @@ class Connection:
                 exact = f"SELECT {', '.join(casts)} FROM {syntax.as_subquery(sql)}"
                 _, _, rows = self._fetch(exact, bindings, most)
                 return Fetched(columns, cells.encode_rows(types, rows))
+
+    def arrays(self, sql: str) -> list[Any]:
+        """Run a statement of the server's own, and return a numpy array for each column."""
+        with self._plain_errors():
+            return list(self._cursor.execute(sql).fetchnumpy().values())
 
     def _fetch(
         self, sql: str, bindings: Mapping[str, object] | None, most: int | None

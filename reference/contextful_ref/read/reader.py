@@ -3,6 +3,7 @@
 import os
 import threading
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from contextful_ref.audit.chain import AuditChain
 from contextful_ref.audit.files import AuditFiles
@@ -18,6 +19,9 @@ from contextful_ref.read.pool import Pool
 from contextful_ref.read.relation import Relations
 from contextful_ref.read.syntax import Outline
 from contextful_ref.read.templates import check_templates
+
+if TYPE_CHECKING:
+    from contextful_ref.retrieval.surveys import Surveys
 
 _PARSES_KEPT = 256
 _LONGEST_KEPT_TEXT = 8192
@@ -67,9 +71,18 @@ class Reader:
         # In this order, a call under way cannot put the old engine's rows in the new cache.
         self.pool = Pool(engine)
         self.relations = Relations(self.project, self._hot)
+        self._surveys: Surveys | None = None
         self.results = ResultCache(self._cache_bytes)
         self.query_texts = QueryTexts(AuditFiles(self.project.directory))
         return engine
+
+    @property
+    def surveys(self) -> "Surveys":
+        if (surveys := self._surveys) is None:
+            from contextful_ref.retrieval.surveys import Surveys
+
+            surveys = self._surveys = Surveys(self.project.store_root)
+        return surveys
 
     def parse(self, text: str) -> Outline:
         return self._parse_once(text) if len(text) <= _LONGEST_KEPT_TEXT else self._parse(text)

@@ -1,7 +1,8 @@
 """What one credential may read during one call."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from contextful_ref.authority.credential import Credential, Grant
@@ -13,7 +14,7 @@ from contextful_ref.read import ceilings, guard, pins
 from contextful_ref.read.as_of_join import View
 from contextful_ref.read.bounds import Bounds, check_horizon
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceilings, Declared
-from contextful_ref.read.engine import Fetched
+from contextful_ref.read.engine import Connection, Fetched
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.relation import Relation, Stored
@@ -142,6 +143,14 @@ class Session:
         bindings: Mapping[str, object] | None = None,
     ) -> Fetched:
         """Run `sql` over `relations`, returning one row more than the row ceiling at most."""
+        with self.connection(relations, limits) as connection:
+            return connection.fetch(sql, bindings, limits.rows.value + 1 if limits.rows else None)
+
+    @contextmanager
+    def connection(
+        self, relations: Sequence[Relation | View], limits: Ceilings
+    ) -> Iterator[Connection]:
+        """A connection on which `relations` are registered, under the call's deadline."""
         if len({fold(relation.name) for relation in relations}) < len(relations):
             raise ContextfulError("two of the tables have names that differ by case alone")
         # A template may read tables that its caller cannot, so its views are kept apart.
@@ -153,7 +162,7 @@ class Session:
             for relation in relations:
                 # spec: read.cache.pool-behind-enforcement
                 connection.register(relation.name, relation.sql)
-            return connection.fetch(sql, bindings, limits.rows.value + 1 if limits.rows else None)
+            yield connection
 
     def withheld(self, relations: Sequence[Relation], limits: Ceilings) -> dict[str, Any]:
         """The restriction block for a read of `relations`, if the zone withheld anything."""

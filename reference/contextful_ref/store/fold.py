@@ -11,6 +11,7 @@ from contextful_ref.erasure.exclusion import writing
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.quoting import identifier
+from contextful_ref.sidecars.files import are_missing
 from contextful_ref.store import disk, layout
 from contextful_ref.store.collect import collect
 from contextful_ref.store.engine import Engine, one_row, workspace, write_part
@@ -22,6 +23,7 @@ from contextful_ref.store.rows import (
     latest_rows_sql,
     retained_sql,
     row_key,
+    scan_sql,
 )
 from contextful_ref.store.schema import check_writable, types_by_name
 from contextful_ref.store.snapshots import next_id, publish
@@ -40,6 +42,7 @@ class Pass:
     snapshot: Snapshot | None = None
     cutoff: int | None = None
     expired_rows: int = 0
+    lacked_indexes: bool = False
     collected_runs: int = 0
     collected_snapshots: int = 0
     collection_failure: str | None = None
@@ -72,7 +75,8 @@ def run_pass(store: Store, table: Table, now: int, *, only_if_due: bool = False)
     directory = store.root / layout.table_directory(table.name)
     with writing(store.root), disk.locked(directory / layout.FOLD_LOCK):
         state = store.state(table.name)
-        if not only_if_due or is_due(table, state, now):
+        due = is_due(table, state, now) or are_missing(store.root, table, state.snapshot)
+        if due or not only_if_due:
             _fold(store, table, state, now, report)
         try:
             # spec: store.fold.retention
@@ -84,7 +88,9 @@ def run_pass(store: Store, table: Table, now: int, *, only_if_due: bool = False)
 
 
 def _fold(store: Store, table: Table, state: TableState, now: int, report: Pass) -> None:
-    if not state.unfolded and table.retain_rows is None:
+    # spec: store.index.declared-unbuilt
+    report.lacked_indexes = are_missing(store.root, table, state.snapshot)
+    if not state.unfolded and table.retain_rows is None and not report.lacked_indexes:
         return
     files = choose_files(table, state)
     # spec: store.fold.pass
@@ -103,7 +109,7 @@ def _fold(store: Store, table: Table, state: TableState, now: int, report: Pass)
             )
             # spec: store.fold.row-retention
             rows = f"(FROM {rows} WHERE {retained})"
-        if state.unfolded or report.expired_rows:
+        if state.unfolded or report.expired_rows or report.lacked_indexes:
             written = rows if files.row_count else None
             report.snapshot = _publish(engine, store, table, state, written, now)
             report.warning = _partition_warning(store.root, table, report.snapshot)
@@ -125,6 +131,10 @@ def _publish(
 
     def write(staging: Path) -> Snapshot:
         parts = dict(_write_parts(engine, table, rows, staging)) if rows else {}
+        if table.indexes and any(parts.values()):
+            from contextful_ref.sidecars.build import build_sidecars
+
+            build_sidecars(engine, table, state.columns, scan_sql(staging, parts), staging)
         return Snapshot(
             table=table.name,
             snapshot_id=snapshot_id,

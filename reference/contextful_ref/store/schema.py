@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Table
+from contextful_ref.sidecars.rules import check_types as check_index_types
 from contextful_ref.store.types import (
     BOOLEAN,
     FLOAT64,
@@ -69,6 +70,7 @@ def check_column_names(names: Iterable[str]) -> None:
 
 def check_column_roles(table: Table, types: Mapping[str, ColumnType]) -> None:
     """Refuse a key, ordering or partition column whose type is known not to serve."""
+    check_index_types(table, types)
     arranging = (*table.primary_key, table.order_by, *table.cluster_by, *table.partition_by)
     for name in (*arranging, *_valid_time_columns(table)):
         kind = types.get(name, UTF8)

@@ -19,6 +19,9 @@ class Argument(NamedTuple):
     required: bool = False
     items: str = "string"
     """The type of an array's items."""
+    default: object = None
+    loose: bool = False
+    """Whether the tool itself refuses a value of the wrong type, under an identifier."""
 
     def schema(self) -> dict[str, Any]:
         schema = {"type": self.type, "description": self.description}
@@ -74,7 +77,9 @@ def checked(declared: Mapping[str, Argument], given: Arguments) -> Arguments:
         if name not in present:
             if argument.required:
                 raise InvalidArguments(f"`{name}` is required")
-        elif type(present[name]) is not _PYTHON_TYPES[argument.type]:
+            if argument.default is not None:
+                present[name] = argument.default
+        elif type(present[name]) is not _PYTHON_TYPES[argument.type] and not argument.loose:
             raise InvalidArguments(f"`{name}` must be of type {argument.type}")
         elif argument.type == "integer" and not 0 <= present[name] <= _LARGEST_COUNT:
             raise InvalidArguments(f"`{name}` must be between 0 and {_LARGEST_COUNT}")

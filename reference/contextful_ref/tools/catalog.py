@@ -15,7 +15,7 @@ from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.projection import Result
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session
-from contextful_ref.tools import describe, files, lineage, query, reference, subscribe
+from contextful_ref.tools import describe, files, lineage, query, reference, retrieve, subscribe
 from contextful_ref.tools.arguments import (
     BUDGETS,
     CLOCKS,
@@ -37,6 +37,7 @@ BUILT_IN = {
     "context.files": files.FILES,
     "context.file": files.FILE,
     "context.subscribe": subscribe.SUBSCRIBE,
+    "corpus.retrieve": retrieve.RETRIEVE,
 }
 
 # What a template's own tool takes beside its parameters.

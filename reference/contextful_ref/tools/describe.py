@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from contextful_ref.manifest.index_blocks import UNICODE, Index
 from contextful_ref.policy.restriction import zone_admits
 from contextful_ref.quoting import fold, identifier
 from contextful_ref.read.ceilings import Declared
@@ -70,7 +71,11 @@ def _describe_table(session: Session, arguments: Arguments) -> Result:
             _without_nulls(name=name, type=kind.described, hint=table.column_hints.get(name))
             for name, kind in ((column.name, column.type) for column in columns)
         ],
-        "indexes": [],
+        "indexes": [
+            _index_entry(index)
+            for index in table.indexes
+            if fold(index.column) not in relation.hidden
+        ],
         "partition_by": table.partition_by,
         "zone": table.policy.zone.allow,
         "session_zone": session.zone,
@@ -90,6 +95,11 @@ def _describe_table(session: Session, arguments: Arguments) -> Result:
         description["limits"] = advertised
     description |= blocks(session, arguments, None, sql=sql)(1)
     return render_whole(description, limits.response_bytes)
+
+
+def _index_entry(index: Index) -> dict[str, Any]:
+    tokenizer = index.tokenizer or (UNICODE if index.kind == "fulltext" else None)
+    return _without_nulls(**msgspec.structs.asdict(index) | {"tokenizer": tokenizer})
 
 
 def _lexicon(session: Session) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from contextful_ref.store.types import JSON, ColumnType
 
 DATE_PATTERN = r"\d{4}-\d\d-\d\d"
 _HOUR_MINUTE = r"([01]\d|2[0-3]):[0-5]\d"
-_RFC_3339 = rf"{DATE_PATTERN}[Tt ]{_HOUR_MINUTE}:\d\d(\.\d+)?([Zz]|[+-]{_HOUR_MINUTE})"
+RFC_3339 = rf"{DATE_PATTERN}[Tt ]{_HOUR_MINUTE}:\d\d(\.\d+)?([Zz]|[+-]{_HOUR_MINUTE})"
 # Databases and spreadsheets export instants without seconds or an offset; these are read as UTC.
 EXPORTED_INSTANT = (
     rf"{DATE_PATTERN}([Tt ]{_HOUR_MINUTE}(:\d\d(\.\d+)?([Zz]|[+-]\d\d(:?[0-5]\d)?)?)?)?"
@@ -66,7 +66,7 @@ def from_json(json: str, wanted: ColumnType, depth: int = 0) -> Conversion:
     elif wanted.kind == "variant":
         value, fits = _variant(json, wanted, depth)
     else:
-        value, fits = _scalar(f"json_extract_string({json}, '$')", wanted, _RFC_3339)
+        value, fits = _scalar(f"json_extract_string({json}, '$')", wanted, RFC_3339)
         kinds = ", ".join(map(literal, _JSON_KINDS.get(wanted.kind, ("VARCHAR",))))
         fits = f"{kind} IN ({kinds}) AND {fits}"
         if wanted.kind == "decimal":

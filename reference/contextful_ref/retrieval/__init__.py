@@ -1,0 +1,1 @@
+"""Ranked retrieval: candidates from each table, and their order."""

@@ -1,0 +1,236 @@
+"""One table's share of a ranked read: its window, what its sidecars add, and their evidence."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from contextful_ref.clock import DAY
+from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.quoting import identifier
+from contextful_ref.read.ceilings import Ceilings
+from contextful_ref.read.relation import Relation
+from contextful_ref.read.session import Session
+from contextful_ref.retrieval.evidence import Evidence
+from contextful_ref.retrieval.filters import Conditions, conditions_sql
+from contextful_ref.retrieval.ranking import Candidates, Marks, Positions, Vectors, best
+from contextful_ref.retrieval.roles import roles_of
+from contextful_ref.retrieval.survey import KEY, Joined, Selection, Survey
+from contextful_ref.sidecars.fulltext import FullText
+from contextful_ref.sidecars.opening import Opened
+from contextful_ref.sidecars.rules import id_column
+from contextful_ref.sidecars.vectors import VectorIndex
+
+# spec: read.retrieve.adaptive-over-fetch
+MAX_ROUNDS = 4
+# spec: read.retrieve.sidecar-oversampling
+_SMALLEST_PROBE = 64
+_OVERSAMPLING = 4
+# Rows that landed since the fold are in no sidecar; this many of them are compared directly.
+_MAX_UNFOLDED = 10_000
+_STAMPS = {"_ingested_at", "_commit_seq", "_run_id", "_row_seq"}
+
+
+@dataclass(frozen=True)
+class Question:
+    tokens: list[str]
+    conditions: Conditions
+    limit: int
+    since: int | None
+    anchor: int
+
+    @property
+    def window(self) -> int:
+        # spec: read.retrieve.candidate-window
+        return max(8 * self.limit, 200)
+
+
+class Arm:
+    def __init__(
+        self, session: Session, relation: Relation, limits: Ceilings, question: Question
+    ) -> None:
+        self.relation = relation
+        self.roles = roles_of(relation)
+        self.underfilled = False
+        self._session, self._limits, self._question = session, limits, question
+        # The stamps order and locate rows even where a horizon keeps them out of the answer.
+        self._view = replace(relation, hidden=frozenset())
+        if not _STAMPS.isdisjoint(relation.restriction.masked):
+            raise ContextfulError(f"`{relation.name}` masks an engine column that ranking needs")
+        condition = conditions_sql(question.conditions, {each.name for each in relation.columns})
+        self._condition = condition or "false"
+        self._survey = self._surveyed()
+        self._selection = self._selected()
+
+    def candidates(self, number: int, vector: Vectors | None) -> Candidates:
+        """The arm's candidates, as arm `number`, compared with a unit `vector` if there is one."""
+        survey, question = self._survey, self._question
+        evidence = Evidence(survey, self.roles, question.tokens, vector, self._scan)
+        # spec: read.retrieve.gain-never-loss
+        window = self._selection.places[: question.window]
+        # spec: read.retrieve.sidecar-generates-candidates
+        places = np.unique(np.concatenate([window, *self._probes(evidence, vector)]))
+        frequencies, length = evidence.lexical(places)
+        published = survey.published[places]
+        return Candidates(
+            arm=np.full(len(places), number),
+            place=places,
+            frequencies=frequencies,
+            length=length,
+            has_text=np.full(len(places), not self.roles.scores_null),
+            # spec: read.rank.caller-embedding
+            cosine=evidence.cosines(places),
+            is_latest_copy=survey.is_latest_copy[places],
+            in_window=self._in_window(published),
+            instant=np.where(np.isfinite(published), published, survey.ingested[places]),
+            identifier_rank=survey.identifier_rank[places],
+        )
+
+    def cells(self, places: Positions, columns: list[str]) -> dict[int, dict[str, Any]]:
+        """Read chosen rows through the caller's relation, by their places."""
+        cells = ", ".join([KEY, *map(identifier, columns)])
+        chosen = self._survey.rows_condition(places)
+        sql = f"SELECT {cells} FROM {identifier(self.relation.name)} WHERE {chosen}"
+        # spec: authority.compose.vector-arm
+        fetched = self._session.fetch(sql, [self._view], self._limits._replace(rows=None))
+        place_of = dict(
+            zip(map(str, self._survey.keys[places].tolist()), places.tolist(), strict=True)
+        )
+        return {place_of[key]: dict(zip(columns, row, strict=True)) for key, *row in fetched.rows}
+
+    def date_basis(self, place: int) -> str:
+        published = self._survey.published[place]
+        # spec: read.rank.window-anchor-tolerance
+        if np.isfinite(published):
+            return self.roles.publication
+        return "null" if np.isnan(published) else "uncastable"
+
+    def check_model(self, model: str) -> None:
+        """Vectors of different models share no space, so their cosine would be noise."""
+        survey, name = self._survey, identifier(self.relation.name)
+        if survey.models is None:
+            named = any(column.name == "embedding_model" for column in self.relation.columns)
+            sql = f"SELECT DISTINCT embedding_model::TEXT FROM {name} WHERE embedding_model NOTNULL"
+            is_open = named and self.roles.vector and "embedding_model" not in self.roles.altered
+            survey.models = set(self._scan(sql)[0]) if is_open else set()
+        # spec: read.embed.query-model
+        if len(self._selection.places) and (others := survey.models - {model}):
+            raise Refusal(
+                "ReadEmbeddingModelMismatch",
+                f"the query's model is `{model}`, but `{self.relation.name}` has `{min(others)}`",
+            )
+
+    def _scan(self, sql: str) -> list[Any]:
+        with self._session.connection([self._view], self._limits) as connection:
+            return connection.arrays(sql)
+
+    def _surveyed(self) -> Survey:
+        relation, sidecars = self.relation, list(self._usable_sidecars())
+        narrowed_to = None if sidecars else (self._condition, self._question.window)
+        key = (
+            relation.stored,
+            relation.timeline,
+            relation.restriction,
+            relation.hidden,
+            narrowed_to,
+        )
+        return self._session.reader.surveys.get(
+            None if relation.stored.table.retain_rows else key,
+            lambda: Survey(relation, self.roles, sidecars, self._scan, narrowed_to),
+        )
+
+    def _usable_sidecars(self) -> Iterator[Opened]:
+        stored, roles = self.relation.stored, self.roles
+        snapshot, visible = stored.files.snapshot, {each.name for each in self.relation.columns}
+        for index in stored.table.indexes if snapshot else ():
+            needed = {index.column, id_column(stored.table)}
+            serves = index.column == roles.vector or (index.kind == "fulltext" and roles.scored)
+            # An index knows stored values, so its hits would tell what a mask hides.
+            # spec: read.retrieve.sidecar-falls-back
+            if snapshot and serves and needed <= visible and roles.altered.isdisjoint(needed):
+                with self._session.reader.pool.connection("sidecars") as connection:
+                    sidecars = self._session.reader.surveys.sidecars
+                    opened = sidecars.get(stored.table, snapshot, index, connection)
+                if opened is not None:
+                    yield opened
+
+    def _selected(self) -> Selection:
+        if self._condition == "true" or not self._survey.joined or not len(self._survey):
+            return self._survey.whole
+        return self._survey.select(self._condition, self._scan)
+
+    def _probes(self, evidence: Evidence, vector: Vectors | None) -> Iterator[Positions]:
+        size = max(_OVERSAMPLING * self._question.limit, _SMALLEST_PROBE)
+        # spec: read.retrieve.filter-matches-nothing
+        for joined in self._survey.joined if len(self._selection.places) else ():
+            content = joined.sidecar.content
+            if isinstance(content, FullText) and self._question.tokens:
+                yield self._probe_text(joined, content, size)
+                unfolded = self._unfolded()
+                matched = np.count_nonzero(evidence.lexical(unfolded)[0], axis=1)
+                yield unfolded[matched > 0][best(matched[matched > 0], size)]
+            if vector is None or len(vector) != content.index.dim:
+                continue
+            if isinstance(content, VectorIndex):
+                yield self._probe_vectors(joined, content, vector, size)
+                unfolded = self._unfolded()
+                cosines = evidence.cosines(unfolded)
+                yield unfolded[cosines > 0][best(cosines[cosines > 0], size)]
+
+    def _unfolded(self) -> Positions:
+        files = self.relation.stored.files
+        if not (files.runs and files.snapshot):
+            return np.arange(0)
+        places = self._selection.places
+        later = places[self._survey.keys[places] >> 40 > files.snapshot.commit_seq]
+        return later[:_MAX_UNFOLDED]
+
+    def _probe_text(self, joined: Joined, postings: FullText, size: int) -> Positions:
+        bound = self._session.bounds.available_as_of
+        # spec: read.horizon.rank-statistics, read.horizon.local-rank
+        known = joined.sidecar.known_by(bound.last if bound else None)
+        # Rows that the caller sees but has filtered out need take up no place in a round.
+        filtered_out = None
+        if self._selection is not self._survey.whole:
+            filtered_out = (joined.place_of >= 0) & ~self._selection.entries(joined)[1]
+        # spec: read.retrieve.sidecar-oversampling
+        size *= _OVERSAMPLING if self.relation.restriction.hides_rows else 1
+        tokens = self._question.tokens
+        return self._rounds(joined, lambda n: postings.search(tokens, known, n, filtered_out), size)
+
+    def _probe_vectors(
+        self, joined: Joined, graph: VectorIndex, vector: Vectors, size: int
+    ) -> Positions:
+        relation = self.relation
+        narrowed = relation.restriction.hides_rows or relation.timeline.conditions
+        # spec: read.retrieve.filtered-traversal
+        if narrowed or self._selection is not self._survey.whole:
+            return joined.place_of[
+                graph.nearest_among(vector, size, *self._selection.entries(joined))
+            ]
+        return self._rounds(joined, lambda count: graph.nearest(vector, count), size)
+
+    def _rounds(self, joined: Joined, probe: Callable[[int], Positions], size: int) -> Positions:
+        """Probe an index that knows nothing of the caller, doubling while too few hits are read."""
+        for _ in range(MAX_ROUNDS):
+            hits = joined.place_of[probe(size)]
+            # spec: read.retrieve.stale-hit-dropped
+            readable = hits[hits >= 0]
+            if len(readable) >= self._question.limit or len(hits) < size:
+                return readable
+            # spec: read.retrieve.adaptive-over-fetch
+            size *= 2
+        # spec: read.retrieve.under-fill-reported
+        self.underfilled = True
+        return readable
+
+    def _in_window(self, published: Any) -> Marks:
+        question = self._question
+        # spec: read.retrieve.since
+        if question.since is None:
+            return np.ones(len(published), np.bool_)
+        # spec: read.rank.window-anchor-tolerance
+        latest = (question.anchor + DAY) // 1000
+        # spec: read.retrieve.since
+        return np.asarray((published >= -(-question.since // 1000)) & (published <= latest))

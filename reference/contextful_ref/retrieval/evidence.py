@@ -1,0 +1,97 @@
+"""How often rows hold a question's tokens, and how close their vectors are to its own.
+
+A row that a sidecar describes is measured from the sidecar's copy, which spares reading and
+splitting its text. Any other row is read through the caller's relation. Both give the same figures.
+"""
+
+import numpy as np
+
+from contextful_ref.retrieval.ranking import Marks, Positions, Scores, Vectors
+from contextful_ref.retrieval.roles import Roles
+from contextful_ref.retrieval.survey import Scan, Survey
+from contextful_ref.retrieval.tokens import spellings
+from contextful_ref.sidecars.fulltext import FullText
+from contextful_ref.sidecars.vectors import VectorIndex
+from contextful_ref.sidecars.words import Terms, terms
+
+# Single precision leaves this much between vectors that are exactly perpendicular.
+_DIGITS = 6
+
+
+class Evidence:
+    def __init__(
+        self, survey: Survey, roles: Roles, tokens: list[str], vector: Vectors | None, scan: Scan
+    ) -> None:
+        self._survey, self._roles, self._scan = survey, roles, scan
+        self._tokens, self._vector = tokens, vector
+        forms = [(form, n) for n, token in enumerate(tokens) for form in spellings(token)]
+        self._forms = terms([form for form, _ in forms])
+        self._token_of = np.zeros((len(forms), len(tokens)))
+        self._token_of[np.arange(len(forms)), [n for _, n in forms]] = 1
+
+    def lexical(self, places: Positions) -> tuple[Scores, Scores]:
+        """Each row's count of each token, and its length in words."""
+        frequencies, length = np.zeros((len(places), len(self._tokens))), np.zeros(len(places))
+        if not (self._tokens and self._roles.scored and len(places)):
+            return frequencies, length
+        copies, copied = self._text_copies(places)
+        for postings, entry_of in copies:
+            sequence, lengths = postings.terms_of(entry_of[places[copied]])
+            frequencies[copied] += self._count(sequence, lengths)
+            length[copied] += lengths
+        if not copied.all():
+            documents = self._survey.documents(places[~copied], self._scan)
+            lengths = np.array([len(document.terms) for document in documents])
+            counts = self._count(np.concatenate([each.terms for each in documents]), lengths)
+            for number, token in enumerate(self._tokens):
+                # spec: read.retrieve.script-split-matching
+                if not token.isascii():
+                    counts[:, number] = [document.text.count(token) for document in documents]
+            frequencies[~copied], length[~copied] = counts, lengths
+        return frequencies, length
+
+    def cosines(self, places: Positions) -> Scores:
+        vector, cosines = self._vector, np.full(len(places), np.nan)
+        if vector is None or self._roles.vector is None:
+            return cosines
+        unmeasured = np.ones(len(places), np.bool_)
+        for sidecar, entry_of, _ in self._survey.joined:
+            copy = sidecar.content
+            exact = copy.index.storage != "f16" and copy.index.dim == len(vector)
+            if isinstance(copy, VectorIndex) and exact:
+                held = unmeasured & (entry_of[places] >= 0)
+                cosines[held] = copy.cosines(entry_of[places[held]], vector)
+                unmeasured &= ~held
+        if unmeasured.any():
+            stored = (
+                each.vector for each in self._survey.documents(places[unmeasured], self._scan)
+            )
+            cosines[unmeasured] = [
+                np.nan if each is None or each.shape != vector.shape else each @ vector
+                for each in stored
+            ]
+        return np.asarray(cosines.round(_DIGITS) + 0.0)  # and never -0.0
+
+    def _text_copies(self, places: Positions) -> tuple[list[tuple[FullText, Positions]], Marks]:
+        """The sidecars that together hold all the scored text, and the rows that they cover."""
+        copies = {
+            sidecar.content.index.column: (sidecar.content, entry_of)
+            for sidecar, entry_of, _ in self._survey.joined
+            if isinstance(sidecar.content, FullText) and sidecar.content.index.tokenizer != "cjk"
+        }
+        if not (copies.keys() >= set(self._roles.scored) and all(map(str.isascii, self._tokens))):
+            return [], np.zeros(len(places), np.bool_)
+        needed = [copies[name] for name in self._roles.scored]
+        return needed, np.all([entry_of[places] >= 0 for _, entry_of in needed], axis=0)
+
+    def _count(self, sequence: Terms, lengths: Positions) -> Scores:
+        """Count the tokens in several texts, whose terms `sequence` holds end to end."""
+        # The low bits rule out nearly every term before any is compared in full.
+        sieve = np.zeros(2**16, np.bool_)
+        sieve[self._forms.astype(np.uint16)] = True
+        likely = np.flatnonzero(sieve[sequence.astype(np.uint16)])
+        found, form = np.nonzero(sequence[likely, None] == self._forms)
+        text = np.searchsorted(np.cumsum(lengths), likely[found], side="right")
+        shape = (len(lengths), len(self._forms))
+        counts = np.bincount(text * shape[1] + form, minlength=shape[0] * shape[1])
+        return np.asarray(counts.reshape(shape) @ self._token_of)

@@ -1,0 +1,128 @@
+"""The order of candidates: timeframe first, then cosine and BM25, blended by reciprocal rank."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Positions = NDArray[np.int64]
+Vectors = NDArray[np.float32]
+Scores = NDArray[np.float64]
+Marks = NDArray[np.bool_]
+Calibration = Callable[[Scores], Scores]
+"""From the BM25 scores of the matching candidates to their lexical values, between 0 and 1."""
+
+# spec: read.rank.fusion
+VECTOR_WEIGHT = 0.6
+LEXICAL_WEIGHT = 0.4
+# spec: read.rank.reciprocal-rank
+_RANK_OFFSET = 60
+_K1 = 1.2
+_B = 0.75
+
+
+@dataclass
+class Candidates:
+    """Parallel arrays with an element, or a row, for each candidate."""
+
+    arm: Positions
+    place: Positions
+    """Its position in its arm's survey."""
+    frequencies: Scores
+    """How often it holds each content token."""
+    length: Scores
+    has_text: Marks
+    cosine: Scores
+    """NaN where there is no vector to compare."""
+    is_latest_copy: Marks
+    in_window: Marks
+    instant: Scores
+    """Of publication, or failing that of ingestion."""
+    identifier_rank: Positions
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.arm)
+
+    def take(self, chosen: Marks | Positions) -> Self:
+        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    @property
+    def tokens_matched(self) -> Positions:
+        return np.asarray(np.count_nonzero(self.frequencies, axis=1))
+
+
+def unit(vectors: NDArray[Any]) -> Vectors:
+    """Scale each vector to length 1; a zero vector has no direction and becomes NaN."""
+    wide = vectors.astype(np.float64)
+    with np.errstate(all="ignore"):
+        wide /= np.abs(wide).max(axis=-1, keepdims=True, initial=0)
+        return np.asarray(wide / np.linalg.norm(wide, axis=-1, keepdims=True), np.float32)
+
+
+def best(scores: NDArray[Any], size: int) -> Positions:
+    """The places of the `size` highest scores, best first, the earlier winning a tie."""
+    places = np.arange(len(scores))
+    if len(scores) > size:
+        places = np.flatnonzero(scores >= np.partition(scores, -size)[-size])
+    return places[np.argsort(-scores[places], kind="stable")[:size]]
+
+
+def bm25_weight(
+    frequency: NDArray[Any], relative_length: NDArray[Any], holders: Any, total: int
+) -> Any:
+    rarity = np.log1p((total - holders + 0.5) / (holders + 0.5))
+    # spec: read.rank.three-legs
+    return rarity * frequency * (_K1 + 1) / (frequency + _K1 * (1 - _B + _B * relative_length))
+
+
+def reciprocal_rank(scores: Scores) -> Scores:
+    # Equal scores share the better rank.
+    # spec: read.rank.flat-window-full-credit
+    ranks = 1 + np.searchsorted(np.sort(-scores), -scores)
+    return (_RANK_OFFSET + 1) / (_RANK_OFFSET + ranks)
+
+
+def clears_floor(candidates: Candidates, floor: int) -> Marks:
+    # spec: read.retrieve.relevance-floor
+    return (candidates.cosine > 0) | ~candidates.has_text | (candidates.tokens_matched >= floor)
+
+
+def bm25(candidates: Candidates) -> Scores:
+    """Statistics come from the candidates alone, all of which the caller may see."""
+    # spec: read.rank.visible-statistics, read.rank.widened-window-statistics
+    holders = np.count_nonzero(candidates.frequencies, axis=0)
+    relative = candidates.length / max(candidates.length.mean(), 1e-9)
+    weights = bm25_weight(candidates.frequencies, relative[:, None], holders, len(candidates))
+    # Rounded, so that the order in which tokens are summed splits no tie.
+    return np.asarray(weights.sum(axis=1).round(10))
+
+
+def order(candidates: Candidates, calibration: Calibration = reciprocal_rank) -> Positions:
+    if not len(candidates):
+        return np.arange(0)
+    # spec: read.rank.lexical-leg-matches-only
+    matching = candidates.tokens_matched > 0
+    lexical = np.zeros(len(candidates))
+    lexical[matching] = calibration(bm25(candidates)[matching])
+    # spec: read.rank.fusion
+    closeness = np.clip(np.nan_to_num(candidates.cosine), 0, 1)
+    merit = VECTOR_WEIGHT * closeness + LEXICAL_WEIGHT * lexical
+    # spec: read.rank.lexical-leg-matches-only
+    if not matching.any() and np.isnan(candidates.cosine).all():
+        merit = candidates.instant
+    # spec: read.rank.question-window-is-a-tier
+    return np.lexsort((candidates.identifier_rank, candidates.arm, -merit, ~candidates.in_window))
+
+
+def none() -> Candidates:
+    """The candidates of a call that has no arm."""
+    places, scores, marks = np.arange(0), np.zeros(0), np.zeros(0, np.bool_)
+    return Candidates(
+        places, places, np.zeros((0, 0)), scores, marks, scores, marks, marks, scores, places
+    )

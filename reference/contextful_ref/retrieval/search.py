@@ -1,0 +1,177 @@
+"""One ranked read, from checked arguments to the projection."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from contextful_ref.clock import DAY, format_instant
+from contextful_ref.errors import InvalidArguments, Refusal
+from contextful_ref.read.bounds import check_horizon, parse_bound
+from contextful_ref.read.projection import Result, render
+from contextful_ref.read.relation import Relation
+from contextful_ref.read.session import Session
+from contextful_ref.retrieval import ranking
+from contextful_ref.retrieval.arm import Arm, Question
+from contextful_ref.retrieval.filters import read_conditions
+from contextful_ref.retrieval.ranking import Calibration, Candidates, Vectors
+from contextful_ref.retrieval.tokens import content_tokens, relevance_floor
+from contextful_ref.tools.arguments import Arguments, strings
+from contextful_ref.tools.tool import blocks
+
+Hit = dict[str, Any]
+
+# From a column of the answer to the stored column that fills it, if a table has that.
+# spec: read.retrieve.reserved-columns-project-null
+_CARRIED = {
+    "_run_id": "_run_id",
+    "_ingested_at": "_ingested_at",
+    "_authored_by": "_authored_by",
+    "_provenance": "_provenance",
+    "_modality": "_modality",
+    "_lang": "_lang",
+    "_prompt_hash": "_prompt_hash",
+    "_kind": "kind",
+}
+_JUDGED = ("_table", "_row", "_snippet", "_score", "_vscore", "_in_window", "_date_basis")
+_SEPARATOR = " — "
+
+
+def search(
+    session: Session, arguments: Arguments, calibration: Calibration = ranking.reciprocal_rank
+) -> Result:
+    since = _since(session, arguments)
+    conditions = read_conditions(arguments.get("filter"), arguments.get("kinds"))
+    touched = [session.stored(name) for name in _arm_names(session, arguments)]
+    relations = [session.relation(stored) for stored in touched]
+    limits = session.ceilings(touched)
+    assert limits.rows is not None
+    anchor = session.bounds.as_of.last if session.bounds.as_of else time.time_ns()
+    tokens = content_tokens(arguments["query"])
+    question = Question(tokens, conditions, limits.rows.value, since, anchor)
+    # spec: read.retrieve.excluded-arm
+    arms = [Arm(session, each, limits, question) for each in relations if _has_rows(each)]
+
+    report: dict[str, Any] = {}
+    vectors = _query_vectors(session, arguments, arms, report)
+    parts = [
+        arm.candidates(n, vector) for n, (arm, vector) in enumerate(zip(arms, vectors, strict=True))
+    ]
+    gathered = Candidates.joined(parts) if parts else ranking.none()
+    kept = cleared = gathered
+    # spec: read.retrieve.dedup-is-gated
+    if (floor := relevance_floor(tokens, arguments.get("min_score"))) is not None:
+        cleared = gathered.take(ranking.clears_floor(gathered, floor))
+        kept = cleared.take(cleared.is_latest_copy)
+    ranked = kept.take(ranking.order(kept, calibration))
+    hits = _hits(arms, ranked.take(np.arange(min(len(ranked), question.limit))))
+
+    # spec: read.rank.retrieval-block
+    report |= {
+        "window": question.window,
+        "floor": floor,
+        "since": None if since is None else format_instant(since),
+        "candidates_prefloor": len(gathered),
+        "deduped": len(cleared) - len(kept),
+        "candidates": len(kept),
+        # spec: read.respond.match-count
+        "matched": int(np.count_nonzero(kept.tokens_matched)),
+        "padded": 0,
+    }
+    if any(arm.underfilled for arm in arms):
+        report["underfilled"] = True
+    beside = blocks(session, arguments, limits.rows, session.withheld(relations, limits))
+
+    def with_report(delivered: int) -> dict[str, Any]:
+        # spec: read.rank.delivered-counts
+        counts = {
+            "returned": delivered,
+            "in_window": sum(h["_in_window"] for h in hits[:delivered]),
+        }
+        # spec: read.rank.absent-block
+        return {**beside(delivered), "contextful.retrieval": report | counts}
+
+    columns = [*_JUDGED, *_CARRIED]
+    if session.bounds.horizon is not None:
+        columns.remove("_ingested_at")
+    # spec: read.rank.internal-score-stays-internal
+    rows: list[Sequence[Any]] = [[hit.get(name) for name in columns] for hit in hits]
+    # A further candidate stands in for the row that shows a cut; it is never sent.
+    further = rows[-1:] or [[]] if len(ranked) > question.limit == len(rows) else []
+    return render(columns, [*rows, *further], limits, with_report)
+
+
+def _since(session: Session, arguments: Arguments) -> int | None:
+    bound = parse_bound("since", arguments.get("since"))
+    if bound is None:
+        return None
+    # A timeframe opens as its day begins, where a bound would cover the day.
+    # spec: read.retrieve.since
+    since = bound.instant if bound.inclusive else bound.instant - DAY
+    check_horizon("since", since, session.bounds.horizon)
+    return since
+
+
+def _arm_names(session: Session, arguments: Arguments) -> list[str]:
+    listed = strings(arguments, "tables")
+    if "tables" in arguments and not listed:
+        raise InvalidArguments("`tables` must name one table or more")
+    # spec: read.retrieve.table-list
+    if unavailable := [name for name in dict.fromkeys(listed) if not session.holds(name)]:
+        session.named.update(unavailable)
+        raise Refusal("RetrieveTableUnavailable", ", ".join(f"`{name}`" for name in unavailable))
+    names = sorted(set(listed)) or session.table_names()
+    # spec: read.retrieve.ranked-call
+    return [name for name in names if name.startswith(arguments.get("prefix", ""))]
+
+
+def _has_rows(relation: Relation) -> bool:
+    return relation.stored.files.row_count > 0 and not relation.restriction.excluded
+
+
+def _query_vectors(
+    session: Session, arguments: Arguments, arms: list[Arm], report: dict[str, Any]
+) -> list[Vectors | None]:
+    """The question as a unit vector for each arm, where there is one."""
+    numbers = arguments.get("query_embedding")
+    if numbers is None:
+        return [None] * len(arms)
+    if not all(type(each) in (int, float) and abs(each) < 1e308 for each in numbers):
+        raise InvalidArguments("`query_embedding` must be a list of numbers")
+    for arm in arms if "query_embedding_model" in arguments else ():
+        arm.check_model(arguments["query_embedding_model"])
+    vector = ranking.unit(np.array(numbers, np.float64))
+    return [vector if len(vector) and np.isfinite(vector).all() else None] * len(arms)
+
+
+def _hits(arms: list[Arm], chosen: Candidates) -> list[Hit]:
+    """The chosen rows as the caller's relations show them, in order."""
+    cells = {}
+    for number in np.unique(chosen.arm).tolist():
+        arm = arms[number]
+        carried = (each.name for each in arm.relation.columns if each.name in _CARRIED.values())
+        columns = list(dict.fromkeys((*arm.roles.shown, *arm.roles.snippet, *carried)))
+        cells[number] = arm.cells(chosen.place[chosen.arm == number], columns)
+    hits = []
+    judged = (chosen.arm, chosen.place, chosen.tokens_matched, chosen.cosine, chosen.in_window)
+    for number, place, matched, cosine, in_window in zip(
+        *(a.tolist() for a in judged), strict=True
+    ):
+        arm, row = arms[number], cells[number].get(place)
+        if row is None:
+            continue
+        pieces = [row[name] for name in arm.roles.snippet if row[name] is not None]
+        hits.append(
+            {
+                "_table": arm.relation.name,
+                "_row": {name: row[name] for name in arm.roles.shown},
+                "_snippet": _SEPARATOR.join(pieces) if arm.roles.snippet else None,
+                "_score": None if arm.roles.scores_null else matched,
+                "_vscore": None if cosine != cosine else cosine,
+                "_in_window": in_window,
+                "_date_basis": arm.date_basis(place),
+                **{name: row.get(stored) for name, stored in _CARRIED.items()},
+            }
+        )
+    return hits

@@ -1,0 +1,198 @@
+"""What a caller's relation yields, as arrays: one scan that later calls reuse while it holds.
+
+The survey decides which rows exist for the caller. A sidecar's entry counts only where the survey
+has joined it to such a row.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from contextful_ref.quoting import identifier
+from contextful_ref.read.relation import Relation
+from contextful_ref.retrieval.ranking import Marks, Positions, Scores, Vectors, unit
+from contextful_ref.retrieval.roles import Roles
+from contextful_ref.sidecars.opening import Opened
+from contextful_ref.sidecars.rules import id_column
+from contextful_ref.sidecars.words import Terms, terms, words
+from contextful_ref.store.intake.values import DATE_PATTERN, RFC_3339, matches
+
+Scan = Callable[[str], list[NDArray[Any]]]
+
+# A row's commit and its place in it, as one integer.
+KEY = "(_commit_seq << 40 | _row_seq)"
+_DOCUMENTS_KEPT = 20_000
+_FILTERS_KEPT = 32
+# spec: read.retrieve.candidate-window
+_NEWEST_FIRST = "_ingested_at DESC, _run_id DESC, _row_seq DESC"
+
+
+class Document(NamedTuple):
+    """A row's scored text and its vector, as the relation gave them."""
+
+    text: str
+    terms: Terms
+    vector: Vectors | None
+
+
+class Joined(NamedTuple):
+    """How a sidecar's entries and the survey's rows correspond; -1 where they do not."""
+
+    sidecar: Opened
+    entry_of: Positions
+    place_of: Positions
+
+
+@dataclass
+class Selection:
+    """The rows that pass one filter."""
+
+    marks: Marks
+    places: Positions
+    by_sidecar: dict[str, tuple[Positions, Marks]] = field(default_factory=dict)
+
+    def entries(self, joined: Joined) -> tuple[Positions, Marks]:
+        """The sidecar's entries for these rows, and the same as marks over all its entries."""
+        if joined.sidecar.ids_sql not in self.by_sidecar:
+            # spec: read.retrieve.prescan-admits
+            admitted = (joined.place_of >= 0) & np.append(self.marks, False)[joined.place_of]
+            self.by_sidecar[joined.sidecar.ids_sql] = np.flatnonzero(admitted), admitted
+        return self.by_sidecar[joined.sidecar.ids_sql]
+
+
+class Survey:
+    """Rows are placed newest first, so an arm's window is the start of its selection."""
+
+    def __init__(
+        self,
+        relation: Relation,
+        roles: Roles,
+        sidecars: Sequence[Opened],
+        scan: Scan,
+        narrowed_to: tuple[str, int] | None,
+    ) -> None:
+        """With no sidecar only a window can matter, and `narrowed_to` is its filter and size."""
+        self._name = identifier(relation.name)
+        self._roles = roles
+        found = scan(_survey_sql(relation, roles, sidecars, narrowed_to))
+        self.keys: Positions = found[0]
+        self.identifier_rank: Positions = found[1]
+        self.is_latest_copy: Marks = found[2]
+        self.ingested: Scores = found[3]
+        self.published: Scores = found[4]
+        """In microseconds; NaN where the cell is null, and infinite where it is no instant."""
+        self.joined = [_joined(*pair) for pair in zip(sidecars, found[5:], strict=True)]
+        self.models: set[str] | None = None
+        self._by_key = np.argsort(self.keys)
+        self._sorted_keys = self.keys[self._by_key]
+        self._documents: dict[int, Document] = {}
+        everything = np.ones(len(self.keys), np.bool_)
+        self.whole = Selection(everything, np.arange(len(self.keys)))
+        self._selections: dict[str, Selection] = {}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def select(self, condition: str, scan: Scan) -> Selection:
+        if (known := self._selections.get(condition)) is None:
+            (keys,) = scan(f"SELECT {KEY} FROM {self._name} WHERE {condition}")
+            marks = np.zeros(len(self), np.bool_)
+            marks[self._places(keys)] = True
+            known = Selection(marks, np.flatnonzero(marks))
+            kept = self._selections if len(self._selections) < _FILTERS_KEPT else {}
+            self._selections = {**kept, condition: known}
+        return known
+
+    def rows_condition(self, places: Positions) -> str:
+        """SQL that picks these rows. The engine skips ahead by the plain column."""
+        keys = self.keys[places]
+        listed = (",".join(map(str, np.unique(each).tolist())) for each in (keys % 2**40, keys))
+        return "_row_seq IN ({}) AND {key} IN ({})".format(*listed, key=KEY)
+
+    def documents(self, places: Positions, scan: Scan) -> list[Document]:
+        known = self._documents if len(self._documents) < _DOCUMENTS_KEPT else {}
+        if unread := [place for place in places.tolist() if place not in known]:
+            roles = self._roles
+            text = f"concat_ws(' ', '', {', '.join(['NULL', *map(identifier, roles.scored)])})"
+            vector = f"TRY_CAST({identifier(roles.vector) if roles.vector else 'NULL'} AS FLOAT[])"
+            whole = f"CASE WHEN list_count({vector}) = len({vector}) THEN {vector} END"
+            keys, texts, vectors = scan(
+                f"SELECT {KEY}, {text}, coalesce({whole}, []::FLOAT[]) FROM {self._name} "
+                f"WHERE {self.rows_condition(np.array(unread))}"
+            )
+            for place, body, numbers in zip(
+                self._places(keys).tolist(), texts, vectors, strict=True
+            ):
+                direction = unit(np.asarray(numbers)) if len(numbers) else None
+                known[place] = Document(body.lower(), terms(words(body)), direction)
+        self._documents = known
+        return [known.get(place, _VANISHED) for place in places.tolist()]
+
+    def _places(self, keys: Positions) -> Positions:
+        found = np.searchsorted(self._sorted_keys, keys).clip(max=len(self) - 1)
+        return np.asarray(self._by_key[found])
+
+
+# A row can expire between the survey and the read of its text.
+_VANISHED = Document("", terms([]), None)
+
+
+def _joined(sidecar: Opened, entry_of: Positions) -> Joined:
+    place_of = np.full(len(sidecar.available), -1)
+    held = np.flatnonzero(entry_of >= 0)
+    place_of[entry_of[held]] = held
+    return Joined(sidecar, entry_of, place_of)
+
+
+def _survey_sql(
+    relation: Relation,
+    roles: Roles,
+    sidecars: Sequence[Opened],
+    narrowed_to: tuple[str, int] | None,
+) -> str:
+    is_latest = "true"
+    if roles.content_hash is not None:
+        hashed = identifier(roles.content_hash)
+        newest = f"row_number() OVER (PARTITION BY {hashed} ORDER BY {_NEWEST_FIRST}) = 1"
+        # spec: read.retrieve.row-key-dedup
+        is_latest = f"({hashed} IS NULL OR {newest})"
+    rows = f"SELECT *, {is_latest} AS _is_latest FROM {identifier(relation.name)}"
+    if narrowed_to is not None:
+        rows = "FROM ({}) WHERE {} ORDER BY {order} LIMIT {}".format(
+            rows, *narrowed_to, order=_NEWEST_FIRST
+        )
+
+    snapshot, joins = relation.stored.files.snapshot, []
+    for number, sidecar in enumerate(sidecars):
+        key = identifier(id_column(relation.stored.table))
+        # A row that landed after the fold is not the one that the entry describes.
+        # spec: store.index.candidate-ids, read.retrieve.stale-hit-dropped
+        same_row = (
+            f"CAST(_row.{key} AS VARCHAR) = _ids{number}._id "
+            f"AND _row._commit_seq <= {snapshot.commit_seq if snapshot else 0}"
+        )
+        ids = f"(SELECT entry AS _entry, id AS _id FROM {sidecar.ids_sql}) AS _ids{number}"
+        joins.append(f"LEFT JOIN {ids} ON {same_row}")
+    cells = [
+        KEY,
+        "row_number() OVER (ORDER BY _run_id, CAST(_row_seq AS VARCHAR))",
+        "_is_latest",
+        "epoch_us(_ingested_at)::DOUBLE",
+        _publication_sql(relation, roles.publication),
+        *(f"coalesce(_ids{number}._entry, -1)" for number in range(len(sidecars))),
+    ]
+    joined = f"({rows}) AS _row {' '.join(joins)}"
+    return f"SELECT {', '.join(cells)} FROM {joined} ORDER BY {_NEWEST_FIRST}"
+
+
+def _publication_sql(relation: Relation, name: str) -> str:
+    cell = identifier(name)
+    instant = f"CAST({cell} AS TIMESTAMPTZ)"
+    if any(column.name == name and column.type.kind == "utf8" for column in relation.columns):
+        well_formed = matches(cell, f"{DATE_PATTERN}|{RFC_3339}")
+        # spec: read.rank.ordering-casts-first
+        instant = f"CASE WHEN {well_formed} THEN TRY_CAST(upper({cell}) AS TIMESTAMPTZ) END"
+    return f"coalesce(epoch_us({instant})::DOUBLE, if({cell} IS NULL, 'nan', 'inf')::DOUBLE)"

@@ -1,0 +1,84 @@
+"""Builds a table's sidecars over the parts of a snapshot that is being staged."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from contextful_ref.errors import Refusal
+from contextful_ref.manifest.blocks import Table
+from contextful_ref.manifest.index_blocks import Index
+from contextful_ref.quoting import identifier, literal
+from contextful_ref.retrieval.ranking import Vectors
+from contextful_ref.sidecars import files, fulltext, vectors
+from contextful_ref.sidecars.rules import id_column
+from contextful_ref.store import disk
+from contextful_ref.store.engine import Engine, one_row, write_part
+from contextful_ref.store.schema import Columns, types_by_name
+
+_ROWS_AT_A_TIME = 16_384
+
+
+def build_sidecars(
+    engine: Engine, table: Table, columns: Columns, rows: str, staging: Path
+) -> None:
+    types = types_by_name(columns)
+    for name in (id_column(table), *(index.column for index in table.indexes)):
+        # spec: store.index.column-absent
+        if name not in types:
+            raise Refusal(
+                "StoreIndexColumnAbsent", f"`{table.name}` has no column `{name}` to index"
+            )
+    key = identifier(id_column(table))
+    # spec: store.index.id-unique
+    if one_row(engine, f"SELECT count({key}) > count(DISTINCT {key}) FROM {rows}")[0]:
+        raise Refusal("StoreIndexIdNotUnique", f"two rows of `{table.name}` share a value of {key}")
+    for index in table.indexes:
+        folder = staging / index.directory
+        disk.make_directories(folder)
+        count = _stage_entries(engine, table, index, rows, "embedding_model" in types, folder)
+        if index.kind == "vector":
+            vectors.build(folder, index, count, _vector_batches(engine, count))
+        else:
+            fulltext.build(folder, index, _texts(engine))
+        files.seal(table, index, folder)
+
+
+def _stage_entries(
+    engine: Engine, table: Table, index: Index, rows: str, names_models: bool, folder: Path
+) -> int:
+    """Number the rows that the index holds, and write what it knows of them."""
+    key, value = identifier(id_column(table)), identifier(index.column)
+    held = [f"{key} IS NOT NULL"]
+    if index.kind == "vector":
+        value = f"CAST({value} AS FLOAT[])"
+        # spec: store.index.vector-by-fold
+        held.append(f"list_dot_product({value}, {value}) > 0")
+        # spec: store.index.vector-by-fold
+        if names_models:
+            held.append(
+                f"coalesce(CAST(embedding_model AS VARCHAR) = {literal(index.model or '')}, true)"
+            )
+    released = identifier(table.available_time.column) if table.available_time else "NULL"
+    # spec: store.index.filter-copies
+    copied = f"CAST({key} AS VARCHAR) AS id, epoch_us({released}::TIMESTAMPTZ) AS available"
+    engine.execute(f"""
+        CREATE OR REPLACE TEMP TABLE entries AS SELECT {copied}, {value} AS value FROM {rows}
+        WHERE {" AND ".join(held)} ORDER BY 2, 1
+    """)
+    return write_part(
+        engine, "SELECT rowid AS entry, id, available FROM entries", folder / files.IDS
+    )
+
+
+def _vector_batches(engine: Engine, count: int) -> Iterator[Vectors]:
+    for start in range(0, count, _ROWS_AT_A_TIME):
+        stretch = f"rowid >= {start} AND rowid < {start + _ROWS_AT_A_TIME}"
+        found = engine.execute(f"SELECT value FROM entries WHERE {stretch}").fetchnumpy()["value"]
+        yield np.stack(list(found)).astype(np.float32)
+
+
+def _texts(engine: Engine) -> Iterator[str]:
+    result = engine.execute("SELECT coalesce(value, '') FROM entries")
+    while rows := result.fetchmany(_ROWS_AT_A_TIME):
+        yield from (text for (text,) in rows)
