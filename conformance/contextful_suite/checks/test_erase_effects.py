@@ -18,6 +18,7 @@ from contextful_suite import (
     unordered,
 )
 from contextful_suite.checks.erasing import ERASED, TICKETS, verdict, verdict_in
+from contextful_suite.checks.indexed import EAST, INDEXED, NO_WORD, fillers, folded, row
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.harness.answers import read_reply
 
@@ -105,6 +106,27 @@ def test_no_query_preview_or_cache_hit_has_the_row_once_the_erasure_returns(worl
     assert all(before[-2:])
     assert not any(read())
     assert reader.query(sql).rows == [["note of bo"]]
+
+
+@requirement("disclosure.erase.reader-frontier", "read.retrieve.stale-hit-dropped")
+def test_no_retrieval_has_the_row_once_the_erasure_returns(worlds):
+    rows = [row(who, f"note of {who}", EAST, customer=who) for who in ("ada", "bo")]
+    world = worlds.own(
+        tables={"tickets": {**TICKETS, **INDEXED, "result_cache": "1h"}},
+        steps=folded("tickets", rows, fillers(customer="cy")),
+    )
+    world.anchor()
+    reader = world.listen(result_cache_bytes=CACHE_BYTES).client(world.credential(tables=["*"]))
+    questions = [{"query": "note"}, {"query": NO_WORD, "query_embedding": EAST}]
+
+    def read():
+        replies = [reader.attempt("corpus.retrieve", **question) for question in questions]
+        return [("note of ada" in reply.text, "note of bo" in reply.text) for reply in replies]
+
+    before, *_ = while_erasing(world, ["tickets"], read)
+
+    assert before == [(True, True)] * 2
+    assert read() == [(False, True)] * 2
 
 
 @requirement("disclosure.erase.reader-frontier")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import struct
 
 import pytest
 
@@ -15,6 +16,7 @@ from contextful_suite.checks.erasing import (
     places_holding,
     remaining,
 )
+from contextful_suite.checks.indexed import FULLTEXT, INDEXED, VECTOR, found, row
 from contextful_suite.checks.store_files import contents
 from contextful_suite.harness.blueprint import draw_values
 from contextful_suite.harness.errors import Blocked
@@ -37,7 +39,7 @@ def draw(seed):
 
 def assert_removed(cli, selector, doomed, kept):
     """Each doomed value is on disk before the erasure and nowhere after; a kept one still is."""
-    assert [value for value, found in places_holding(cli, doomed).items() if not found] == []
+    assert [value for value, places in places_holding(cli, doomed).items() if not places] == []
 
     if cli.erase(**selector).get("physical_collection") != "complete":
         raise Blocked("the target removes erased rows later, as it may for a day", optional=True)
@@ -78,6 +80,28 @@ def test_erased_rows_leave_every_build_that_was_derived_from_them(cli, draw):
     # Only a build holds a note in capitals.
     doomed = [key, draft, final, draft.upper(), final.upper()]
     assert_removed(cli, {"key_set": keys, "tables": ["tickets"]}, doomed, [kept])
+
+
+@requirement("disclosure.erase.physical-removal", "store.index.fulltext-by-fold")
+def test_erased_rows_leave_the_sidecars_of_every_snapshot(cli, draw):
+    who, key, word, kept = draw("who", "key", "word", "kept")
+    # Of length one and exact in 32 bits, so it has these bytes whether or not it is normalised.
+    direction = [0.5, -0.5, -0.5, 0.5]
+    indexes = [FULLTEXT, {**VECTOR, "dim": 4}]
+    columns = {"embedding": "float32[4]"}
+    cli.declare({"tickets": {**TICKETS, **INDEXED, "columns": columns, "indexes": indexes}})
+    for rows in (
+        [row(key, word, direction, customer=who)],
+        [row("t2", kept, [1, 0, 0, 0], customer="bo")],
+    ):
+        cli.land("tickets", rows)
+        cli.fold("tickets")
+
+    assert_removed(cli, {"subject": who, "tables": ["tickets"]}, [who, key, word], [kept])
+
+    stored = contents(cli.store, "indexes/**/*")
+    assert [path for path in stored if struct.pack("<4f", *direction) in stored[path]] == []
+    assert found(cli.mcp(cli.mint()), "tickets", f"{word} {kept}", direction) == ["t2"]
 
 
 @requirement("disclosure.erase.subject-pseudonym")

@@ -68,6 +68,26 @@ def test_no_read_without_a_bound_tells_the_futures_apart(twins, table):
     assert second - first == {twins.worlds[1].values["hidden_text"]}
 
 
+# The second requirement leaves this out for a target that does not claim the retrieval profile.
+@requirement("read.horizon.inherited-bound", "read.horizon.local-rank")
+@pytest.mark.parametrize("table", TABLES)
+def test_no_ranked_read_does_either(twins, table):
+    future = twins.worlds[1].values["hidden_text"]
+    questions = [
+        {"query": ""},
+        {"query": "", "limit": 1},
+        {"query": future},
+        {"query": "", "filter": {"word": ["5", future]}},
+        {"query": "", "filter": {"late": future}},
+    ]
+    probes = [Probe("corpus.retrieve", {"prefix": table, **question}) for question in questions]
+
+    twins.agree("backtest", probes + bounded(probes, available_as_of=EARLIER))
+
+    assert probes[0].ask(twins.worlds[1].caller("backtest")).rows
+    assert probes[2].ask(twins.worlds[1].caller("present")).rows
+
+
 @requirement("read.horizon.null-bound")
 @pytest.mark.parametrize("table", ["figures", "prices"])
 def test_a_null_bound_does_not_either(twins, table):

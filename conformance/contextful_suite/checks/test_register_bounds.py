@@ -13,7 +13,7 @@ BOUNDS = "contextful.bounds"
 
 def reads_of(caller, table, run):
     """A call of each tool that reads a table. The world has a template `all_<table>`."""
-    return {
+    reads = {
         "context.query": {"sql": f"SELECT * FROM {table}"},
         "context.execute_query": {"id": f"all_{table}"},
         f"all_{table}": {},
@@ -21,6 +21,10 @@ def reads_of(caller, table, run):
         "context.file": {"path": run_path(caller, table, run)},
         "context.reference": {"table": table, "run": run, "seq": 0},
     }
+    # A target may claim the time profile without retrieval.
+    if "corpus.retrieve" in caller.tools():
+        reads["corpus.retrieve"] = {"query": "", "tables": [table]}
+    return reads
 
 
 def run_path(caller, table, run):

@@ -29,6 +29,12 @@ TIME_CALLS = [
     Probe("context.subscribe", {"tables": ["documents"]}),
     Probe("context.subscribe", {"tables": ["payroll"]}, refused=True),
 ]
+RETRIEVALS = [
+    Probe("corpus.retrieve", {"query": ""}),
+    Probe("corpus.retrieve", {"query": "在庫 report", "min_score": 0, "limit": 1}),
+    Probe("corpus.retrieve", {"query": "", "tables": ["payroll"]}, refused=True),
+    Probe("corpus.retrieve", {"query": "", "filter": {"id": []}}, refused=True),
+]
 
 
 def outcomes(caller, probes):
@@ -53,6 +59,14 @@ def test_http_cites_polls_and_bounds_as_stdio_does(analyst):
     stdio, http = analyst.over("stdio"), analyst.over("http")
 
     assert outcomes(http, TIME_CALLS) == outcomes(stdio, TIME_CALLS)
+
+
+@requirement("read.register.network-transport", "read.retrieve.ranked-call")
+def test_http_retrieves_as_stdio_does(analyst):
+    stdio, http = analyst.over("stdio"), analyst.over("http")
+
+    assert outcomes(http, RETRIEVALS) == outcomes(stdio, RETRIEVALS)
+    assert RETRIEVALS[0].ask(http).rows
 
 
 @requirement("read.register.network-transport", "read.lineage.call")

@@ -112,6 +112,30 @@ def test_no_bound_or_citation_tells_the_twins_apart(twins, table, caller):
     twins.agree(caller, time_probes(table))
 
 
+def retrieval_probes(table, hidden_text):
+    """The calls of the retrieval profile: a browse, and searches for what either twin hides."""
+    questions = [
+        {"query": ""},
+        {"query": "", "limit": 1},
+        {"query": hidden_text},
+        {"query": hidden_text, "min_score": 0},
+        {"query": "", "filter": {"word": ["5", hidden_text]}},
+        {"query": "", "filter": {"number": 5}},
+    ]
+    return [Probe("corpus.retrieve", {"prefix": table, **question}) for question in questions]
+
+
+@requirement("authority.compose.complete-mediation", "authority.compose.vector-arm")
+@each_restriction
+def test_no_ranked_read_tells_the_twins_apart(twins, table, caller, visible):
+    probes = retrieval_probes(table, twins.worlds[1].values["hidden_text"])
+
+    twins.agree(caller, probes)
+
+    rows = probes[0].ask(twins.worlds[1].caller(caller)).column("_row")
+    assert [[row["id"], row["word"], row["number"]] for row in rows] == unordered(visible)
+
+
 @requirement("authority.compose.complete-mediation", "read.lineage.withheld-count")
 @advisory("this project")
 def test_lineage_tells_the_twins_apart_by_its_count_alone(twins):

@@ -42,6 +42,13 @@ def build_sidecars(
         else:
             fulltext.build(folder, index, _texts(engine))
         files.seal(table, index, folder)
+    # spec: store.fold.partial-snapshot
+    if not all(
+        files.read_manifest(table, each, staging / each.directory) for each in table.indexes
+    ):
+        raise Refusal(
+            "StorePartialSnapshot", f"the staged snapshot of `{table.name}` lacks an index"
+        )
 
 
 def _stage_entries(
@@ -52,8 +59,10 @@ def _stage_entries(
     held = [f"{key} IS NOT NULL"]
     if index.kind == "vector":
         value = f"CAST({value} AS FLOAT[])"
+        held.append(f"list_count({value}) = {index.dim}")
+        # Not a dot product, which fails on the elements that the engine keeps under a null vector.
         # spec: store.index.vector-by-fold
-        held.append(f"list_dot_product({value}, {value}) > 0")
+        held.append(f"(list_max({value}) > 0 OR list_min({value}) < 0)")
         # spec: store.index.vector-by-fold
         if names_models:
             held.append(

@@ -1,0 +1,191 @@
+"""read.retrieve: sidecars that hold rows or cells which the caller's relation does not yield."""
+
+import pytest
+
+from contextful_suite import advisory, requirement, unordered
+from contextful_suite.checks.indexed import (
+    BLOCK,
+    EAST,
+    FULLTEXT,
+    INDEXED,
+    NORTH,
+    VECTOR,
+    around,
+    computed_world,
+    families,
+    fillers,
+    folded,
+    found,
+    landings,
+    many,
+    names,
+    reader_of,
+    row,
+    search,
+    shortfall,
+)
+from contextful_suite.checks.store_files import overwrite, snapshot_folder
+
+OPEN = {"owner": "everyone", "shelf": "top"}
+SHUT = {"owner": "nobody", "shelf": "top"}
+
+
+def guarded_world():
+    """A restricted full-text probe asks for 256, 512, 1024 and then 2048 hits."""
+    policy = {"rows": {"predicate": "owner = 'everyone'"}, "columns": {"pin": {"strategy": "drop"}}}
+    buried = [
+        *many("hidden", 1100, "amber basalt", **SHUT),
+        *many("deeper", 1000, "basalt rock", **SHUT),
+        row("stone", "amber and basalt among other stones", **OPEN),
+        *many("common", 330, "common", **OPEN),
+        row("best", "heron heron heron", EAST, **SHUT, pin="pin of best"),
+        row("second", "heron heron", [4, 1, 0], owner="everyone", shelf="low", pin="pin of second"),
+        row("third", "heron by the river", [1, 1, 0], **OPEN),
+    ]
+    return {
+        "tables": {"guarded": {**INDEXED, "policy": policy}},
+        "steps": folded("guarded", buried, fillers(**OPEN)),
+    }
+
+
+def revised_world():
+    """An unrestricted probe asks for 64, 128, 256 and then 512 hits. The nearest are superseded."""
+    stale = [row(f"east-{n}", "amber", around([1, -0.2, 0], n, 0.1)) for n in range(300)]
+    stale += [row(f"north-{n}", "basalt", around([-0.2, 1, 0], n, 0.1)) for n in range(600)]
+    live = [row(f"live-{n}", "amber basalt and more", around([1, 1, 0], n, 0.1)) for n in range(5)]
+    revisions = [row(each["id"]) for each in stale]
+    return {
+        "tables": {"revised": INDEXED},
+        "steps": [*folded("revised", stale + live), *landings("revised", revisions)],
+    }
+
+
+guarded = computed_world("sidecar-policy", guarded_world)
+revised = computed_world("sidecar-revisions", revised_world)
+
+
+@requirement("read.retrieve.sidecar-oversampling")
+@pytest.mark.parametrize(("limit", "size"), [(1, 256), (20, 320)])
+def test_a_restricted_full_text_probe_asks_for_four_times_as_many(guarded, limit, size):
+    assert search(reader_of(guarded), "guarded", "common", limit=limit)[BLOCK]["candidates"] == size
+
+
+@requirement("read.retrieve.adaptive-over-fetch")
+def test_a_full_text_probe_doubles_for_four_rounds_and_no_more(guarded):
+    assert found(reader_of(guarded), "guarded", "amber", limit=1) == ["stone"]
+    assert found(reader_of(guarded), "guarded", "basalt", limit=1) == []
+
+
+@requirement("read.retrieve.adaptive-over-fetch")
+def test_so_does_a_vector_probe_under_neither_filter_nor_restriction(revised):
+    assert families(found(reader_of(revised), "revised", vector=EAST, limit=1)) == {"live"}
+    assert found(reader_of(revised), "revised", vector=NORTH, limit=1) == []
+
+
+@requirement("read.retrieve.under-fill-reported")
+def test_a_probe_that_ends_short_succeeds_and_says_so(guarded):
+    filled, short = (
+        search(reader_of(guarded), "guarded", word, limit=1) for word in ("amber", "basalt")
+    )
+
+    assert (len(filled.rows), len(short.rows)) == (1, 0)
+    assert shortfall(short) != shortfall(filled)
+
+
+@requirement("read.retrieve.under-fill-reported")
+@advisory("upstream code")
+def test_the_report_is_a_member_that_is_otherwise_absent(revised):
+    reader = reader_of(revised)
+
+    assert shortfall(search(reader, "revised", vector=NORTH, limit=1)) == {"underfilled": True}
+    assert shortfall(search(reader, "revised", vector=EAST, limit=1)) == {}
+
+
+@requirement("read.retrieve.stale-hit-dropped")
+def test_a_superseded_hit_is_not_returned_and_does_not_end_the_rounds(revised):
+    reader = reader_of(revised)
+
+    assert families(found(reader, "revised", "amber")) == {"live"}
+    assert families(found(reader, "revised", vector=EAST)) == {"live"}
+
+
+@requirement("read.retrieve.stale-hit-dropped")
+def test_nor_does_a_hidden_one(guarded):
+    assert found(reader_of(guarded), "guarded", "amber") == ["stone"]
+
+
+@requirement("authority.compose.vector-arm")
+def test_a_proposed_row_is_dropped_or_masked_as_the_relation_has_it(guarded):
+    for question in ({"vector": EAST}, {"query": "heron"}):
+        answer = search(reader_of(guarded), "guarded", **question)
+
+        assert names(answer) == ["second", "third"]
+        assert "pin of" not in answer.text
+
+
+@requirement("store.index.candidate-ids")
+def test_hits_meet_the_policy_and_the_filter_before_the_best_is_chosen(guarded):
+    for question in ({"vector": EAST, "limit": 1}, {"query": "heron", "limit": 1}):
+        reader = reader_of(guarded)
+
+        assert found(reader, "guarded", **question) == ["second"]
+        assert found(reader, "guarded", **question, filter={"shelf": "top"}) == ["third"]
+
+
+def two_probe_table(columns=None, indexes=(FULLTEXT, VECTOR)):
+    """The title is scored but not indexed, so any row that a probe proposes clears the floor."""
+    return {
+        **INDEXED,
+        "retrieve": {"text": ["title", "body"]},
+        "indexes": [{**index, "id_column": "code"} for index in indexes],
+        "policy": {"zone": {"allow": ["*"]}, "columns": columns or {}},
+    }
+
+
+def two_probe_runs():
+    buried = [row("worded", "heron", title="heron"), row("near", embedding=EAST, title="heron")]
+    window = [*fillers()[1:], row("recent", title="heron")]
+    return [[{**each, "code": each["id"]} for each in run] for run in (buried, window)]
+
+
+@requirement("read.retrieve.sidecar-falls-back")
+def test_a_sidecar_is_not_probed_for_a_protected_column_or_another_declaration(worlds):
+    world = worlds.own(
+        tables={"notes": two_probe_table()}, steps=folded("notes", *two_probe_runs())
+    )
+    # A column of this class is withheld from a public cloud, though its table is admitted there.
+    protected = {"class": "phi"}
+    redeclared = ({**FULLTEXT, "tokenizer": "cjk"}, {**VECTOR, "model": "another"})
+    masks = {"body": {"strategy": "truncate:2"}, "embedding": {"strategy": "drop"}}
+    cases = [
+        (two_probe_table(), "public-cloud:far", ["worded", "near"]),
+        (two_probe_table({"code": {"strategy": "truncate:40"}}), "on-prem:hq", []),
+        (two_probe_table(masks), "on-prem:hq", []),
+        (two_probe_table({"code": protected}), "public-cloud:far", []),
+        (two_probe_table({"body": protected, "embedding": protected}), "public-cloud:far", []),
+        (two_probe_table({"body": protected}), "on-prem:hq", ["near"]),
+        (two_probe_table(indexes=redeclared), "on-prem:hq", []),
+    ]
+
+    for table, zone, gained in cases:
+        world.declare({"notes": table})
+        reader = world.credential(tables=["*"], subject={"zone": zone})
+
+        assert found(reader, "notes", "heron", EAST) == unordered(["recent", *gained]), table
+
+
+# The second requirement leaves this out for a target that does not claim the store's file layout.
+@requirement("read.retrieve.sidecar-falls-back", "store.index.declaration")
+def test_an_unreadable_sidecar_fails_no_read(cli):
+    cli.declare({"notes": two_probe_table()})
+    for rows in two_probe_runs():
+        cli.land("notes", rows)
+    cli.fold("notes")
+    token = cli.mint()
+    assert len(found(cli.mcp(token), "notes", "heron", EAST)) == 3
+
+    for path in list((snapshot_folder(cli, "notes") / "indexes").rglob("*")):
+        if path.is_file() and path.suffix != ".json":
+            overwrite(path, "damaged")
+
+    assert found(cli.mcp(token), "notes", "heron", EAST) == ["recent"]

@@ -1,0 +1,276 @@
+"""read.retrieve: what sidecars add to the window, and how a fold builds them."""
+
+import pytest
+
+from contextful_suite import advisory, requirement, unordered
+from contextful_suite.checks.indexed import (
+    BLOCK,
+    EAST,
+    FULLTEXT,
+    INDEXED,
+    NORTH,
+    UP,
+    VECTOR,
+    around,
+    computed_world,
+    cosine,
+    fillers,
+    folded,
+    found,
+    landings,
+    many,
+    names,
+    reader_of,
+    row,
+    search,
+)
+from contextful_suite.harness.errors import Blocked
+
+SENTENCE = "倉庫の在庫は来週補充されます"
+DOWN = [0, 0, -1]
+BURIED = [
+    row("heron", "A grey Heron, wading; the river's edge", [3, 4, 0], shelf="birds"),
+    row("plural", "two lanterns and three boxes"),
+    row("short", "cats"),
+    row("japanese", SENTENCE),
+    row("other-model", embedding=[0, 9, 0], embedding_model="another"),
+    row("zero", embedding=[0, 0, 0]),
+    row(None, "nameless", [0, 7, 0]),
+    *many("maple", 10, "maple tree"),
+    *many("common", 70, "common"),
+    row("keen", "common common common"),
+    *many("usual", 70, "common"),
+    *(row(f"up-{n}", embedding=around([-0.4, -0.4, 1], n)) for n in range(100)),
+]
+RECENT = [
+    row("maple", "maple tree"),
+    *many("oak", 2, "oak tree"),
+    row("faint", "common to few of the many words here", published="2024-01-01"),
+    row("recent", "egret", DOWN),
+]
+LATE = [row("late", "egret", [0, -1, -3])]
+SCRIPTS = [
+    row("japanese", SENTENCE),
+    row("adjacent", "東京都庁の展望室"),
+    row("apart", "京都から東京へ", title="東京都"),
+    row("korean", "오늘서울날씨"),
+    row("kana", "あたらしいカメラです"),
+    row("lone", "mp3版 Manual"),
+]
+# A title is scored but not indexed, so it lets a row clear the floor only once it is proposed.
+TITLED = {"retrieve": {"text": ["title", "body"]}}
+
+
+def of_one_model(rows):
+    return [{"embedding_model": "plain", **each} for each in rows]
+
+
+def notes_world():
+    """`notes` and `unfolded` have the same declaration and rows, but only one was folded."""
+    indexes = [{**index, "id_column": "id"} for index in (FULLTEXT, VECTOR)]
+    unkeyed = {"columns": INDEXED["columns"], "retrieve": INDEXED["retrieve"], "indexes": indexes}
+    buried, window, recent, late = map(of_one_model, (BURIED, fillers(), RECENT, LATE))
+    return {
+        "tables": {"notes": unkeyed, "unfolded": unkeyed},
+        "steps": [
+            *folded("notes", buried, window, recent),
+            *landings("notes", late),
+            *landings("unfolded", buried, window, recent + late),
+        ],
+    }
+
+
+def scripts_world():
+    table = {**INDEXED, **TITLED, "indexes": [{**FULLTEXT, "tokenizer": "cjk"}]}
+    return {"tables": {"scripts": table}, "steps": folded("scripts", SCRIPTS, fillers())}
+
+
+notes = computed_world("sidecars", notes_world)
+scripts = computed_world("sidecar-scripts", scripts_world)
+
+
+@pytest.fixture
+def reader(notes):
+    return reader_of(notes)
+
+
+@requirement("read.retrieve.sidecar-generates-candidates")
+def test_each_probe_adds_its_hits_to_the_window(reader):
+    assert found(reader, "notes", "heron egret") == unordered(["heron", "recent", "late"])
+    assert found(reader, "notes", "egret", EAST) == unordered(["heron", "recent", "late"])
+
+
+@requirement("read.retrieve.sidecar-generates-candidates")
+def test_a_hit_is_scored_on_both_legs_whichever_probe_found_it(reader):
+    for query, vector, matched in (("grey heron kite", [-1, 0, -9], 2), ("kite", [2, 1, 0], 0)):
+        records = search(reader, "notes", query, vector).records
+        [hit] = [each for each in records if each["_row"]["id"] == "heron"]
+
+        assert int(hit["_score"]) == matched
+        assert hit["_vscore"] == pytest.approx(cosine([3, 4, 0], vector), abs=1e-4)
+        assert (hit["_row"]["shelf"], hit["_run_id"]) == ("birds", "r1")
+
+
+@requirement("read.retrieve.fulltext-probe")
+def test_the_probe_takes_the_best_of_the_whole_snapshot_for_any_token(reader):
+    # More rows hold `common` than a probe returns, and `keen` is neither the first nor the newest.
+    assert found(reader, "notes", "common", limit=1) == ["keen"]
+    assert found(reader, "notes", "common heron", limit=1) == ["heron"]
+    assert found(reader, "notes", "heron kite") == ["heron"]
+
+
+@requirement("read.retrieve.fulltext-probe")
+def test_the_probe_finds_the_plural_of_a_long_token(reader):
+    assert found(reader, "notes", "lantern") == ["plural"]
+    assert found(reader, "notes", "cats") == ["short"]
+    assert found(reader, "notes", "cat") == []
+
+
+@requirement("read.retrieve.fulltext-probe")
+def test_the_pieces_of_a_token_must_be_adjacent(scripts):
+    assert found(reader_of(scripts), "scripts", "東京") == unordered(["adjacent", "apart"])
+    assert found(reader_of(scripts), "scripts", "東京都") == ["adjacent"]
+
+
+@requirement("read.retrieve.sidecar-oversampling")
+@pytest.mark.parametrize(("limit", "size"), [(1, 64), (16, 64), (20, 80)])
+def test_a_probe_asks_for_four_times_the_limit_and_at_least_64(reader, limit, size):
+    by_word = search(reader, "notes", "common", limit=limit)
+    by_vector = search(reader, "notes", vector=UP, limit=limit)
+
+    assert by_word[BLOCK]["candidates"] == size + 1, "the window adds `faint`"
+    assert by_vector[BLOCK]["candidates"] == size
+
+
+@requirement("read.retrieve.gain-never-loss")
+def test_a_sidecar_takes_no_candidate_away(reader):
+    for query, vector in (("egret heron", None), ("maple oak", None), ("heron", [1, 0, -1])):
+        without = found(reader, "unfolded", query, vector, limit=25)
+
+        assert without
+        assert set(without) < set(found(reader, "notes", query, vector, limit=25))
+    assert "late" in found(reader, "notes", "egret")
+    assert "late" in found(reader, "notes", vector=DOWN)
+
+
+@requirement("read.retrieve.gain-never-loss")
+def test_a_row_of_the_window_stays_though_the_probe_passes_it_over(reader):
+    # The probe fills up with better matches, but only this one lies in the timeframe.
+    for table in ("unfolded", "notes"):
+        assert found(reader, table, "common", limit=1, since="2023-01-01") == ["faint"]
+
+
+@requirement("read.rank.widened-window-statistics")
+def test_the_hits_of_a_sidecar_count_in_the_term_statistics(reader):
+    # Maples are the rarer tree in the window, and oaks once the buried rows have joined it.
+    assert found(reader, "unfolded", "maple oak")[0] == "maple"
+    assert found(reader, "notes", "maple oak")[:2] == unordered(["oak-0", "oak-1"])
+
+
+@requirement("read.retrieve.filter-matches-nothing")
+def test_a_filter_that_no_row_passes_gives_an_empty_answer(reader):
+    some, none = (
+        search(reader, "notes", "heron", EAST, filter={"shelf": shelf})
+        for shelf in ("birds", "fish")
+    )
+
+    assert names(some) == ["heron"]
+    assert none.rows == []
+    assert none[BLOCK]["candidates_prefloor"] == 0
+
+
+@requirement("read.retrieve.sidecar-falls-back")
+def test_a_table_with_no_snapshot_or_a_query_of_another_dimension_is_scanned(reader):
+    assert found(reader, "unfolded", "heron egret", EAST) == unordered(["recent", "late"])
+    assert found(reader, "notes", "egret", [1, 0]) == unordered(["recent", "late"])
+
+
+@pytest.fixture
+def capped(reader):
+    """A server told that no sidecar is small enough. The contract names no such setting."""
+    return reader.connect(variables={"CONTEXTFUL_SIDECAR_BYTES": "1"})
+
+
+@requirement("read.retrieve.sidecar-size-cap")
+def test_an_arm_over_the_size_cap_is_served_by_the_exact_scan(reader, capped):
+    assert "heron" in found(reader, "notes", vector=[1, 0, -1])
+
+    answer = search(capped, "notes", vector=[1, 0, -1])
+
+    if "heron" in names(answer):
+        raise Blocked("the target's size cap cannot be lowered to fit a small world", optional=True)
+    assert names(answer) == ["recent", "late"]
+    assert answer.column("_vscore")[0] == pytest.approx(cosine(DOWN, [1, 0, -1]), abs=1e-4)
+
+
+@requirement("read.retrieve.sidecar-size-cap")
+@advisory("this project")
+def test_the_size_cap_is_a_setting_that_binds_vector_sidecars_alone(capped):
+    assert found(capped, "notes", vector=EAST) == []
+    assert found(capped, "notes", "heron") == ["heron"]
+
+
+@requirement("store.index.vector-by-fold")
+def test_a_fold_indexes_the_vectors_of_its_model_that_have_an_id(reader):
+    # Two buried rows point due north: one has no id, and the other is of another model.
+    assert found(reader, "notes", vector=NORTH) == ["heron"]
+    assert found(reader, "unfolded", vector=NORTH) == []
+
+
+@requirement("store.index.fulltext-by-fold")
+def test_a_fold_indexes_every_term_and_a_landing_none(reader):
+    for word in ("grey", "heron", "wading", "river", "edge"):
+        assert found(reader, "notes", word) == ["heron"]
+        assert found(reader, "unfolded", word) == []
+
+
+@requirement("store.index.tokenizer")
+def test_the_default_tokenizer_folds_case_and_neither_stems_nor_cuts_a_run(reader):
+    assert found(reader, "notes", "HERON") == ["heron"]
+    assert found(reader, "notes", "river") == ["heron"]
+    assert found(reader, "notes", "wade") == []
+    assert found(reader, "notes", SENTENCE) == ["japanese"]
+    assert found(reader, "notes", "在庫") == []
+
+
+@requirement("store.index.tokenizer")
+def test_the_cjk_tokenizer_finds_a_word_inside_unspaced_text(scripts):
+    words = {"在庫": "japanese", "庫は": "japanese", "서울": "korean", "カメラ": "kana"}
+    words |= {"mp3版": "lone", "manual": "lone"}
+
+    for word, name in words.items():
+        assert found(reader_of(scripts), "scripts", word) == [name], word
+
+
+@requirement("store.fold.partial-snapshot")
+def test_a_running_server_gains_a_snapshot_and_its_indexes_together(worlds):
+    steps = landings("notes", [row("worded", "heron"), row("near", embedding=EAST)], fillers())
+    world = worlds.own(tables={"notes": INDEXED}, steps=steps)
+    reader = reader_of(world)
+
+    def state():
+        paths = reader.call("context.files").column("path")
+        return any("/snapshots/" in path for path in paths), found(reader, "notes", "heron", EAST)
+
+    before = state()
+    world.fold("notes")
+
+    assert before == (False, [])
+    assert state() == (True, ["near", "worded"])
+
+
+@requirement("read.register.describe-payload", "store.index.fulltext-by-fold")
+def test_a_description_gives_the_declared_indexes(reader):
+    described = reader.describe("notes").text
+
+    assert "fulltext" in described
+    assert "vector" in described
+
+
+@requirement("read.register.describe-payload", "store.index.fulltext-by-fold")
+@advisory("upstream code")
+def test_each_described_index_has_its_kind_and_column(reader):
+    for table in ("notes", "unfolded"):
+        described = [[each["kind"], each["column"]] for each in reader.describe(table)["indexes"]]
+
+        assert described == unordered([["fulltext", "body"], ["vector", "embedding"]])
