@@ -1,0 +1,183 @@
+"""read.rank: the fused order, and what an answer says about its ranking."""
+
+import json
+
+import pytest
+
+from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
+from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, ids, retrieve
+
+seeker = shared_caller("ranked", "seeker")
+
+COUNTS = ("candidates_prefloor", "candidates", "deduped", "matched", "returned", "in_window")
+
+
+def fused(caller, table, **arguments):
+    return found(caller, table, "kite", query_embedding=EAST, **arguments)
+
+
+def fractions_in(value):
+    """Every number with a fractional part, at any depth."""
+    if isinstance(value, dict | list):
+        members = value.values() if isinstance(value, dict) else value
+        return [fraction for member in members for fraction in fractions_in(member)]
+    return [value] if isinstance(value, float) and not value.is_integer() else []
+
+
+@requirement("read.rank.three-legs")
+def test_words_alone_rank_by_frequency_brevity_and_rarity(seeker):
+    assert found(seeker, "bm25", "kite") == ["twice", "once", "long"]
+    assert found(seeker, "bm25", "kite owl") == ["rare", "twice", "once", "long"]
+
+
+@requirement("read.rank.three-legs")
+def test_a_vector_alone_ranks_by_cosine_and_both_legs_beat_either(seeker):
+    by_cosine = found(seeker, "blend", query_embedding=EAST)
+
+    assert by_cosine == ["nearest", "above", "below", "both", "opposite"]
+    assert fused(seeker, "blend", limit=1) == ["both"]
+
+
+@requirement("read.rank.fusion")
+def test_the_blend_is_six_tenths_clamped_cosine_and_four_tenths_lexical_value(seeker):
+    assert fused(seeker, "blend") == ["both", "nearest", "above", "opposite", "below"]
+
+
+@requirement("read.rank.fusion")
+def test_equal_scores_keep_one_order_whatever_the_limit_or_the_order_of_tables(seeker):
+    whole = found(seeker, "ties/", "kite")
+
+    assert found(seeker, "ties/", "kite", limit=4) == whole[:4]
+    assert found(seeker, "", "kite", tables=["ties/b", "ties/a"]) == whole
+
+
+@requirement("read.rank.fusion")
+@advisory("upstream code")
+def test_equal_scores_are_ordered_by_table_run_and_sequence_as_text(seeker):
+    rows = seeker.query('SELECT _run_id, CAST(_row_seq AS TEXT), id FROM "ties/a"').rows
+
+    assert found(seeker, "ties/", "kite") == [*(name for *_, name in sorted(rows)), "b"]
+
+
+@requirement("read.rank.reciprocal-rank")
+def test_the_lexical_value_falls_by_rank_and_not_by_score(seeker):
+    expected = ["first", "over second", "second", "under second", "third", "under third"]
+
+    assert fused(seeker, "ladder") == expected
+
+
+@requirement("read.rank.lexical-leg-matches-only")
+def test_a_row_without_a_token_gets_no_lexical_value(seeker):
+    # A rank behind the matches would be worth nearly 0.4, and lift both rows to the top.
+    assert fused(seeker, "flat")[-1] == "below"
+    assert fused(seeker, "ladder")[0] == "first"
+
+
+@requirement("read.rank.lexical-leg-matches-only")
+def test_the_newest_rows_lead_when_no_leg_ranks(seeker):
+    for arguments in ({}, {"query": "absent", "min_score": 0}):
+        order = found(seeker, "copies/undeclared", **arguments)
+
+        assert order[:3] == unordered(["new", "rewritten", "unhashed too"])
+
+
+@requirement("read.rank.lexical-leg-matches-only")
+@advisory("upstream code")
+def test_newest_means_published_or_failing_that_ingested(seeker):
+    order = found(seeker, "dated")
+
+    assert order[:5] == ["far future", "further ahead", "a day ahead", "midnight", "eve"]
+
+
+@requirement("read.rank.flat-window-full-credit")
+def test_matches_that_all_tie_each_get_the_full_lexical_value(seeker):
+    assert fused(seeker, "flat") == ["above", "match", "match", "match", "below"]
+
+
+@requirement("read.rank.caller-embedding")
+def test_the_cosine_to_a_given_embedding_is_reported_and_enters_the_blend(seeker):
+    cosines = {"both": 0.6, "nearest": 1, "above": 0.67, "opposite": -1, "below": 0.66}
+
+    given = retrieve(seeker, "blend", "kite", query_embedding=[3, 0])
+    without = retrieve(seeker, "blend", "kite")
+
+    assert by_id(given, "_vscore") == pytest.approx(cosines, abs=1e-4)
+    assert ids(given)[:2] == ["both", "nearest"]
+    assert without.columns == unordered(given.columns)
+    assert without.column("_vscore") == [None, None]
+
+
+@requirement("read.rank.visible-statistics")
+def test_hidden_rows_change_neither_the_order_nor_the_counts(seeker):
+    alone, crowded = (retrieve(seeker, f"seen/{name}", "kite owl") for name in ("alone", "crowded"))
+
+    assert ids(alone) == ["owl", "kite", "kite"]
+    assert ids(crowded) == ids(alone)
+    assert crowded[REPORT] == alone[REPORT]
+
+
+@requirement("read.rank.retrieval-block")
+def test_the_block_states_the_search_and_each_row_its_score_and_timeframe(seeker):
+    answer = retrieve(seeker, "floors", "red green blue", since="2020-01-01", limit=30)
+
+    report = answer[REPORT]
+    assert (report["window"], report["floor"], report["since"][:10]) == (240, 2, "2020-01-01")
+    assert [report[name] for name in COUNTS] == exactly([6, 2, 0, 2, 2, 2])
+    assert type(report["padded"]) is int
+    assert by_id(answer, "_score") == exactly({"three": 3, "two": 2})
+    assert answer.column("_in_window") == exactly([True, True])
+    assert [type(basis) for basis in answer.column("_date_basis")] == [str, str]
+
+
+@requirement("read.rank.retrieval-block")
+@advisory("upstream code")
+def test_each_member_of_the_block_has_its_exact_meaning(seeker):
+    report = retrieve(seeker, "copies/daily", "kite", limit=2)[REPORT]
+    dated = retrieve(seeker, "dated", since="2024-05-01")[REPORT]
+
+    assert [report[name] for name in COUNTS] == [6, 3, 2, 3, 2, 2]
+    assert [report[name] for name in ("window", "floor", "since", "padded")] == [200, 1, None, 0]
+    assert dated["since"].startswith("2024-05-01T00:00:00")
+
+
+@requirement("read.rank.delivered-counts")
+def test_returned_and_in_window_count_what_the_byte_ceiling_leaves(seeker):
+    whole = retrieve(seeker, "ties/", "kite")
+    size = len(json.dumps(whole.payload, separators=(",", ":")))
+
+    cut = retrieve(seeker, "ties/", "kite", max_response_bytes=size * 2 // 3)
+    mixed = retrieve(seeker, "offsets", "kite", since="2024-05-01")
+
+    assert 0 < len(cut.rows) < len(whole.rows)
+    assert (cut[REPORT]["returned"], cut[REPORT]["in_window"]) == (len(cut.rows), len(cut.rows))
+    assert (mixed[REPORT]["returned"], mixed[REPORT]["in_window"]) == (3, 2)
+
+
+@requirement("read.rank.internal-score-stays-internal")
+def test_no_answer_holds_a_bm25_score(seeker):
+    # The table has no numbers and the call no vector, so any fraction would be a score.
+    answer = retrieve(seeker, "bm25", "kite owl")
+    detailed = retrieve(seeker, "bm25", "kite owl", internals=True)
+
+    assert answer.column("_score") == [1, 1, 1, 1]
+    assert fractions_in(answer.payload) == []
+    assert fractions_in([detailed.rows, detailed[REPORT]]) == []
+
+
+@requirement("read.rank.absent-block")
+def test_only_a_ranked_read_carries_the_block_and_does_so_without_a_hit(seeker):
+    for prefix in ("bm25", "nothing/"):
+        answer = retrieve(seeker, prefix, "absent")
+
+        assert (answer.rows, answer[REPORT]["matched"]) == ([], 0)
+    assert REPORT not in seeker.query("SELECT id FROM bm25")
+    assert REPORT not in seeker.describe("bm25")
+
+
+@requirement("read.respond.match-count")
+def test_matched_counts_the_matching_candidates_with_or_without_internals(seeker):
+    for internals in (False, True):
+        for limit in (1, 20):
+            answer = retrieve(seeker, "bm25", "kite", min_score=0, limit=limit, internals=internals)
+
+            assert (answer[REPORT]["matched"], len(answer.rows)) == (3, min(limit, 4))

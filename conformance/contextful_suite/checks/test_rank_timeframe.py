@@ -1,0 +1,100 @@
+"""read.rank: the timeframe that `since` opens."""
+
+from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
+from contextful_suite.checks.ranked_reads import TOOL, by_id, found, retrieve
+
+backtester = shared_caller("vintages", "backtester")
+seeker = shared_caller("ranked", "seeker")
+
+ANCHOR = "2024-06-01T00:00:00Z"
+
+
+def inside(caller, table="dated", **arguments):
+    flags = by_id(retrieve(caller, table, "kite", **arguments), "_in_window")
+    return {name for name, flag in flags.items() if flag is True}
+
+
+@requirement("read.retrieve.since")
+def test_since_is_inclusive_and_a_date_means_its_midnight(seeker):
+    later = {"a day ahead", "further ahead"}
+
+    for since in ("2024-05-01", "2024-05-01T00:00:00Z", "2024-05-01T02:00:00+02:00"):
+        assert inside(seeker, since=since) == {"midnight", *later}
+    assert inside(seeker, since="2024-05-01T00:00:00.000001Z") == later
+    assert (
+        by_id(retrieve(seeker, "dated", "kite", since="2024-05-01"), "_in_window")["eve"] is False
+    )
+
+
+@requirement("read.retrieve.since")
+def test_the_anchor_is_as_of_or_else_now(seeker):
+    assert inside(seeker, since="2024-05-01", as_of="2024-05-15T00:00:00Z") == {"midnight"}
+    assert inside(seeker, since="2024-06-01") == {"a day ahead", "further ahead"}
+
+
+@requirement("read.retrieve.since")
+def test_without_since_every_row_is_in_window(seeker):
+    assert len(inside(seeker)) == 7
+    assert len(inside(seeker, as_of=ANCHOR)) == 7
+
+
+@requirement("read.rank.question-window-is-a-tier")
+def test_rows_inside_the_timeframe_lead_and_none_is_removed(seeker):
+    timeless = found(seeker, "dated", "kite")
+
+    tiered = found(seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR)
+
+    assert (timeless[0], timeless[-1]) == ("eve", "midnight")
+    assert tiered[:3] == ["a day ahead", "midnight", "eve"]
+    assert tiered == unordered(timeless)
+    assert found(seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR, limit=2) == tiered[:2]
+
+
+@requirement("read.rank.window-anchor-tolerance")
+def test_null_unparsed_and_far_ahead_dates_are_outside_and_told_apart(seeker):
+    answer = retrieve(seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR)
+
+    flags, bases = by_id(answer, "_in_window"), by_id(answer, "_date_basis")
+    outside = ("undated", "garbled", "further ahead")
+    assert flags["a day ahead"] is True
+    assert [flags[name] for name in outside] == exactly([False] * 3)
+    assert len({bases[name] for name in outside}) == 3
+
+
+@requirement("read.rank.window-anchor-tolerance")
+@advisory("upstream code")
+def test_the_basis_is_null_uncastable_or_the_name_of_the_column(seeker):
+    bases = by_id(retrieve(seeker, "dated", "kite", since="2024-05-01"), "_date_basis")
+
+    assert (bases["undated"], bases["garbled"]) == ("null", "uncastable")
+    assert bases["far future"] == "published_at"
+
+
+@requirement("read.rank.ordering-casts-first")
+def test_dates_stored_as_text_are_compared_as_instants(seeker):
+    assert inside(seeker, "offsets", since="2024-05-01") == {"middle", "latest"}
+    assert inside(seeker, "offsets", since="2024-05-01T00:30:00Z") == {"latest"}
+
+
+@requirement("read.rank.ordering-casts-first")
+@advisory("upstream code")
+def test_a_browse_orders_text_dates_as_instants(seeker):
+    assert found(seeker, "offsets") == ["latest", "middle", "earliest"]
+
+
+@requirement("read.horizon.exceeds-horizon")
+def test_a_timeframe_that_opens_after_the_horizon_is_refused_by_name(backtester):
+    admitted = found(backtester, "", tables=["news"], since="2024-05-31T23:59:59Z")
+
+    assert admitted == unordered(["april", "may", "on the dot"])
+    for since in ("2024-06-01T00:00:00.000001Z", "2024-06-02"):
+        refusal = backtester.call_refusal(TOOL, query="", tables=["news"], since=since)
+        assert refusal.identifier == "ReadBoundExceedsHorizon"
+        assert "since" in refusal.text
+
+
+@requirement("read.horizon.exceeds-horizon")
+@advisory("upstream code")
+def test_a_timeframe_may_open_on_the_horizon(backtester):
+    for since in ("2024-06-01T00:00:00Z", "2024-06-01"):
+        assert found(backtester, "", tables=["news"], since=since)[0] == "on the dot"

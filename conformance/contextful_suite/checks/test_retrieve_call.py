@@ -1,0 +1,170 @@
+"""read.retrieve: which tables a ranked read searches, and what it shows of a row."""
+
+import re
+
+from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
+from contextful_suite.checks.ranked_reads import REPORT, TOOL, by_id, found, ids, retrieve
+
+ranked = shared_world("ranked")
+seeker = shared_caller("ranked", "seeker")
+
+RESERVED = ("_modality", "_lang", "_prompt_hash", "_kind")
+
+
+def snippet_words(caller, table):
+    [snippet] = retrieve(caller, table).column("_snippet")
+    return re.findall(r"\w+", snippet)
+
+
+def in_schema_order(caller, table, columns):
+    [row] = caller.query(f"SELECT * FROM {table}").records
+    return [cell for name, cell in row.items() if name in columns]
+
+
+@requirement("read.retrieve.ranked-call")
+def test_a_call_returns_the_matching_rows_under_a_prefix_with_snippet_and_provenance(seeker):
+    answer = retrieve(seeker, "shelf/", "river")
+
+    assert by_id(answer, "_table") == {"heron": "shelf/birds", "trout": "shelf/fish"}
+    assert by_id(answer, "_run_id") == {"heron": "spring", "trout": "autumn"}
+    assert "river trout" in by_id(answer, "_snippet")["trout"]
+    assert found(seeker, "shelf/", "river trout", limit=1) == ["trout"]
+    assert found(seeker, "fish", "river") == []
+    assert seeker.query('SELECT id FROM "shelf/fish"').rows == [["trout"]]
+
+
+@requirement("read.retrieve.ranked-call")
+def test_only_the_tables_of_the_session_are_searched(ranked):
+    assert found(ranked.credential(tables=["shelf/birds"]), "shelf/", "river") == ["heron"]
+
+
+@requirement("read.retrieve.ranked-call")
+@advisory("upstream code")
+def test_a_query_is_enough_and_a_prefix_is_plain_text(ranked, seeker):
+    answer = seeker.call(TOOL, query="", prefix="words")
+
+    assert (len(answer.rows), answer.truncated) == (10, True)
+    assert retrieve(seeker, "words", limit=13).truncated is False
+    assert ids(ranked.credential(tables=["shelf/birds"]).call(TOOL, query="river")) == ["heron"]
+    for pattern in ("shelf/*", "shelf/%", "shel_/"):
+        assert found(seeker, pattern, "river") == []
+
+
+@requirement("read.retrieve.table-list")
+def test_an_arm_must_be_listed_and_begin_with_the_prefix(seeker):
+    listed = ["shelf/fish", "sited/here"]
+
+    assert found(seeker, "", "river", tables=listed) == unordered(["trout", "here"])
+    assert found(seeker, "shelf/", "river", tables=["shelf/fish"]) == ["trout"]
+    assert "river" not in seeker.attempt(TOOL, query="", prefix="numbers", tables=listed).text
+
+
+@requirement("read.retrieve.table-list")
+@advisory("upstream code")
+def test_a_listed_table_outside_the_prefix_is_passed_over(seeker):
+    assert found(seeker, "shelf/", "river", tables=["shelf/fish", "sited/here"]) == ["trout"]
+
+
+@requirement("read.retrieve.table-list")
+def test_absent_and_ungranted_tables_are_refused_alike_in_the_order_given(ranked):
+    birder = ranked.credential(tables=["shelf/birds"])
+
+    def refusal(*names):
+        return birder.call_refusal(TOOL, query="river", tables=["shelf/birds", *names])
+
+    ungranted, absent = refusal("shelf/fish"), refusal("shelf/frog")
+
+    assert found(birder, "", "river", tables=["shelf/birds"]) == ["heron"]
+    assert ungranted.identifier == "RetrieveTableUnavailable"
+    assert absent.text.replace("shelf/frog", "shelf/fish") == ungranted.text
+    for names in (["shelf/frog", "shelf/fish"], ["shelf/fish", "shelf/frog"]):
+        assert re.findall("shelf/f[a-z]+", refusal(*names).message)[:2] == names
+
+
+@requirement("read.retrieve.excluded-arm")
+def test_a_table_outside_the_zone_gives_no_candidate_and_is_named(seeker):
+    answer = retrieve(seeker, "sited/", "river")
+
+    [entry] = answer["contextful.restriction"]["tables"]
+    assert ids(answer) == ["here"]
+    assert answer[REPORT]["candidates_prefloor"] == 1
+    assert (entry["table"], entry["excluded"]) == ("sited/elsewhere", True)
+
+
+@requirement("read.retrieve.reserved-columns-project-null")
+def test_the_reserved_columns_are_null_for_a_table_without_them(seeker):
+    mixed, lacking = retrieve(seeker, "shelf/", "river"), retrieve(seeker, "shelf/fish")
+
+    heron = [by_id(mixed, name)["heron"] for name in RESERVED]
+    assert heron == ["text", "en", "sha256:" + "ab" * 32, "note"]
+    assert [by_id(mixed, name)["trout"] for name in RESERVED] == [None] * 4
+    assert [lacking.column(name) for name in RESERVED] == [[None]] * 4
+
+
+@requirement("read.retrieve.snippet")
+def test_a_snippet_is_the_label_and_the_next_two_text_columns(seeker):
+    # `listed` leaves its column `aside` out of `retrieve.text`.
+    for table in ("wide", "listed"):
+        others = in_schema_order(seeker, table, {"body", "coda", "extra"})
+
+        assert snippet_words(seeker, table) == ["tango", *others[:2]]
+
+
+@requirement("read.retrieve.snippet")
+@advisory("upstream code")
+def test_a_snippet_leaves_out_null_partition_classed_and_masked_cells(seeker):
+    snippets = by_id(retrieve(seeker, "guarded"), "_snippet")
+
+    assert snippets == {"full": "tango — november", "untitled": "november"}
+
+
+@requirement("read.retrieve.identifiers-never-snippet")
+def test_hashes_urls_identifiers_and_instants_are_neither_shown_nor_scored(seeker):
+    assert snippet_words(seeker, "links") == ["tango"]
+    assert found(seeker, "links", "tango") == ["linked"]
+    for word in ("linked", "alfa", "beef", "kilo", "1999"):
+        assert found(seeker, "links", word) == []
+
+
+@requirement("read.retrieve.engine-resolved-date")
+def test_each_table_is_dated_by_its_own_column_and_no_argument_chooses_it(seeker):
+    answer = retrieve(seeker, "", tables=["offsets", "shelf/fish"], since="2024-05-01")
+    arguments = seeker.tools()[TOOL]["inputSchema"]["properties"]
+
+    assert by_id(answer, "_date_basis")["latest"] == "published_at"
+    assert by_id(answer, "_date_basis")["trout"] != "published_at"
+    assert by_id(answer, "_in_window")["latest"] is True
+    assert [name for name in arguments if {"date", "column"} & set(name.split("_"))] == []
+
+
+@requirement("read.retrieve.engine-resolved-date")
+@advisory("upstream code")
+def test_the_date_is_the_first_listed_text_or_timestamp_column_or_else_ingestion(seeker):
+    answer = retrieve(seeker, "", tables=["typed", "shelf/fish"], since="2024-05-01")
+
+    assert by_id(answer, "_date_basis") == {"typed": "pub_date", "trout": "_ingested_at"}
+    assert by_id(answer, "_in_window") == exactly({"typed": True, "trout": False})
+
+
+@requirement("read.retrieve.candidate-window")
+def test_an_arm_offers_its_newest_200_rows_or_eight_times_the_limit(seeker):
+    assert found(seeker, "deep", "kite", limit=1) == ["200"]
+    assert found(seeker, "deep", "kite", limit=25) == ["200"]
+    assert found(seeker, "deep", "kite", limit=26) == unordered(["200", *["201 to 208"] * 8])
+    assert "209" in found(seeker, "deep", "kite", limit=27)
+
+
+@requirement("read.retrieve.candidate-window")
+def test_each_arm_has_a_window_of_its_own(seeker):
+    answer = retrieve(seeker, "", "kite", tables=["deep", "typed"])
+
+    assert ids(answer) == unordered(["200", "typed"])
+
+
+@requirement("read.retrieve.candidate-window")
+@advisory("upstream code")
+def test_the_window_follows_the_filter_and_the_effective_ceiling(ranked, seeker):
+    capped = ranked.credential(tables=["deep"], max_rows=5)
+
+    assert found(seeker, "deep", "kite", filter={"age_key": "oldest"}) == ["209"]
+    assert found(capped, "deep", "kite", limit=27) == ["200"]

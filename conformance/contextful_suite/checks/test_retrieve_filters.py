@@ -1,0 +1,160 @@
+"""read.retrieve: filters, their budget, and copies of one document."""
+
+import json
+
+from contextful_suite import advisory, requirement, shared_caller, unordered
+from contextful_suite.checks.ranked_reads import REPORT, TOOL, by_id, found, ids, retrieve
+
+seeker = shared_caller("ranked", "seeker")
+
+OVER_BUDGET = "FilterBudgetExceeded"
+
+
+def stock(caller, **arguments):
+    return found(caller, "stock/", "ware", **arguments)
+
+
+def refused(caller, prefix="stock/", **arguments):
+    return caller.call_refusal(TOOL, query="ware", prefix=prefix, **arguments).identifier
+
+
+def conditions(count):
+    return {f"column{number}": 1 for number in range(count)}
+
+
+def colours(count):
+    return ["green", *(f"c{number}" for number in range(count - 1))]
+
+
+def filter_of(size):
+    """A filter that admits the lime, and is `size` bytes of compact JSON."""
+    frame = len(json.dumps({"colour": ["green", ""]}, separators=(",", ":")))
+    return {"colour": ["green", "x" * (size - frame)]}
+
+
+@requirement("read.retrieve.unsatisfiable-arm-drops")
+def test_every_condition_must_hold_and_a_table_without_the_column_gives_nothing(seeker):
+    assert "plain" in stock(seeker)
+    assert stock(seeker, filter={"colour": "red"}) == unordered(["apple", "brick"])
+    assert stock(seeker, filter={"size": [2, 3, 9]}) == unordered(["lime", "brick"])
+    assert stock(seeker, filter={"colour": "red", "size": [2, 3]}) == ["brick"]
+    assert stock(seeker, filter={"title": "ware", "size": 1}) == ["apple"]
+    assert stock(seeker, filter={"weight": 1}) == []
+
+
+@requirement("read.retrieve.unsatisfiable-arm-drops")
+def test_quotes_and_wildcards_in_a_filter_stay_text(seeker):
+    assert stock(seeker, filter={"colour": 'it\'s "brown"'}) == ["plank"]
+    for value in ("red' OR 'a' = 'a", "r%", "RED"):
+        assert stock(seeker, filter={"colour": value}) == []
+
+
+@requirement("read.retrieve.unsatisfiable-arm-drops")
+@advisory("upstream code")
+def test_the_masked_cell_is_cast_to_the_kind_of_the_value(seeker):
+    assert stock(seeker, filter={"code": 7}) == ["apple"]
+    assert stock(seeker, filter={"size": "2"}) == ["lime"]
+    assert stock(seeker, filter={"town": "Os"}) == ["apple"]
+    assert stock(seeker, filter={"town": "Oslo"}) == []
+
+
+@requirement("read.retrieve.filter-values")
+def test_a_value_is_a_scalar_or_a_list_of_some(seeker):
+    for name, value in {"kind": "fruit", "size": 1, "ratio": 0.5, "fresh": True}.items():
+        expected = ["apple", "lime"] if name == "kind" else ["apple"]
+        assert stock(seeker, filter={name: value}) == unordered(expected)
+        assert stock(seeker, filter={name: [value]}) == unordered(expected)
+    for malformed in (None, {"is": "red"}, [], [["red"]], ["red", None], ["red", {}]):
+        assert refused(seeker, filter={"colour": malformed}) == OVER_BUDGET
+
+
+@requirement("read.retrieve.kinds")
+def test_kinds_keeps_the_listed_kinds_and_drops_a_table_without_the_column(seeker):
+    assert stock(seeker, kinds=["stone", "wood", "glass"]) == unordered(["brick", "plank"])
+    assert stock(seeker, kinds=["fruit"], filter={"colour": "red"}) == ["apple"]
+    assert stock(seeker, kinds=["fruit"], filter={"kind": "stone"}) == []
+
+
+@requirement("read.retrieve.filter-budget")
+def test_a_call_may_carry_32_conditions(seeker):
+    assert stock(seeker, filter=conditions(32)) == []
+    assert refused(seeker, filter=conditions(33)) == OVER_BUDGET
+
+
+@requirement("read.retrieve.filter-budget")
+def test_a_list_may_hold_256_values(seeker):
+    assert stock(seeker, filter={"colour": colours(256)}) == ["lime"]
+    assert stock(seeker, kinds=colours(256)) == []
+    assert refused(seeker, filter={"colour": colours(257)}) == OVER_BUDGET
+    assert refused(seeker, kinds=colours(257)) == OVER_BUDGET
+
+
+@requirement("read.retrieve.filter-budget")
+def test_filter_and_kinds_share_16384_bytes(seeker):
+    # The margins leave open how a server spaces and frames the JSON that it measures.
+    assert stock(seeker, filter=filter_of(16_320)) == ["lime"]
+    assert refused(seeker, filter=filter_of(16_385)) == OVER_BUDGET
+    assert refused(seeker, filter=filter_of(9000), kinds=["x" * 9000]) == OVER_BUDGET
+    assert refused(seeker, filter={"colour": "é" * 9000}) == OVER_BUDGET
+
+
+@requirement("read.retrieve.filter-budget")
+@advisory("upstream code")
+def test_kinds_counts_as_one_condition(seeker):
+    assert stock(seeker, filter=conditions(31), kinds=["fruit", "wood"]) == []
+    assert refused(seeker, filter=conditions(32), kinds=["fruit"]) == OVER_BUDGET
+
+
+@requirement("read.retrieve.filter-budget-refusal")
+def test_one_bad_condition_fails_the_call_even_on_a_column_that_no_table_has(seeker):
+    assert stock(seeker, filter={"kind": "wood"}) == ["plank"]
+    for bad in ({"colour": None}, {"colour": colours(257)}, {"weight": None}):
+        assert refused(seeker, filter={"kind": "wood", **bad}) == OVER_BUDGET
+
+
+@requirement("read.retrieve.filter-budget-refusal")
+@advisory("upstream code")
+def test_a_filter_is_checked_without_an_arm_and_for_its_outer_shape(seeker):
+    assert refused(seeker, prefix="nothing/", filter={"colour": None}) == OVER_BUDGET
+    for arguments in ({"filter": ["red"]}, {"filter": {"": "red"}}, {"kinds": []}):
+        assert refused(seeker, **arguments) == OVER_BUDGET
+
+
+@requirement("read.retrieve.row-key-dedup")
+def test_only_the_latest_copy_is_returned_and_none_if_it_misses_the_floor(seeker):
+    answer = retrieve(seeker, "", "kite", tables=["copies/daily", "copies/other"])
+
+    assert ids(answer) == unordered(["new", "unhashed", "unhashed too", "other"])
+
+
+@requirement("read.retrieve.row-key-dedup")
+def test_a_table_that_declares_no_hash_column_keeps_its_copies(seeker):
+    every_match = ["old", "outdated", "unhashed", "new", "unhashed too"]
+
+    assert found(seeker, "copies/undeclared", "kite") == unordered(every_match)
+
+
+@requirement("read.retrieve.row-key-under-mask")
+def test_only_a_mask_that_keeps_values_apart_leaves_deduplication_on(seeker):
+    on, off = ["hash", "tokenize"], ["combine", "bucket", "drop", "range", "truncate"]
+
+    tables = retrieve(seeker, "keyed/", "kite").column("_table")
+
+    assert tables == unordered([f"keyed/{mask}" for mask in on + 2 * off])
+
+
+@requirement("read.retrieve.row-key-stays-internal")
+def test_deduplication_adds_and_removes_no_column(seeker):
+    deduplicated = retrieve(seeker, "copies/daily", "kite")
+
+    for other in (retrieve(seeker, "copies/daily"), retrieve(seeker, "copies/undeclared", "kite")):
+        assert deduplicated.columns == unordered(other.columns)
+        assert by_id(deduplicated, "_row")["new"] == by_id(other, "_row")["new"]
+
+
+@requirement("read.retrieve.dedup-is-gated")
+def test_a_browse_returns_every_copy(seeker):
+    browse = retrieve(seeker, "copies/daily")
+
+    assert (len(browse.rows), browse[REPORT]["deduped"]) == (6, 0)
+    assert "old" not in found(seeker, "copies/daily", "kite")

@@ -1,0 +1,141 @@
+"""read.retrieve: the words of a question, and the floor that a row must reach."""
+
+from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
+from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, retrieve
+
+seeker = shared_caller("ranked", "seeker")
+
+TWELVE = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu"
+STOP_WORDS = (
+    "a an and are as at be but by did do does for from had has have how i in is it its of on or "
+    "that the their there these this to was we were what when where which who why will with"
+)
+
+
+def scores(caller, query, table="words", **arguments):
+    return by_id(retrieve(caller, table, query, **arguments), "_score")
+
+
+def is_browse(caller, query):
+    return retrieve(caller, "words", query)[REPORT]["floor"] is None
+
+
+@requirement("read.retrieve.content-tokens")
+def test_a_query_is_lowercased_split_and_rid_of_stop_words_and_repeats(seeker):
+    for query in ("SOLAR panel", "solar_panel?", "panel/Solar, solar", "the solar of the panel"):
+        answer = retrieve(seeker, "words", query)
+
+        assert by_id(answer, "_score") == {"pair": 2}, query
+        assert answer[REPORT]["floor"] == 1, query
+
+
+@requirement("read.retrieve.content-tokens")
+def test_a_run_outside_ascii_counts_from_two_characters(seeker):
+    assert scores(seeker, "東京") == {"japanese": 1}
+    assert scores(seeker, "Grønnsaker") == {"accented": 1}
+    assert is_browse(seeker, "東")
+
+
+@requirement("read.retrieve.content-tokens")
+@advisory("upstream code")
+def test_the_stop_words_are_those_listed(seeker):
+    assert is_browse(seeker, STOP_WORDS)
+    for word in ("not", "about", "you", "can"):
+        assert not is_browse(seeker, word)
+
+
+@requirement("read.retrieve.token-length-floor")
+def test_one_ascii_character_is_no_token_and_two_are(seeker):
+    assert scores(seeker, "ox's x 7 42") == {"short": 2}
+    assert is_browse(seeker, "x 7")
+
+
+@requirement("read.retrieve.token-cap", "read.retrieve.content-tokens")
+def test_only_the_first_twelve_distinct_content_tokens_count(seeker):
+    assert scores(seeker, f"the alpha x {TWELVE} nu") == {"greek": 12}
+    assert scores(seeker, f"{TWELVE} cracked", min_score=1) == {"greek": 12}
+    assert scores(seeker, f"cracked {TWELVE}", min_score=1) == {"greek": 11, "pair": 1}
+
+
+@requirement("read.retrieve.token-cap")
+def test_a_query_without_content_tokens_is_a_browse(seeker):
+    for query in ("", " ?! ", "the"):
+        answer = retrieve(seeker, "words", query, min_score=3)
+
+        assert (len(answer.rows), answer[REPORT]["floor"]) == (13, None)
+
+
+@requirement("read.retrieve.script-split-matching")
+def test_an_ascii_token_matches_a_whole_word_or_its_plural(seeker):
+    assert scores(seeker, "boat") == {"singular": 1, "plural": 1}
+    assert scores(seeker, "house") == {}
+
+
+@requirement("read.retrieve.script-split-matching")
+def test_any_other_token_matches_inside_a_word(seeker):
+    assert scores(seeker, "会議") == {"japanese": 1}
+    assert scores(seeker, "rønn") == {"accented": 1}
+    assert scores(seeker, "京都") == {}
+
+
+@requirement("read.retrieve.script-split-matching")
+@advisory("upstream code")
+def test_a_plural_may_end_in_es_and_does_not_match_its_singular(seeker):
+    assert scores(seeker, "church") == {"churches": 1}
+    assert scores(seeker, "boats") == {"plural": 1}
+
+
+@requirement("read.retrieve.plural-suffix-floor")
+def test_a_token_needs_four_characters_to_match_its_plural(seeker):
+    assert found(seeker, "words", "car") == ["car"]
+    assert "plural" in found(seeker, "words", "boat")
+
+
+@requirement("read.retrieve.relevance-floor")
+def test_the_floor_is_one_up_to_two_tokens_and_two_from_three(seeker):
+    assert scores(seeker, "blue", "floors") == {"three": 1}
+    assert scores(seeker, "red green", "floors") == {"three": 2, "two": 2, "one": 1}
+    assert scores(seeker, "red green blue", "floors") == {"three": 3, "two": 2}
+    assert scores(seeker, "red green blue pink cyan teal", "floors") == {"three": 3, "two": 2}
+
+
+@requirement("read.retrieve.relevance-floor")
+def test_min_score_raises_or_lowers_the_floor(seeker):
+    for floor, count in ((4, 0), (3, 1), (1, 3), (0, 6)):
+        assert len(found(seeker, "floors", "red green blue", min_score=floor)) == count
+
+
+@requirement("read.retrieve.relevance-floor")
+def test_a_positive_cosine_or_a_null_score_passes_the_floor(seeker):
+    assert found(seeker, "floors", "blue", query_embedding=EAST) == ["three", "near"]
+    assert len(found(seeker, "numbers", "blue", min_score=5)) == 1
+
+
+@requirement("read.retrieve.scored-text")
+def test_every_declared_text_column_is_scored_unless_classed_or_masked(seeker):
+    assert scores(seeker, "tango bravo charlie echo", "listed") == {"listed": 4}
+    for word in ("alfa", "kilo", "mike"):
+        assert scores(seeker, word, "listed") == {}
+        assert scores(seeker, f"tango {word}", "listed") == {"listed": 1}
+
+
+@requirement("read.retrieve.scored-text")
+def test_without_a_declaration_only_the_columns_of_the_snippet_are_scored(seeker):
+    [snippet] = retrieve(seeker, "wide").column("_snippet")
+
+    assert scores(seeker, "tango bravo charlie echo", "wide") == {"wide": 3}
+    for word in ("tango", "bravo", "charlie", "echo"):
+        assert bool(found(seeker, "wide", word)) == (word in snippet)
+
+
+@requirement("read.retrieve.empty-scored-text")
+def test_a_table_whose_declared_text_is_all_masked_is_found_by_cosine_or_browse_alone(seeker):
+    assert found(seeker, "blind", "kite") == []
+    assert found(seeker, "blind", "kite", query_embedding=EAST) == ["near"]
+    assert found(seeker, "blind") == unordered(["near", "across"])
+
+
+@requirement("read.retrieve.text-free-table-scores-null")
+def test_no_text_scores_null_where_text_without_a_match_scores_zero(seeker):
+    assert retrieve(seeker, "numbers", "kite").column("_score") == [None]
+    assert retrieve(seeker, "shelf/fish", "kite", min_score=0).column("_score") == exactly([0])
