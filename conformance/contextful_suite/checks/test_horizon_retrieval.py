@@ -1,5 +1,7 @@
 """read.horizon: one sidecar, built later, serves a credential as of its horizon."""
 
+import re
+
 import pytest
 
 from contextful_suite import requirement
@@ -94,8 +96,15 @@ def test_a_search_source_is_answered_from_what_was_captured_by_the_horizon(world
         steps=[{"land": {"table": "pages", "rows": captures}}],
     )
 
-    def bodies(caller):
-        return {cells["body"] for cells in search(caller, "pages", "heron").column("_row")}
+    backtest, present = world.credential(tables=["*"], horizon=HORIZON), reader_of(world)
+    [path] = present.call("context.files").column("path")
+    pin = {"pages": re.search(r"snapshot-\d+", path)[0]}
+    world.land("pages", [{**captures[0], "digest": "c", "body": "heron again"}])
 
-    assert bodies(world.credential(tables=["*"], horizon=HORIZON)) == {"heron seen"}
-    assert bodies(reader_of(world)) == {"heron seen", "heron gone"}
+    def bodies(caller, **arguments):
+        rows = search(caller, "pages", "heron", **arguments).column("_row")
+        return {cells["body"] for cells in rows}
+
+    assert bodies(backtest, pin=pin) == {"heron seen"}
+    assert bodies(backtest) == {"heron seen", "heron again"}
+    assert bodies(present, pin=pin) == {"heron seen", "heron gone"}

@@ -174,8 +174,7 @@ def test_a_sidecar_is_not_probed_for_a_protected_column_or_another_declaration(w
         assert found(reader, "notes", "heron", EAST) == unordered(["recent", *gained]), table
 
 
-# The second requirement leaves this out for a target that does not claim the store's file layout.
-@requirement("read.retrieve.sidecar-falls-back", "store.index.declaration")
+@requirement("read.retrieve.sidecar-falls-back")
 def test_an_unreadable_sidecar_fails_no_read(cli):
     cli.declare({"notes": two_probe_table()})
     for rows in two_probe_runs():

@@ -7,6 +7,7 @@ from contextful_suite.checks.erasing import places_holding
 from contextful_suite.checks.indexed import EAST, FULLTEXT, INDEXED, VECTOR, fillers, found, row
 from contextful_suite.checks.store_files import (
     files,
+    has_snapshot,
     ids,
     landing_or_fold_refusal,
     snapshot_folder,
@@ -64,8 +65,12 @@ def test_a_hit_is_joined_by_the_single_key_or_by_the_named_column(cli, index, ke
     cli.land("notes", ROWS)
     cli.land("notes", [{**each, "code": 10 + n} for n, each in enumerate(fillers())])
     cli.fold("notes")
+    server = cli.mcp(cli.mint())
 
-    assert found(cli.mcp(cli.mint()), "notes", "egret") == ["b"]
+    assert sidecars(cli) == ["fts-body-unicode"]
+    # A target may claim the cli profile without retrieval.
+    if "corpus.retrieve" in server.tools():
+        assert found(server, "notes", "egret") == ["b"]
 
 
 @requirement("store.index.id-column-unresolved")
@@ -91,7 +96,18 @@ def test_indexes_need_one_column_that_tells_rows_apart(cli, indexes, keys):
     assert "StoreIndexIdColumnUnresolved" in refusal.identifiers
 
 
-@requirement("store.index.id-unique", "store.fold.partial-snapshot")
+@requirement("store.fold.partial-snapshot")
+def test_a_pass_that_cannot_build_one_of_its_indexes_publishes_nothing(cli):
+    declare(cli, FULLTEXT, {**FULLTEXT, "column": "abstract"})
+    cli.land("notes", ROWS)
+
+    cli.refusal(*compacting(cli))
+
+    assert not has_snapshot(cli, "notes")
+    assert ids(cli, "notes") == ["a", "b"]
+
+
+@requirement("store.index.id-unique")
 def test_a_fold_that_meets_an_id_twice_publishes_neither_rows_nor_index(cli):
     declare(cli, BY_CODE)
     cli.land("notes", ROWS)

@@ -10,11 +10,13 @@ from msgspec.structs import replace
 
 from contextful_ref.erasure.doomed import Doomed
 from contextful_ref.erasure.publication import stage_file, staged_path
+from contextful_ref.sidecars.files import are_missing
 from contextful_ref.store import layout
 from contextful_ref.store.engine import one_row, write_part
 from contextful_ref.store.records import Commit, Part, Run, Snapshot, encode_record
 from contextful_ref.store.replay import run_digest
 from contextful_ref.store.rows import scan_sql
+from contextful_ref.store.schema import Columns
 
 C = TypeVar("C", bound=Commit)
 
@@ -35,21 +37,41 @@ class Rewriter:
                 self._stage(replace(cleaned, batch_digest=digest))
         for snapshot in state.snapshots:
             if folded := self._without_doomed(snapshot):
-                self._stage_snapshot(folded)
+                self._stage(folded)
+                if snapshot is state.snapshot:
+                    self._stage_sidecars(folded, state.columns)
 
     def empty_build(self, snapshot: Snapshot) -> None:
         """The manifest stays, so the chain of snapshots and the model's columns do."""
         withdrawn = snapshot.build and replace(snapshot.build, published=False)
         # spec: disclosure.erase.physical-removal
         emptied = replace(snapshot, parts=(), row_count=0, part_bytes=0, build=withdrawn)
-        self._stage_snapshot(emptied)
+        self._stage(emptied)
 
-    def _stage_snapshot(self, snapshot: Snapshot) -> None:
-        # Only parts and the manifest stay in the directory. A sidecar index is therefore deleted
-        # with the rows; to keep one, stage it anew here and add it to `rewritten`.
-        self._stage(snapshot)
+    def _stage_sidecars(self, snapshot: Snapshot, columns: Columns) -> None:
+        """Build the current snapshot's sidecars anew, so that the other rows can still be found."""
+        table = self._doomed.manifest.table(snapshot.table)
+        # An index that no fold has built yet might be refused, and must not stop an erasure.
+        if not table.indexes or not snapshot.row_count or are_missing(self._root, table, snapshot):
+            return
+        from contextful_ref.sidecars.build import build_sidecars
+
+        staged = staged_path(self._root, f"{snapshot.directory}/{layout.MANIFEST}").parent
+        places = (
+            (staged / part.name, self._root / snapshot.directory / part.name)
+            for part in snapshot.parts
+        )
+        parts = [new if new.exists() else old for new, old in places]
+        rows = scan_sql(self._root, (str(part.relative_to(self._root)) for part in parts))
+        build_sidecars(self._doomed.engine, table, columns, rows, staged)
+        self.rewritten[snapshot.directory] += [
+            path.relative_to(staged).as_posix()
+            for index in table.indexes
+            for path in (staged / index.directory).iterdir()
+        ]
 
     def _stage(self, commit: Commit) -> None:
+        # Only parts and the manifest stay in the directory, so its sidecars go with the rows.
         stage_file(self._root, f"{commit.directory}/{layout.MANIFEST}", encode_record(commit))
         self.rewritten[commit.directory] = [layout.MANIFEST, *(part.name for part in commit.parts)]
 
