@@ -135,6 +135,29 @@ def test_a_table_whose_declared_text_is_all_masked_is_found_by_cosine_or_browse_
     assert found(seeker, "blind") == unordered(["near", "across"])
 
 
+@requirement("read.retrieve.empty-scored-text")
+def test_no_full_text_probe_runs_for_a_table_whose_declared_text_is_all_masked(worlds):
+    indexed = {
+        "primary_key": ["id"],
+        "retrieve": {"text": ["body"]},
+        "indexes": [{"kind": "fulltext", "column": "title"}],
+        "policy": {"columns": {"body": {"strategy": "truncate:9"}}},
+    }
+    newer = {"count": 200, "row": {"id": "newer ${n}", "title": "grey", "body": "grey"}}
+    world = worlds.own(
+        tables={"notes": indexed},
+        steps=[
+            {"land": {"table": "notes", "rows": [{"id": "old", "title": "kite", "body": "kite"}]}},
+            {"land": {"table": "notes", "generate": newer}},
+            {"fold": {"table": "notes"}},
+        ],
+    )
+
+    answer = retrieve(world.credential(tables=["notes"]), "notes", "kite")
+
+    assert (answer.rows, answer[REPORT]["candidates_prefloor"]) == ([], 200)
+
+
 @requirement("read.retrieve.text-free-table-scores-null")
 def test_no_text_scores_null_where_text_without_a_match_scores_zero(seeker):
     assert retrieve(seeker, "numbers", "kite").column("_score") == [None]
