@@ -58,7 +58,6 @@ def test_a_token_outside_the_profile_is_refused(source, identifier):
     ("grant", "identifier"),
     [
         ('{"tenant": {"table": "t"}}', "ProfileElementUnrecognized"),
-        ('{"horizon": "2024-01-01T00:00:00Z"}', "ProfileRestrictionUnevaluated"),
         ('{"tables": "*"}', "ProfileElementUnrecognized"),
         ('{"max_rows": true}', "ProfileElementUnrecognized"),
         ('{"max_columns": 1}', "ProfileElementUnrecognized"),

@@ -89,7 +89,6 @@ def test_a_block_inherits_what_it_leaves_out():
         (KEPT | {"tables": ["shop*"]}, "AttenuationWidens"),
         (KEPT | {"templates": ["*"]}, "AttenuationWidens"),
         (KEPT | {"max_rows": 6}, "AttenuationWidens"),
-        (KEPT | {"horizon": "2024-01-01T00:00:00Z"}, "ProfileRestrictionUnevaluated"),
         (KEPT | {"tables": ["shop/a"] * 3000}, "ProfileEvaluationBudget"),
         ({"tenant": {"table": "shop/orders", "value": "ACME"}}, "AttenuationTenantDropped"),
         ({}, "AttenuationTenantDropped"),

@@ -10,6 +10,7 @@ from contextful_ref.authority.credential import Credential, Subject
 from contextful_ref.authority.grant import Grant, Tenant
 from contextful_ref.cli import main
 from contextful_ref.manifest.project import discover
+from contextful_ref.read.bounds import Bounds
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
@@ -57,7 +58,7 @@ def listed_values(policy="", tenant=None, zone="on-prem:hq"):
     grant = Grant(actions=("read",), tables=("orders",), tenant=scope)
     credential = Credential("id", Subject("user://reader", zone=zone), (grant,), expires_at=0)
     reader = Reader(project, AuditChain(project.directory))
-    session = Session(reader, credential, Declared(None), Interruption())
+    session = Session(reader, credential, Bounds(), Declared(None), Interruption())
     rows = json.loads(list_files(session, {}).payload)["rows"]
     parts = {unquote(part.partition("=")[2]) for _, path in rows for part in path.split("/")}
     return parts & VALUES

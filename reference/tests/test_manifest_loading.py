@@ -52,7 +52,7 @@ def test_the_declaration_set_takes_both_naming_modes():
         (TABLE.replace('"t"', '"_runs/x"'), "StoreReservedTableName"),
         (TABLE.replace("tables", "table"), "did you mean `tables`"),
         ("[project.zone]\ndefaults = 'x'", "did you mean `default`"),
-        ("[[model]]\nid = 'm'", "does not enforce `model`"),
+        ("[[acl_sweep]]\nid = 'm'", "does not enforce `acl_sweep`"),
         ("[node]\nid = 'a'", "StoreNodeIdShared"),
         ("[[pipelines]]", "PipelineUnknownBlock"),
         ("[[pipeline]]\ntables = []", "PipelineSpecInvalid"),

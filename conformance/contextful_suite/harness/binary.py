@@ -66,6 +66,17 @@ def _erase(project: Project, fields: Json) -> Json:
     return {}
 
 
+def _memory_step(*verb: str) -> Step:
+    def step(project: Project, fields: Json) -> Json:
+        options = dict(fields)
+        if "aliases" in options:
+            options["alias"] = options.pop("aliases")
+        project.memory(options.pop("credential"), *verb, **options)
+        return {}
+
+    return step
+
+
 def mint(project: Project, fields: Json, **grant_flags: object) -> Json:
     issued = datetime.now(UTC) - timedelta(seconds=fields.get("age_seconds", 0))
     options = {
@@ -161,6 +172,9 @@ STEPS: Mapping[str, Step] = {
     "hold": _hold,
     "anchor": _anchor,
     "erase": _erase,
+    "write-claim": _memory_step("write"),
+    "upsert-entity": _memory_step("entity", "upsert"),
+    "synthesize": _memory_step("synthesize"),
     "credential": _credential,
     "attenuate": _attenuate,
     "revoke": _revoke,

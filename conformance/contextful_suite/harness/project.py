@@ -208,6 +208,21 @@ class Project:
         self.is_signed = True
         return receipt
 
+    def memory_words(self, *verb: str, **options: Any) -> list[str]:
+        """The words of a `memory` verb. An option that is an object is given as JSON."""
+        given = {n: json.dumps(v) if isinstance(v, dict) else v for n, v in options.items()}
+        admission = {"project": self.name, "public_key": self.public_key, "audience": self.audience}
+        return ["memory", *verb, *flags(**{**admission, **given})]
+
+    def memory(self, token: str, *verb: str, **options: Any) -> Output:
+        """Run a `memory` verb that must succeed: `cli.memory(token, "write", into=..., ...)`."""
+        words = self.memory_words(*verb, **options)
+        return self.succeed(*words, variables={"CONTEXTFUL_TOKEN": token})
+
+    def memory_refusal(self, token: str, *verb: str, **options: Any) -> Output:
+        words = self.memory_words(*verb, **options)
+        return self.refusal(*words, variables={"CONTEXTFUL_TOKEN": token})
+
     def query(self, sql: str, **options: Any) -> Answer:
         """The operator's read."""
         return Answer(self._object("query", "--json", *flags(project=self.name, **options), sql))

@@ -220,6 +220,21 @@ class World:
             fields["key_set"].setdefault("subject_hash", SUBJECT_HASH)
         self._sign("erase", fields)
 
+    def write_claim(self, writer: Caller, into: str, claim: Json, **options: str) -> None:
+        """Write directly. The options are `observed_at` and `dedup_key`."""
+        fields = {"credential": writer.credential, "into": into, "claim": claim, **options}
+        self._change("write-claim", fields)
+
+    def upsert_entity(
+        self, writer: Caller, table: str, id: str, name: str, *aliases: str, kind: str = "company"
+    ) -> None:
+        entity = {"id": id, "kind": kind, "name": name, "aliases": list(aliases)}
+        self._change("upsert-entity", {"credential": writer.credential, "table": table, **entity})
+
+    def synthesize(self, writer: Caller, source: str, into: str, endpoint: str) -> None:
+        fields = {"source": source, "into": into, "endpoint": endpoint, "model": "scripted"}
+        self._change("synthesize", {"credential": writer.credential, **fields})
+
     def stop_servers(self) -> None:
         self._end_sessions()
         self._servers.stop_listener()

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from contextful_ref.cli import jobs
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.errors import Refusal
 from contextful_ref.manifest.project import MANIFEST_NAME, Project, nearest_manifest
@@ -12,9 +13,16 @@ from contextful_ref.manifest.rules import tables_never_folded
 
 def configure(parser: argparse.ArgumentParser) -> None:
     verbs = parser.add_subparsers(required=True, metavar="VERB")
-    validate = verbs.add_parser("validate", help="check the manifest and the pipeline files")
+    # Upstream loads jobs in two steps. Here they are read from the manifest, so both only check it.
+    validate = verbs.add_parser(
+        "validate", aliases=["import", "apply"], help="check the manifest and the pipeline files"
+    )
     add_store_options(validate)
     validate.set_defaults(run=run_validate)
+    serve = verbs.add_parser("serve", help="run synthesis and fold jobs as they fall due")
+    add_store_options(serve)
+    jobs.add_options(serve)
+    serve.set_defaults(run=jobs.run)
 
 
 def run_validate(options: argparse.Namespace) -> None:

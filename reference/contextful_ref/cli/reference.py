@@ -1,45 +1,19 @@
 """`context reference`: the verdict on one citation, as the tool gives it."""
 
 import argparse
-import sys
 
-import msgspec
-
-from contextful_ref.cli.admission import add_admission_options, admit
-from contextful_ref.cli.audit_options import add_audit_options
-from contextful_ref.cli.options import open_project
-from contextful_ref.cli.serving import count, open_reader
-
-_BUDGETS = ("max_duration_ms", "max_response_bytes")
+from contextful_ref.cli.calling import add_call_options, call
+from contextful_ref.cli.serving import count
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table")
     parser.add_argument("run_id", metavar="run", help="the row's _run_id")
     parser.add_argument("seq", type=count, help="the row's _row_seq")
-    for budget in _BUDGETS:
-        parser.add_argument(f"--{budget.replace('_', '-')}", type=count, metavar="N")
-    parser.add_argument("--json", action="store_true", help="the output is JSON in any case")
-    add_admission_options(parser)
-    add_audit_options(parser)
-    parser.set_defaults(hot_table_bytes=0)
+    add_call_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from contextful_ref.face import rpc
-    from contextful_ref.face.messages import Message
-    from contextful_ref.read.interruption import Interruption
-
-    credential = admit(options)
-    reader = open_reader(open_project(options), options)
     # spec: read.reference.operator-verb
     citation = {"table": options.table, "run": options.run_id, "seq": options.seq}
-    arguments = citation | {budget: getattr(options, budget) for budget in _BUDGETS}
-    call = Message(1, "tools/call", {"name": "context.reference", "arguments": arguments})
-    answer = rpc.answer(reader, credential, call, Interruption())
-    result = msgspec.json.decode(answer).get("result")
-    if result is None or result.get("isError"):
-        print(answer.decode(), file=sys.stderr)
-        return 1
-    print(result["content"][0]["text"])
-    return 0
+    return call(options, "context.reference", citation)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 
+from contextful_ref.erasure.citations import citing_rows
 from contextful_ref.erasure.doomed import Doomed
 from contextful_ref.errors import Refusal
 
@@ -35,9 +36,8 @@ def _shared_rows(doomed: Doomed, changed: Collection[str]) -> Iterator[tuple[str
         yield table.name, f"SELECT _run_id, _row_seq FROM {rows} WHERE {key} IN ({orphaned})"
 
 
-# Every way in which a row depends on another. Rows that cite their sources, as memory's do, need
-# one more entry here.
-DEPENDENCES: tuple[Dependence, ...] = (_shared_rows,)
+# Every way in which a row depends on another.
+DEPENDENCES: tuple[Dependence, ...] = (_shared_rows, citing_rows)
 
 
 def cascade(doomed: Doomed) -> None:

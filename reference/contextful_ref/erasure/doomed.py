@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 
 from contextful_ref.erasure.frontier import Index
 from contextful_ref.erasure.selectors import Match, unsupported
-from contextful_ref.manifest.blocks import Manifest, Table
+from contextful_ref.manifest.blocks import Table
+from contextful_ref.manifest.project import Project
+from contextful_ref.policy.pepper import load_pepper
 from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.store.engine import Engine, one_row
 from contextful_ref.store.rows import Files, choose_files, latest_rows_sql
@@ -16,10 +19,11 @@ _CITATION = "_run_id, _row_seq"
 
 
 class Doomed:
-    def __init__(self, engine: Engine, store: Store, manifest: Manifest) -> None:
+    def __init__(self, engine: Engine, store: Store, project: Project) -> None:
         self.engine = engine
         self.store = store
-        self.manifest = manifest
+        self.manifest = project.manifest
+        self.pepper = partial(load_pepper, project.directory)
         engine.execute(
             "CREATE TEMP TABLE doomed "
             "(owner VARCHAR, _run_id VARCHAR, _row_seq BIGINT, _commit_seq BIGINT)"

@@ -113,7 +113,7 @@ def _stage(
     _check_granted(credential, selection.tables)
     earlier = verified_frontier(store.root, ",".join(map(str, signer.pins)))
     with workspace() as engine:
-        doomed = Doomed(engine, store, project.manifest)
+        doomed = Doomed(engine, store, project)
         for match in selection.matches:
             doomed.add_match(match)
         cascade(doomed)
@@ -133,6 +133,7 @@ def _stage(
             emptied.setdefault(build.table, []).append(build.snapshot_id)
         journal = Journal(
             project_directory=os.path.relpath(project.directory, store.root),
+            extractions_directory=os.path.relpath(project.extractions_directory, store.root),
             tables=sorted({*erased, *emptied}),
             rewritten=rewriter.rewritten,
             kept_queries=spellings.clean_queries(

@@ -28,6 +28,7 @@ class Journal(Struct, frozen=True, kw_only=True):
     """What is left to do once the files are staged. It names nothing that is being erased."""
 
     project_directory: str  # relative to the store root
+    extractions_directory: str  # likewise
     tables: list[str]
     rewritten: dict[str, list[str]]  # each changed run or snapshot, and the files that it keeps
     kept_queries: list[str]
@@ -128,6 +129,9 @@ def _apply(root: Path, journal: Journal) -> None:
         # spec: disclosure.erase.physical-removal
         _remove_all_but(root / directory, {root / directory / name for name in kept})
     keep_only(_audit_files(root, journal), journal.kept_queries)
+    # A cached answer of the model can quote any row of its batch.
+    # spec: disclosure.erase.cascade
+    shutil.rmtree(root / journal.extractions_directory, ignore_errors=True)
     shutil.rmtree(staged, ignore_errors=True)
 
 

@@ -8,7 +8,7 @@ CONTENTS: dict[str, list[str]] = {
     # spec: read.embed.build-identity
     "backends": ["duckdb", "fts", *(["hnsw"] if find_spec("hnswlib") else [])],
     "connectors": [],
-    "faces": ["http"],
+    "faces": ["http", "eval"],
 }
 NAMES = [name for names in CONTENTS.values() for name in names]
 IDENTITY = {"contextful.build": CONTENTS}

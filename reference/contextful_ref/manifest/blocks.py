@@ -5,39 +5,18 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from contextful_ref.manifest.index_blocks import Index, Retrieve
+from contextful_ref.manifest.inference_blocks import Embed, Embedder, Inference, Reranker
 from contextful_ref.manifest.keys import Block, Positive
+from contextful_ref.manifest.memory_blocks import MemoryTable, RelationType
 from contextful_ref.manifest.model_blocks import Model
 from contextful_ref.manifest.policy_blocks import Policy, Principal, ProjectZone
+from contextful_ref.manifest.time_blocks import AvailableTime, ValidTime
 from contextful_ref.store.types import ColumnType, parse_type
 
 
 class RetainRows(Block, frozen=True):
     column: str
     age: str
-
-
-class ValidTime(Block, frozen=True):
-    from_: str = field(name="from")
-    to: str | None = None
-
-
-class Lag(Block, frozen=True):
-    class_column: str
-    classes: dict[str, str]
-
-
-class Adjustment(Block, frozen=True):
-    table: str
-    factor_column: str
-    adjust_columns: tuple[str, ...]
-
-
-class AvailableTime(Block, frozen=True):
-    column: str
-    zone: str = "UTC"
-    lag: Lag | None = None
-    live_since: str | None = None
-    adjustment: Adjustment | None = None
 
 
 class Corpus(Block, frozen=True):
@@ -80,6 +59,7 @@ class Table(Block, frozen=True):
     snapshot: Corpus | None = None
     indexes: tuple[Index, ...] = ()
     retrieve: Retrieve = Retrieve()
+    embed: Embed | None = None
     result_cache: str | None = None
     private: bool = False
     agent_description: str | None = None
@@ -131,6 +111,7 @@ class Job(Block, frozen=True):
     source: str | None = None
     endpoint: str | None = None
     model: str | None = None
+    read_individual: bool = False
 
 
 class Lexicon(Struct, frozen=True, omit_defaults=True):
@@ -158,6 +139,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     pipelines: list[Pipeline] = []
     jobs: list[Job] = []
     models: dict[str, Model] = {}
+    memory: dict[str, MemoryTable] = {}
+    relations: dict[str, RelationType] = {}
+    inference: Inference = Inference()
+    embedders: dict[str, Embedder] = {}
+    rerankers: dict[str, Reranker] = {}
     site_id: str | None = None
     site_id_env: str | None = None
     lexicon: Lexicon = Lexicon()

@@ -20,7 +20,7 @@ class Block(msgspec.Struct, frozen=True, kw_only=True):
 # Keys of the contract that the reference does not act on. Ignoring one could release rows that
 # its author meant to hold back, so each refuses the manifest.
 UNENFORCED: dict[str, Collection[str]] = {
-    "manifest": ("acl_sweep", "relation", "role_grants", "subject_map", "table"),
+    "manifest": ("acl_sweep", "role_grants", "subject_map"),
     "pipeline": ("class", "policy", "redaction", "visibility"),
     "Policy": ("redistribution",),
     "Table": (

@@ -11,7 +11,15 @@ import msgspec
 
 from contextful_ref.errors import Refusal
 from contextful_ref.manifest.blocks import Lexicon, Manifest, Pipeline, ProjectBlock, Table
+from contextful_ref.manifest.inference_blocks import (
+    HASHING,
+    Embedder,
+    Inference,
+    Reranker,
+    read_named_models,
+)
 from contextful_ref.manifest.keys import convert, describe_unknown, malformed, refuse_unenforced
+from contextful_ref.manifest.memory_rules import read_memory_table, read_relations
 from contextful_ref.manifest.model_blocks import read_models
 from contextful_ref.manifest.rules import (
     check_adjustments,
@@ -27,6 +35,8 @@ MAX_MANIFEST_BYTES = 16 * 2**20
 
 _READ_KEYS = (
     "authoring_posture",
+    "embedder",
+    "inference",
     "job",
     "lexicon",
     "model",
@@ -34,6 +44,9 @@ _READ_KEYS = (
     "principal",
     "project",
     "query_templates",
+    "relation",
+    "reranker",
+    "table",
 )
 # These configure parts of Contextful that never touch a read.
 _IGNORED_KEYS = (
@@ -80,6 +93,8 @@ def load_manifest(path: Path) -> Manifest:
             if "id" in block:
                 names = tuple(table.name for table in declared)
                 pipelines.append(Pipeline(block["id"], names, _content_hash(block)))
+    memory = [read_memory_table(*found) for found in _blocks(document, "table", path)]
+    tables += [table for _, table in memory]
     templates = [read_template(*found) for found in _blocks(document, "query_templates", path)]
     jobs = [read_job(*found) for found in _blocks(document, "job", path)]
 
@@ -89,6 +104,10 @@ def load_manifest(path: Path) -> Manifest:
     _refuse_repeats("template", (template.id for template in templates), path)
     _refuse_repeats("job", (job.name for job in jobs), path)
     check_adjustments({table.name: table for table in tables}, str(path))
+    embedders = read_named_models(_blocks(document, "embedder", path), Embedder)
+    for table in tables:
+        if table.embed and table.embed.with_ not in (HASHING, *embedders):
+            raise malformed(f"{path}, `{table.name}`", f"no embedder is `{table.embed.with_}`")
     posture = document.get("authoring_posture")
     return Manifest(
         tables={table.name: table for table in tables},
@@ -96,6 +115,11 @@ def load_manifest(path: Path) -> Manifest:
         pipelines=pipelines,
         jobs=jobs,
         models=read_models(_blocks(document, "model", path), path.parent, [t.name for t in tables]),
+        memory={declared.name: declared for declared, _ in memory},
+        relations=read_relations(document.get("relation", {}), f"{path}, relation"),
+        inference=convert(document.get("inference", {}), Inference, f"{path}, inference"),
+        embedders=embedders,
+        rerankers=read_named_models(_blocks(document, "reranker", path), Reranker),
         site_id=convert(document.get("site_id", ""), str, f"{path}, site_id"),
         site_id_env=convert(document.get("site_id_env", ""), str, f"{path}, site_id_env"),
         lexicon=convert(document.get("lexicon", {}), Lexicon, f"{path}, lexicon"),

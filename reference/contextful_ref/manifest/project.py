@@ -31,6 +31,15 @@ class Project:
         # spec: store.lay-out.store-root
         return self.directory / ".contextful" / "context" / self.name
 
+    @property
+    def memory_directory(self) -> Path:
+        """Locks, cursors and job records: working state, which holds no row's text."""
+        return self.directory / ".contextful" / "memory" / self.name
+
+    @property
+    def extractions_directory(self) -> Path:
+        return self.memory_directory / "extractions"
+
     @cached_property
     def manifest(self) -> Manifest:
         """The declaration set, read on first use and then kept."""

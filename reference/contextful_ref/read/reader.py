@@ -15,13 +15,14 @@ from contextful_ref.manifest.project import Project
 from contextful_ref.read.cache import ResultCache
 from contextful_ref.read.engine import Engine
 from contextful_ref.read.hot import HotTables
+from contextful_ref.read.memo import Memo
 from contextful_ref.read.pool import Pool
 from contextful_ref.read.relation import Relations
 from contextful_ref.read.syntax import Outline
 from contextful_ref.read.templates import check_templates
 
 if TYPE_CHECKING:
-    from contextful_ref.retrieval.surveys import Surveys
+    from contextful_ref.sidecars.opening import Sidecars
 
 _PARSES_KEPT = 256
 _LONGEST_KEPT_TEXT = 8192
@@ -71,18 +72,19 @@ class Reader:
         # In this order, a call under way cannot put the old engine's rows in the new cache.
         self.pool = Pool(engine)
         self.relations = Relations(self.project, self._hot)
-        self._surveys: Surveys | None = None
+        self.memo = Memo()
+        self._sidecars: Sidecars | None = None
         self.results = ResultCache(self._cache_bytes)
         self.query_texts = QueryTexts(AuditFiles(self.project.directory))
         return engine
 
     @property
-    def surveys(self) -> "Surveys":
-        if (surveys := self._surveys) is None:
-            from contextful_ref.retrieval.surveys import Surveys
+    def sidecars(self) -> "Sidecars":
+        if (sidecars := self._sidecars) is None:
+            from contextful_ref.sidecars.opening import Sidecars
 
-            surveys = self._surveys = Surveys(self.project.store_root)
-        return surveys
+            sidecars = self._sidecars = Sidecars(self.project.store_root)
+        return sidecars
 
     def parse(self, text: str) -> Outline:
         return self._parse_once(text) if len(text) <= _LONGEST_KEPT_TEXT else self._parse(text)

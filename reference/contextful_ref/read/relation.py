@@ -63,7 +63,7 @@ class Relation:
     @property
     def sql(self) -> str:
         # spec: authority.compose.registered-relation, authority.compose.before-the-cut
-        rows = self.restriction.over(self._rows)
+        rows = self.restriction.over(self.timed_sql)
         if self.hidden:
             return (
                 f"SELECT {', '.join(identifier(each.name) for each in self.columns)} FROM ({rows})"
@@ -72,10 +72,10 @@ class Relation:
 
     @property
     def dropped_count_sql(self) -> str:
-        return self.restriction.dropped_count_over(self._rows)
+        return self.restriction.dropped_count_over(self.timed_sql)
 
     @property
-    def _rows(self) -> str:
+    def timed_sql(self) -> str:
         # spec: read.respond.paths-stay-inside
         rows = self.copy.sql if self.copy else self.stored.sql
         # spec: store.bound-time.beneath-enforcement

@@ -48,6 +48,10 @@ class Session:
         """The snapshot that each of them was read from, if any."""
         self.template: CheckedTemplate | None = None
         """Set while a template runs, since its grants then reach the template's tables."""
+        self.statements: list[str] = []
+        """The statements that the server wrote for a memory read, which `internals` shows."""
+        self.claims: list[str] | None = None
+        """The claims that the call delivered, which its audit entry lists."""
         self._requested = requested
         self._stop = stop
 
@@ -119,7 +123,7 @@ class Session:
             stored, self.viewer(stored.table.name), self.bounds, every_vintage
         )
 
-    def ceilings(self, touched: Sequence[Stored]) -> Ceilings:
+    def ceilings(self, touched: Sequence[Stored], face: bool = True) -> Ceilings:
         grants = [grant for stored in touched for grant in self._grants(stored.table.name)]
         declared = self.template.declared if self.template else None
         if declared is not None:
@@ -131,7 +135,7 @@ class Session:
                 "table": [stored.table.policy.limits for stored in touched],
                 "request": [self._requested],
                 "template": [Declared(declared.max_rows)] if declared else [],
-                "face": [Declared(FACE_MAX_ROWS)],
+                "face": [Declared(FACE_MAX_ROWS)] if face else [],
             }
         )
 

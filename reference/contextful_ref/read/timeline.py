@@ -81,7 +81,7 @@ def timeline(
     """The timeline of a table that has rows. `factors` is its adjustment, from `factor_sql`."""
     conditions, replacements, additions = [], [], []
     if bounds.valid_as_of and table.valid_time:
-        moment = _moment(bounds.valid_as_of)
+        moment = moment_sql(bounds.valid_as_of)
         # spec: store.bound-time.valid-as-of
         conditions.append(f"{identifier(table.valid_time.from_)} <= {moment}")
         if table.valid_time.to is not None:
@@ -91,7 +91,7 @@ def timeline(
     if bounds.available_as_of and table.available_time:
         released = identifier(table.available_time.column)
         # spec: store.available-time.available-as-of, read.as-of-join.horizon-caps-row
-        conditions.append(f"{released} <= {_moment(bounds.available_as_of)}")
+        conditions.append(f"{released} <= {moment_sql(bounds.available_as_of)}")
     # spec: read.as-of-join.every-vintage
     if table.is_vintage and (bounds.first_vintage or not every_vintage):
         # spec: store.available-time.vintage-rows
@@ -104,7 +104,7 @@ def timeline(
         replacements.append(f"{name} * {factors} AS {name}")
 
     if bounds.horizon is not None and table.snapshot is not None:
-        late = f"({identifier(table.snapshot.captured_at)} <= {_moment(Bound(bounds.horizon))})"
+        late = f"({identifier(table.snapshot.captured_at)} <= {moment_sql(Bound(bounds.horizon))})"
         late += " IS NOT TRUE"
         score = next(
             (identifier(c.name) for c in columns if c.name == table.snapshot.leak_score), "NULL"
@@ -153,9 +153,9 @@ def _vintage_condition(bounds: Bounds) -> str:
         return "_is_first_release"
     if bounds.available_as_of is None:
         return "_next_release IS NULL"
-    return f"_next_release IS NULL OR _next_release > {_moment(bounds.available_as_of)}"
+    return f"_next_release IS NULL OR _next_release > {moment_sql(bounds.available_as_of)}"
 
 
-def _moment(bound: Bound) -> str:
+def moment_sql(bound: Bound) -> str:
     # Stored instants are whole microseconds, and the engine would round a finer literal up.
     return instant_sql(bound.last // _MICROSECOND * _MICROSECOND)

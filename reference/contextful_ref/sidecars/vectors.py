@@ -20,6 +20,8 @@ _GRAPH = "graph.hnsw"
 _SEARCH_BREADTH = 128
 # Threads make the graph vary from build to build, so only large ones use them.
 _THREADED_FROM = 20_000
+# A walk that admits every node costs about as much as this many exact distances.
+_WALK_COST = 1000
 _ROWS_AT_A_TIME = 65_536
 
 
@@ -75,9 +77,13 @@ class VectorIndex:
         self, query: Vectors, size: int, entries: Positions, admitted: NDArray[np.bool_]
     ) -> Positions:
         """The nearest of `entries`, which `admitted` marks among all."""
+        if len(entries) == len(self) >= EXACT_BELOW:
+            return self.nearest(query, size)
         found = None
+        # A walk lengthens as the admitted share falls, so in a large graph it pays only later.
+        walk_is_shorter = len(entries) ** 2 >= _WALK_COST * len(self)
         # spec: read.retrieve.filtered-exact-threshold
-        if len(entries) >= EXACT_BELOW:
+        if len(entries) >= EXACT_BELOW and walk_is_shorter:
             # The walk goes on through the nodes that it may not return.
             # spec: read.retrieve.filtered-traversal
             found = self._walk(query, min(size, len(entries)), admitted.data.__getitem__)

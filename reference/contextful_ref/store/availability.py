@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from contextful_ref.clock import SECOND, format_instant, parse_duration, parse_instant
 from contextful_ref.errors import Refusal
-from contextful_ref.manifest.blocks import AvailableTime, Table
+from contextful_ref.manifest.blocks import Table
+from contextful_ref.manifest.time_blocks import AvailableTime
 from contextful_ref.quoting import identifier, literal
 from contextful_ref.store.engine import one_row
 from contextful_ref.store.intake.batch import Batch, Field

@@ -54,6 +54,8 @@ class Landing:
     complete: bool = False  # with no rows, this still replaces a `replace` table
     authored_by: str | None = None
     authored_agent: str | None = None
+    taint: str | None = None
+    renamed: Mapping[str, str] = field(default_factory=dict)  # to names that no file may use
     before_commit: Callable[[], object] = lambda: None
 
 
@@ -77,7 +79,7 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
         earlier = earlier_run(store, table.name, landing.run_id)
         stored = types_by_name((earlier or store.state(table.name)).columns)
         declared = {**table.column_types(), **landing.types, **availability.intake_types(table)}
-        batch = read_batch(engine, landing.rows, Hints(declared, stored))
+        batch = read_batch(engine, landing.rows, Hints(declared, stored)).renamed(landing.renamed)
         batch = availability.with_availability(table, batch, landing.run_id)
         _check_values(table, batch)
         requests = None
@@ -151,6 +153,8 @@ def _stamps(landing: Landing, committed_at: str, commit_seq: int) -> dict[str, s
         "_authored_by": landing.authored_by,
         # spec: store.reserve.authored-agent
         "_authored_agent": landing.authored_agent,
+        # spec: store.reserve.taint
+        "_taint": landing.taint,
     }
     # spec: store.reserve.no-placeholder
     return {name: value for name, value in stamps.items() if value is not None}

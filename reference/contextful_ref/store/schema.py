@@ -29,11 +29,12 @@ ENGINE_TYPES = {
     "_site_id": UTF8,
     "_authored_by": UTF8,
     "_authored_agent": UTF8,
+    "_taint": UTF8,
     "_available_imputed": BOOLEAN,
     "_available_reconstructed": BOOLEAN,
 }
 # spec: store.reserve.injected, store.reserve.taint
-ENGINE_OWNED = {*ENGINE_TYPES, "_taint"}
+ENGINE_OWNED = {*ENGINE_TYPES}
 # spec: store.reserve.optional
 PRODUCER_OWNED = ("_modality", "_lang", "_provenance", "_prompt_hash")
 NEVER_LANDED = tuple(

@@ -15,7 +15,16 @@ from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.projection import Result
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session
-from contextful_ref.tools import describe, files, lineage, query, reference, retrieve, subscribe
+from contextful_ref.tools import (
+    describe,
+    files,
+    lineage,
+    memory,
+    query,
+    reference,
+    retrieve,
+    subscribe,
+)
 from contextful_ref.tools.arguments import (
     BUDGETS,
     CLOCKS,
@@ -38,6 +47,10 @@ BUILT_IN = {
     "context.file": files.FILE,
     "context.subscribe": subscribe.SUBSCRIBE,
     "corpus.retrieve": retrieve.RETRIEVE,
+    "memory.recall": memory.RECALL,
+    "memory.explain": memory.EXPLAIN,
+    # spec: read.register.tool-set
+    "memory.traverse": memory.TRAVERSE,
 }
 
 # What a template's own tool takes beside its parameters.
@@ -104,6 +117,9 @@ def _record(session: Session, tool: str, arguments: Arguments, result: Result | 
             "query_digest": session.reader.query_texts.store(text, tables),
             "response_digest": "sha256:" + hashlib.sha256(result.payload).hexdigest(),
         }
+    # spec: read.recall.usage-ledger
+    if result is not None and session.claims is not None:
+        further["memory.claims"] = session.claims
     outcome, rows = (REFUSED, 0) if result is None else (SERVED, result.row_count)
     entry = read_attributes(tool, session.credential, tables, rows, outcome, **further)
     # spec: disclosure.record.unpersisted-entry

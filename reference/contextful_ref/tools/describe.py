@@ -27,7 +27,7 @@ def describe(session: Session, arguments: Arguments) -> Result:
     tables = [
         {
             "table": table.name,
-            "kind": "data",
+            "kind": "memory" if table.name in manifest.memory else "data",
             "description": table.agent_description,
             # spec: read.register.describe-zone
             "zone_admitted": zone_admits(table, session.zone),

@@ -70,6 +70,10 @@ def _steps(session: Session) -> Iterator[Step]:
         yield Step(
             "build", graph.inputs_of(session.reader.parse(model.sql), manifest, known), model.id
         )
+    passes = [job for job in manifest.jobs if job.kind == "synthesize"]
+    for target in dict.fromkeys(job.target for job in passes if job.target):
+        sources = {job.source for job in passes if job.source and job.target == target}
+        yield Step("synthesize", sorted(sources), target)
 
 
 def _reach(start: str, links: list[Edge]) -> set[str]:

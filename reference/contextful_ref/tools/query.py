@@ -1,9 +1,11 @@
 """`context.query` and `context.execute_query`: a caller's own SQL, and the operator's templates."""
 
+from functools import partial
 from typing import Any
 
 from contextful_ref.clock import parse_duration
 from contextful_ref.errors import ContextfulError, InvalidArguments, Refusal
+from contextful_ref.memory import views
 from contextful_ref.policy.restriction import tenant_column
 from contextful_ref.quoting import fold
 from contextful_ref.read import guard, parameters
@@ -24,7 +26,7 @@ def query(session: Session, arguments: Arguments) -> Result:
     statement = session.reader.parse(arguments["sql"])
     session.named.update(map(str, statement.references))
     # spec: read.guard.statement-provenance, read.register.reads-write-nothing
-    names = guard.admit(statement, session.resolve)
+    names = guard.admit(statement, partial(views.resolve, session))
     session.named = set(names)
     bindings = parameters.bind_query(statement, typed)
     # spec: read.respond.query-internals-parameters
@@ -76,8 +78,9 @@ def _answer(
         outcome = cache.get(key)
         internals["cache"] = "hit" if outcome else "miss"
     if outcome is None:
-        sql, views = _with_as_of_joins(session, arguments, statement, relations)
-        columns, rows = session.fetch(sql, [*relations, *views], limits, bindings)
+        sql, joined = _with_as_of_joins(session, arguments, statement, relations)
+        derived = views.named_in(session, statement, relations)
+        columns, rows = session.fetch(sql, [*relations, *joined, *derived], limits, bindings)
         outcome = Outcome(columns, rows, session.withheld(relations, limits))
         if lifetime:
             cache.put(key, len(statement.text) + len(values), outcome, lifetime)

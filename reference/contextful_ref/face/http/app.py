@@ -59,7 +59,7 @@ class Application:
         _check_size(int(headers.get(b"content-length", 0)))
         method, path = scope.get("method", "GET"), scope["raw_path"].decode("latin-1")
         route, segments = self._route(method, path)
-        origin = headers.get(b"origin")
+        origin = None if route.judges_origin else headers.get(b"origin")
         # spec: read.register.origin-check
         if origin is not None and not route.public and origin not in self._trusted_origins:
             return problem(403, "this `Origin` is not trusted")

@@ -9,7 +9,7 @@ import msgspec
 
 from contextful_ref.authority.network import NetworkAdmission
 from contextful_ref.face import build
-from contextful_ref.face.http import mcp, runs
+from contextful_ref.face.http import claims, mcp, runs
 from contextful_ref.face.http.exchange import Request, Response
 from contextful_ref.read.reader import Reader
 
@@ -22,6 +22,7 @@ class Route:
     path: str
     handle: Callable[[Request], Response]
     public: bool = False
+    judges_origin: bool = False
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -31,6 +32,9 @@ class Route:
 def routes(reader: Reader, admission: NetworkAdmission) -> list[Route]:
     return [
         Route("POST", "/mcp", mcp.Endpoint(reader, admission).post),
+        Route(
+            "POST", "/memory/claims", partial(claims.post, reader, admission), judges_origin=True
+        ),
         Route("GET", "/health", _health, public=True),
         Route("GET", "/runs/{run_id}/stream", partial(runs.stream, reader, admission)),
     ]

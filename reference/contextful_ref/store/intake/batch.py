@@ -63,6 +63,15 @@ class Batch:
     def names(self) -> set[str]:
         return {field.column.name for field in self.fields}
 
+    def renamed(self, names: Mapping[str, str]) -> "Batch":
+        fields = [
+            Field(Column(names[name], each.column.type), each.source, each.conversion)
+            if (name := each.column.name) in names
+            else each
+            for each in self.fields
+        ]
+        return dataclasses.replace(self, fields=fields)
+
     def without(self, positions: list[int]) -> "Batch":
         """The batch less some rows; the others keep their positions."""
         if not positions:

@@ -1,0 +1,1 @@
+"""Memory: claims that cite their sources, and the entities and edges that they speak of."""

@@ -1,0 +1,77 @@
+"""Ownership and nearness, offered to SQL as views beside each edges table."""
+
+import time
+
+from contextful_ref.manifest.blocks import Manifest
+from contextful_ref.manifest.memory_blocks import EDGES, INTERVAL, SHAPES
+from contextful_ref.memory.recall import Clocks
+from contextful_ref.memory.tables import among, rows_of, shape_of
+from contextful_ref.quoting import fold, identifier, literal
+from contextful_ref.read.as_of_join import View
+from contextful_ref.read.bounds import Bound
+from contextful_ref.read.relation import Relation
+from contextful_ref.read.session import Session
+from contextful_ref.read.syntax import Outline
+
+_OWNERS, _CLOSURE = _SUFFIXES = ("__owners", "__closure")
+
+
+def resolve(session: Session, written: str) -> str | None:
+    """The session's relation that a name in SQL reads, itself or through a view."""
+    return session.resolve(written) or _edges_behind(session, written)
+
+
+def named_in(session: Session, statement: Outline, relations: list[Relation]) -> list[View]:
+    behind = {fold(str(each)): _edges_behind(session, str(each)) for each in statement.references}
+    return [
+        _view(session, written, relation)
+        for written, table in behind.items()
+        for relation in relations
+        if relation.name == table
+    ]
+
+
+def _edges_behind(session: Session, written: str) -> str | None:
+    """The session's edges table of which `written` names a view, if it names one."""
+    for suffix in _SUFFIXES:
+        if fold(written).endswith(suffix) and session.resolve(written) is None:
+            table = session.resolve(written[: -len(suffix)])
+            if table and shape_of(session.reader.project.manifest, table) == EDGES:
+                return table
+    return None
+
+
+def _view(session: Session, written: str, edges: Relation) -> View:
+    bounds = session.bounds
+    present = bounds.available_as_of or Bound(time.time_ns())
+    columns = rows_of(edges, (*SHAPES[EDGES], *INTERVAL, "_ingested_at"))
+    live = f"(FROM {columns} WHERE {Clocks(present, {}).is_valid_sql})"
+    sql = (
+        _owners(live)
+        if fold(written).endswith(_OWNERS)
+        else _closure(session.reader.project.manifest, live)
+    )
+    stamped = edges.restriction.over(edges.timed_sql)
+    return View(written, f"WITH {identifier(edges.name)} AS ({stamped}) FROM ({sql})", edges)
+
+
+def _owners(edges: str) -> str:
+    # spec: read.resolve-entity.ownership-answer
+    newest_first = "max(_ingested_at) DESC, target_id"
+    return (
+        "SELECT source_id AS artifact, target_id AS principal, "
+        f"row_number() OVER (PARTITION BY source_id ORDER BY {newest_first})::INTEGER AS position "
+        f"FROM {edges} WHERE rel_type = {literal('owned_by')} GROUP BY source_id, target_id"
+    )
+
+
+def _closure(manifest: Manifest, edges: str) -> str:
+    parents = among("rel_type", [name for name, each in manifest.relations.items() if each.parent])
+    links = f"(SELECT source_id, target_id FROM {edges} WHERE {parents})"
+    # spec: read.resolve-entity.nearness-unmapped
+    itself = (
+        f"SELECT place, place FROM (SELECT unnest([source_id, target_id]) AS place FROM {links})"
+    )
+    # spec: read.resolve-entity.nearness-closure
+    upward = f"SELECT place, target_id FROM _near JOIN {links} ON source_id = ancestor"
+    return f"WITH RECURSIVE _near(place, ancestor) AS ({itself} UNION {upward}) FROM _near"
