@@ -15,7 +15,17 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import BenchmarkError
 from benchmarks.contenders import PEER_PACKAGE
-from benchmarks.groups import chinook, http, queries, restricted, sweep, tpch, vintages
+from benchmarks.groups import (
+    chinook,
+    http,
+    quality,
+    queries,
+    restricted,
+    retrieval,
+    sweep,
+    tpch,
+    vintages,
+)
 from benchmarks.programs import BUILD
 from benchmarks.settings import Settings
 
@@ -25,6 +35,8 @@ GROUPS = {
     "http": http.run,
     "tpch": tpch.run,
     "sweep": sweep.run,
+    "retrieval": retrieval.run,
+    "quality": quality.run,
     "chinook": chinook.run,
     "vintages": vintages.run,
 }
@@ -57,14 +69,31 @@ def _read_command_line() -> tuple[list[str], Settings]:
     parser.add_argument("--scale", type=float, default=0.1, help="of TPC-H (default: 0.1)")
     parser.add_argument("--chinook", type=Path, metavar="FOLDER", help="Chinook's CSV files")
     parser.add_argument("--vintages", type=Path, metavar="FOLDER", help="holds vintages.csv")
+    parser.add_argument(
+        "--documents", type=int, default=50_000, metavar="N", help="to search (default: 50000)"
+    )
+    parser.add_argument(
+        "--quality",
+        type=Path,
+        action="append",
+        metavar="FOLDER",
+        help="a judged collection; repeats",
+    )
     options = parser.parse_args()
+    if options.documents < 20_000:
+        parser.error("--documents must be 20000 or more, or the narrowest filter finds nothing")
     if unknown := [group for group in options.groups if group not in GROUPS]:
         parser.error(f"there is no group {unknown[0]!r}; choose from {', '.join(GROUPS)}")
     if not (0 < options.rounds <= 100_000 and options.scale > 0):
         parser.error("--rounds must be from 1 to 100000, and --scale above 0")
     at_hand = [group for group in GROUPS if getattr(options, group, True)]
     return options.groups or at_hand, Settings(
-        options.rounds, options.scale, options.chinook, options.vintages
+        options.rounds,
+        options.scale,
+        options.chinook,
+        options.vintages,
+        options.documents,
+        tuple(options.quality or ()),
     )
 
 

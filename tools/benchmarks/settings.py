@@ -10,6 +10,8 @@ class Settings:
     scale: float
     chinook: Path | None
     vintages: Path | None = None
+    documents: int = 50_000
+    quality: tuple[Path, ...] = ()
 
     @property
     def slow_rounds(self) -> int:

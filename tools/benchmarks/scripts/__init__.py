@@ -1,1 +1,1 @@
-"""Programs that need nothing but DuckDB, so that any of the virtualenvs can run them."""
+"""Programs that import nothing of ours, so that another virtualenv can run them."""
