@@ -89,7 +89,7 @@ class Evidence:
         # The low bits rule out nearly every term before any is compared in full.
         sieve = np.zeros(2**16, np.bool_)
         sieve[self._forms.astype(np.uint16)] = True
-        likely = np.flatnonzero(sieve[sequence.astype(np.uint16)])
+        likely = np.flatnonzero(sieve.take(sequence.astype(np.uint16)))
         found, form = np.nonzero(sequence[likely, None] == self._forms)
         text = np.searchsorted(np.cumsum(lengths), likely[found], side="right")
         shape = (len(lengths), len(self._forms))

@@ -61,7 +61,7 @@ class FullText:
         """The entries' terms, one entry after another, and how many each has."""
         starts, ends = self._offsets[entries], self._offsets[entries + 1]
         spans = [self._sequence[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
-        return self._vocabulary[np.concatenate([self._sequence[:0], *spans])], ends - starts
+        return self._vocabulary.take(np.concatenate([self._sequence[:0], *spans])), ends - starts
 
     def search(
         self, tokens: Sequence[str], known: int, size: int, skipped: NDArray[np.bool_] | None
@@ -72,12 +72,12 @@ class FullText:
         mean_length = int(self._offsets[known]) / max(known, 1)
         for token in tokens:
             entries, frequencies = self._occurrences(token, known)
-            relative = self._lengths[entries] / max(mean_length, 1e-9)
+            relative = self._lengths.take(entries) / max(mean_length, 1e-9)
             # spec: read.retrieve.fulltext-probe
             scores[entries] += bm25_weight(frequencies, relative, len(entries), known)
         if skipped is not None:
             scores[skipped[:known]] = 0
-        matching = np.flatnonzero(scores)
+        matching = np.flatnonzero(scores > 0)
         return matching[best(scores[matching], size)]
 
     def _occurrences(self, token: str, known: int) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,0 +1,1 @@
+"""The native evaluation: a judged collection, asked through the real retrieval path."""

@@ -1,0 +1,122 @@
+"""A scratch store that holds one collection, under the models that a manifest declares."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import msgspec
+
+from contextful_ref.audit.chain import AuditChain
+from contextful_ref.authority.credential import Credential, Grant, Subject
+from contextful_ref.clock import DAY
+from contextful_ref.errors import ContextfulError
+from contextful_ref.evaluation.collection import Document, Query
+from contextful_ref.evaluation.legs import Leg
+from contextful_ref.evaluation.measures import DEPTH, Measures, mean, measure
+from contextful_ref.inference.embedders import embed
+from contextful_ref.inference.landing import with_vectors
+from contextful_ref.inference.rerank import Reranker
+from contextful_ref.manifest.blocks import Manifest, Table
+from contextful_ref.manifest.index_blocks import Index, Retrieve
+from contextful_ref.manifest.inference_blocks import Embed
+from contextful_ref.manifest.project import MANIFEST_NAME, Project
+from contextful_ref.read.bounds import Bounds
+from contextful_ref.read.ceilings import Declared
+from contextful_ref.read.interruption import Interruption
+from contextful_ref.read.reader import Reader
+from contextful_ref.read.session import Session
+from contextful_ref.retrieval.search import search
+from contextful_ref.store.fold import run_pass
+from contextful_ref.store.identity import store_identity
+from contextful_ref.store.land import Landing, land
+from contextful_ref.store.state import Store
+
+_NAME = "evaluation"
+_TEXT = ("title", "text")
+
+
+@dataclass(frozen=True)
+class _ScratchProject(Project):
+    """Finds models and paces the endpoint as the real project does, but has its own store."""
+
+    scratch: Path
+    declared: Manifest
+
+    @cached_property
+    def store_root(self) -> Path:
+        return self.scratch / "store"
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return self.declared
+
+
+class Trial:
+    def __init__(
+        self, scratch: Path, declaration: Path | None, embedder: str, reranker: str | None
+    ) -> None:
+        """Each model is tried at once, so that a faulty one fails before the corpus is embedded."""
+        if declaration is None:
+            declaration = scratch / MANIFEST_NAME
+            declaration.touch()
+        real = Project(_NAME, declaration.resolve().parent, declaration)
+        if (model := real.manifest.embedders.get(embedder)) is None:
+            raise ContextfulError(f"no embedder `{embedder}` is declared")
+        if reranker is not None:
+            Reranker(real, reranker, None).scores(_NAME, [_NAME])
+        dimensions = embed(real, model, model.model, [_NAME]).shape[1]
+        self._table = Table(
+            _NAME,
+            primary_key=("id",),
+            columns={"embedding": f"float32[{dimensions}]"},
+            embed=Embed(_TEXT, embedder),
+            retrieve=Retrieve(_TEXT),
+            indexes=(
+                *(Index("fulltext", column) for column in _TEXT),
+                Index("vector", "embedding", model=model.model, dim=dimensions),
+            ),
+        )
+        manifest = Manifest(
+            tables={_NAME: self._table},
+            inference=real.manifest.inference,
+            embedders={embedder: msgspec.structs.replace(model, checkpoints=())},
+            rerankers=real.manifest.rerankers,
+        )
+        self._project = _ScratchProject(_NAME, real.directory, declaration, scratch, manifest)
+        grant = Grant(actions=("read",), tables=(_NAME,))
+        subject = Subject(zone="local:device")
+        self._credential = Credential(_NAME, subject, (grant,), time.time_ns() + 365 * DAY)
+
+    def land(self, documents: Sequence[Document]) -> None:
+        project, rows = self._project, self._project.scratch / "documents.jsonl"
+        with rows.open("wb") as file:
+            file.writelines(msgspec.json.encode(each._asdict()) + b"\n" for each in documents)
+        store_identity(project.store_root)
+        store, prepare = Store(project.store_root), partial(with_vectors, project, self._table)
+        landing = Landing(
+            rows=rows,
+            run_id=_NAME,
+            node_id=_NAME,
+            site_id=_NAME,
+            clock=time.time_ns,
+            prepare=prepare,
+        )
+        land(store, self._table, landing)
+        run_pass(store, self._table, time.time_ns(), only_if_due=False)
+
+    def rate(self, leg: Leg, queries: Sequence[Query]) -> Measures:
+        return mean([measure(self._ask(leg, query), query.grades) for query in queries])
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self._project, AuditChain(self._project.scratch))
+
+    def _ask(self, leg: Leg, query: Query) -> list[str]:
+        # R-precision looks as deep as the query has relevant documents.
+        depth = Declared(max_rows=max(DEPTH, len(query.grades)))
+        session = Session(self._reader, self._credential, Bounds(), depth, Interruption())
+        result = search(session, {"query": query.text, **leg.arguments}, leg.calibration)
+        answer = msgspec.json.decode(result.payload)
+        return [row[answer["columns"].index("_row")]["id"] for row in answer["rows"]]
