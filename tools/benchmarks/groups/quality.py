@@ -28,7 +28,7 @@ columns = {{ embedding = "float32[384]" }}
 indexes = [
   {{ kind = "fulltext", column = "title" }},
   {{ kind = "fulltext", column = "text" }},
-  {{ kind = "vector", column = "embedding", model = "mini", dim = 384 }},
+  {{ kind = "vector", column = "embedding", model = "{MODEL}", dim = 384 }},
 ]
 
 [[embedder]]
