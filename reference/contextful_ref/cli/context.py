@@ -4,6 +4,8 @@ import argparse
 import json
 import sys
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -105,6 +107,10 @@ def run_land(options: argparse.Namespace) -> None:
         # spec: authority.verify.effect-boundary
         before_commit=credential.recheck if credential else lambda: None,
     )
+    if table.embed is not None:
+        from contextful_ref.inference.landing import with_vectors
+
+        landing = replace(landing, prepare=partial(with_vectors, project, table))
     landed = land(store, table, landing)
     run, outcome = landed.run, "replayed" if landed.replayed else "committed"
     counts = f"{len(run.parts)} parts, {run.row_count} rows"

@@ -4,7 +4,9 @@ each call are kept here."""
 import http.client
 import os
 import time
+from collections.abc import Sequence
 from contextlib import closing
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -15,6 +17,7 @@ from contextful_ref.manifest.project import Project
 from contextful_ref.store import disk
 
 Message = dict[str, str]
+T = TypeVar("T")
 
 TIMEOUT_SECONDS = 120
 MAX_REPLY_BYTES = 16 * 2**20
@@ -29,8 +32,17 @@ class _Choice(msgspec.Struct):
     message: _Said
 
 
-class _Reply(msgspec.Struct):
-    choices: list[_Choice]
+class _Chat(msgspec.Struct):
+    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
+
+
+class _Embedding(msgspec.Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _Embeddings(msgspec.Struct):
+    data: list[_Embedding]
 
 
 class Endpoint:
@@ -47,31 +59,45 @@ class Endpoint:
             raise ContextfulError("the model endpoint must be an http or https URL")
         self._directory = project.directory / ".contextful" / "inference"
 
-    def chat(self, model: str, messages: list[Message], timeout: float = TIMEOUT_SECONDS) -> str:
+    def chat(self, model: str, messages: list[Message]) -> str:
+        # spec: read.synthesize.model-request
+        request = {"model": model, "messages": messages, "temperature": 0}
+        return self._call("chat/completions", request, _Chat).choices[0].message.content
+
+    def embeddings(self, model: str, texts: Sequence[str]) -> list[list[float]]:
+        data = self._call("embeddings", {"model": model, "input": texts}, _Embeddings).data
+        vectors = [each.embedding for each in sorted(data, key=lambda each: each.index)]
+        if len(vectors) != len(texts) or len(set(map(len, vectors))) != 1 or not vectors[0]:
+            raise _failed("it did not give one vector, of one size, for each text")
+        return vectors
+
+    def _call(self, route: str, request: dict[str, Any], shape: type[T]) -> T:
         disk.make_directories(self._directory)
         # spec: connector.infer.host-rate-limit
         self._wait_for_turn()
         started, status = time.time_ns(), "error"
         try:
-            # spec: read.synthesize.model-request
-            request = {"model": model, "messages": messages, "temperature": 0}
-            text = _text_of(self._post(msgspec.json.encode(request), timeout))
+            reply = msgspec.json.decode(self._post(route, msgspec.json.encode(request)), type=shape)
             status = "ok"
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise _failed(f"its reply is malformed: {error}") from None
         finally:
             # spec: connector.infer.host-span
-            self._record(model, started, status)
-        return text
+            self._record(route, request["model"], started, status)
+        return reply
 
-    def _post(self, body: bytes, timeout: float) -> bytes:
+    def _post(self, route: str, body: bytes) -> bytes:
         # http.client follows no redirect and uses no proxy, so the key goes to one address.
         address, headers = self._address, {"Content-Type": "application/json"}
         # spec: connector.infer.host-credential
         if key := os.environ.get("CONTEXTFUL_INFERENCE_KEY", "").strip():
             headers["Authorization"] = f"Bearer {key}"
-        target = f"{address.path}/chat/completions" + (address.query and f"?{address.query}")
+        target = f"{address.path}/{route}" + (address.query and f"?{address.query}")
         try:
             connect = _CONNECTIONS[address.scheme]
-            with closing(connect(str(address.hostname), address.port, timeout=timeout)) as link:
+            with closing(
+                connect(str(address.hostname), address.port, timeout=TIMEOUT_SECONDS)
+            ) as link:
                 link.request("POST", target, body, headers)
                 response = link.getresponse()
                 # spec: read.synthesize.endpoint-failure
@@ -95,10 +121,10 @@ class Endpoint:
                 time.sleep(max(0.0, 60 / limit - elapsed))
             last_call.touch()
 
-    def _record(self, model: str, started: int, status: str) -> None:
+    def _record(self, route: str, model: str, started: int, status: str) -> None:
         # A span holds no prompt and no reply, so that an erasure need not reach it.
         span = {
-            "name": f"chat {model}",
+            "name": f"{route} {model}",
             "start_time": format_instant(started),
             "end_time": format_instant(time.time_ns()),
             "status": status,
@@ -106,13 +132,6 @@ class Endpoint:
         }
         with (self._directory / "spans.jsonl").open("ab", buffering=0) as spans:
             spans.write(msgspec.json.encode(span) + b"\n")
-
-
-def _text_of(body: bytes) -> str:
-    try:
-        return msgspec.json.decode(body, type=_Reply).choices[0].message.content
-    except (ValueError, IndexError, RecursionError):
-        raise _failed("its reply has no `choices[0].message.content`") from None
 
 
 def _failed(cause: str) -> ContextfulError:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from contextful_ref.manifest.index_blocks import Index, Retrieve
-from contextful_ref.manifest.inference_blocks import Embed, Embedder, Inference, Reranker
+from contextful_ref.manifest.inference_blocks import Embed, Inference, NamedModel
 from contextful_ref.manifest.keys import Block, Positive
 from contextful_ref.manifest.memory_blocks import MemoryTable, RelationType
 from contextful_ref.manifest.model_blocks import Model
@@ -142,8 +142,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     memory: dict[str, MemoryTable] = {}
     relations: dict[str, RelationType] = {}
     inference: Inference = Inference()
-    embedders: dict[str, Embedder] = {}
-    rerankers: dict[str, Reranker] = {}
+    embedders: dict[str, NamedModel] = {}
+    rerankers: dict[str, NamedModel] = {}
     site_id: str | None = None
     site_id_env: str | None = None
     lexicon: Lexicon = Lexicon()

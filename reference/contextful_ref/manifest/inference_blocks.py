@@ -1,7 +1,7 @@
 """The blocks that name models: `[inference]`, `[[embedder]]`, `[[reranker]]` and `embed`."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 
@@ -22,15 +22,25 @@ class Checkpoint(Block, frozen=True):
     model: str
     trained_through: str
 
+    @property
+    def column(self) -> str:
+        """Where a table keeps the vectors that this checkpoint of its embedder made."""
+        return f"embedding@{self.build}"
 
-class Embedder(Block, frozen=True):
+
+class NamedModel(Block, frozen=True):
+    """An embedder or a reranker."""
+
     name: str
     model: str
+    remote: bool = False
     checkpoints: tuple[Checkpoint, ...] = ()
 
-
-class Reranker(Embedder, frozen=True):
-    remote: bool = False
+    def checkpoint_before(self, horizon: int) -> Checkpoint | None:
+        dated = {parse_instant(each.trained_through): each for each in self.checkpoints}
+        # spec: read.horizon.embedder-route
+        earlier = [instant for instant in dated if instant < horizon]
+        return dated[max(earlier)] if earlier else None
 
 
 class Embed(Block, frozen=True):
@@ -40,15 +50,10 @@ class Embed(Block, frozen=True):
     with_: str = field(default=HASHING, name="with")
 
 
-Named = TypeVar("Named", bound=Embedder)
-
-
-def read_named_models(
-    blocks: Iterable[tuple[dict[str, Any], str]], shape: type[Named]
-) -> dict[str, Named]:
-    found: dict[str, Named] = {}
+def read_named_models(blocks: Iterable[tuple[dict[str, Any], str]]) -> dict[str, NamedModel]:
+    found: dict[str, NamedModel] = {}
     for block, place in blocks:
-        declared = convert(block, shape, place)
+        declared = convert(block, NamedModel, place)
         if declared.name in (HASHING, *found):
             raise malformed(place, "the name is taken")
         try:

@@ -13,9 +13,8 @@ from contextful_ref.errors import Refusal
 from contextful_ref.manifest.blocks import Lexicon, Manifest, Pipeline, ProjectBlock, Table
 from contextful_ref.manifest.inference_blocks import (
     HASHING,
-    Embedder,
     Inference,
-    Reranker,
+    NamedModel,
     read_named_models,
 )
 from contextful_ref.manifest.keys import convert, describe_unknown, malformed, refuse_unenforced
@@ -104,10 +103,14 @@ def load_manifest(path: Path) -> Manifest:
     _refuse_repeats("template", (template.id for template in templates), path)
     _refuse_repeats("job", (job.name for job in jobs), path)
     check_adjustments({table.name: table for table in tables}, str(path))
-    embedders = read_named_models(_blocks(document, "embedder", path), Embedder)
+    embedders = read_named_models(_blocks(document, "embedder", path))
+    embedders[HASHING] = NamedModel(HASHING, HASHING)
     for table in tables:
-        if table.embed and table.embed.with_ not in (HASHING, *embedders):
+        if table.embed and table.embed.with_ not in embedders:
             raise malformed(f"{path}, `{table.name}`", f"no embedder is `{table.embed.with_}`")
+        indexed = {each.model for each in table.indexes if each.column == "embedding"}
+        if table.embed and indexed - {model := embedders[table.embed.with_].model}:
+            raise malformed(f"{path}, `{table.name}`", f"the index's `model` must be `{model}`")
     posture = document.get("authoring_posture")
     return Manifest(
         tables={table.name: table for table in tables},
@@ -119,7 +122,7 @@ def load_manifest(path: Path) -> Manifest:
         relations=read_relations(document.get("relation", {}), f"{path}, relation"),
         inference=convert(document.get("inference", {}), Inference, f"{path}, inference"),
         embedders=embedders,
-        rerankers=read_named_models(_blocks(document, "reranker", path), Reranker),
+        rerankers=read_named_models(_blocks(document, "reranker", path)),
         site_id=convert(document.get("site_id", ""), str, f"{path}, site_id"),
         site_id_env=convert(document.get("site_id_env", ""), str, f"{path}, site_id_env"),
         lexicon=convert(document.get("lexicon", {}), Lexicon, f"{path}, lexicon"),

@@ -38,6 +38,9 @@ def read_table(block: dict[str, Any], place: str) -> Table:
         _check_row_retention(table)
         check_column_roles(table, table.column_types())
         check_declared(table)
+        guarded = set(map(str.lower, table.policy.columns))
+        if table.embed and not guarded.isdisjoint(map(str.lower, table.embed.text)):
+            raise ContextfulError("`embed` names a column with a policy; its vector would tell it")
         if table.referenced_by and table.erasure_column is None:
             raise ContextfulError("`referenced_by` needs `erasure_key`, or a key of one column")
     except Refusal as refusal:

@@ -122,7 +122,7 @@ class Writer:
                 authored_by=subject.on_behalf_of,
                 authored_agent=subject.agent,
                 taint=taint,
-                renamed={_PASS_IN_FILE: "_pass"},
+                prepare=lambda batch: batch.renamed({_PASS_IN_FILE: "_pass"}),
                 before_commit=self.credential.recheck,
             )
             land(store, table, landing)

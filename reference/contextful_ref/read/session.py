@@ -168,6 +168,11 @@ class Session:
                 connection.register(relation.name, relation.sql)
             yield connection
 
+    def check_deadline(self, limits: Ceilings) -> None:
+        """Refuse the call if work outside the engine has used up its time."""
+        with self._stop.watching(lambda: None, limits.duration_ms, self.started):
+            pass
+
     def withheld(self, relations: Sequence[Relation], limits: Ceilings) -> dict[str, Any]:
         """The restriction block for a read of `relations`, if the zone withheld anything."""
         incognito = self.credential.subject.incognito

@@ -8,6 +8,9 @@ import numpy as np
 
 from contextful_ref.clock import DAY
 from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.manifest.memory_blocks import CLAIMS
+from contextful_ref.memory.evidence import Gate
+from contextful_ref.memory.ranked import LiveClaims
 from contextful_ref.quoting import identifier
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
@@ -17,6 +20,7 @@ from contextful_ref.retrieval.filters import Conditions, conditions_sql
 from contextful_ref.retrieval.ranking import Candidates, Marks, Positions, Vectors, best
 from contextful_ref.retrieval.roles import roles_of
 from contextful_ref.retrieval.survey import KEY, Joined, Selection, Survey
+from contextful_ref.retrieval.transcripts import Rows, transcript
 from contextful_ref.sidecars.fulltext import FullText
 from contextful_ref.sidecars.opening import Opened
 from contextful_ref.sidecars.rules import id_column
@@ -29,6 +33,7 @@ _SMALLEST_PROBE = 64
 _OVERSAMPLING = 4
 # Rows that landed since the fold are in no sidecar; this many of them are compared directly.
 _MAX_UNFOLDED = 10_000
+_OBJECT_BYTES = 64
 _STAMPS = {"_ingested_at", "_commit_seq", "_run_id", "_row_seq"}
 
 
@@ -48,10 +53,19 @@ class Question:
 
 class Arm:
     def __init__(
-        self, session: Session, relation: Relation, limits: Ceilings, question: Question
+        self, session: Session, relation: Relation, limits: Ceilings, question: Question, gate: Gate
     ) -> None:
         self.relation = relation
         self.roles = roles_of(relation)
+        embed, horizon = relation.stored.table.embed, session.bounds.horizon
+        self.embedder = session.reader.project.manifest.embedders[embed.with_] if embed else None
+        self.checkpoint = None
+        # spec: read.horizon.embedder-route
+        if self.embedder and self.embedder.checkpoints and horizon is not None:
+            self.checkpoint = self.embedder.checkpoint_before(horizon)
+            own = self.checkpoint.column if self.checkpoint else None
+            has_own = any(column.name == own for column in relation.columns)
+            self.roles = replace(self.roles, vector=own if has_own else None)
         self.underfilled = False
         self._session, self._limits, self._question = session, limits, question
         # The stamps order and locate rows even where a horizon keeps them out of the answer.
@@ -60,6 +74,14 @@ class Arm:
             raise ContextfulError(f"`{relation.name}` masks an engine column that ranking needs")
         condition = conditions_sql(question.conditions, {each.name for each in relation.columns})
         self._condition = condition or "false"
+        self.claims = None
+        declared = session.reader.project.manifest.memory.get(relation.name)
+        # spec: read.recall.ranked-arm
+        if declared is not None and declared.shape == CLAIMS:
+            self.claims = LiveClaims(declared, question.anchor, gate)
+            self._condition = self.claims.choose(
+                session, relation, limits, self._condition, question.window
+            )
         self._survey = self._surveyed()
         self._selection = self._selected()
 
@@ -89,15 +111,39 @@ class Arm:
 
     def cells(self, places: Positions, columns: list[str]) -> dict[int, dict[str, Any]]:
         """Read chosen rows through the caller's relation, by their places."""
+        rows = None
+        # A call with a deadline must not pay for copying rows that it did not ask for.
+        if self._survey.joined and self._limits.duration_ms is None:
+            rows = transcript(
+                self._survey,
+                columns,
+                lambda: self._weight(columns),
+                lambda: self._rows(columns, "true"),
+            )
+        if rows is None:
+            rows = self._rows(columns, self._survey.rows_condition(places))
+        keys = map(str, self._survey.keys[places].tolist())
+        return {
+            place: dict(zip(columns, rows[key], strict=True))
+            for place, key in zip(places.tolist(), keys, strict=True)
+            if key in rows
+        }
+
+    def _rows(self, columns: list[str], chosen: str) -> Rows:
         cells = ", ".join([KEY, *map(identifier, columns)])
-        chosen = self._survey.rows_condition(places)
         sql = f"SELECT {cells} FROM {identifier(self.relation.name)} WHERE {chosen}"
         # spec: authority.compose.vector-arm
         fetched = self._session.fetch(sql, [self._view], self._limits._replace(rows=None))
-        place_of = dict(
-            zip(map(str, self._survey.keys[places].tolist()), places.tolist(), strict=True)
-        )
-        return {place_of[key]: dict(zip(columns, row, strict=True)) for key, *row in fetched.rows}
+        return {key: row for key, *row in fetched.rows}
+
+    def _weight(self, columns: list[str]) -> int:
+        """About how many bytes these columns would take as Python objects."""
+        text = f"concat({', '.join(f'{identifier(name)}::TEXT' for name in columns)})"
+        sql = f"SELECT coalesce(sum(strlen({text})), 0) FROM {identifier(self.relation.name)}"
+        return int(self._scan(sql)[0][0]) + len(self._survey) * (len(columns) + 3) * _OBJECT_BYTES
+
+    def keys(self, places: Positions) -> Positions:
+        return self._survey.keys[places]
 
     def date_basis(self, place: int) -> str:
         published = self._survey.published[place]
@@ -114,8 +160,9 @@ class Arm:
             sql = f"SELECT DISTINCT embedding_model::TEXT FROM {name} WHERE embedding_model NOTNULL"
             is_open = named and self.roles.vector and "embedding_model" not in self.roles.altered
             survey.models = set(self._scan(sql)[0]) if is_open else set()
+        stored = {self.checkpoint.model} if self.checkpoint else survey.models
         # spec: read.embed.query-model
-        if len(self._selection.places) and (others := survey.models - {model}):
+        if len(self._selection.places) and (others := stored - {model}):
             raise Refusal(
                 "ReadEmbeddingModelMismatch",
                 f"the query's model is `{model}`, but `{self.relation.name}` has `{min(others)}`",
@@ -128,15 +175,9 @@ class Arm:
     def _surveyed(self) -> Survey:
         relation, sidecars = self.relation, list(self._usable_sidecars())
         narrowed_to = None if sidecars else (self._condition, self._question.window)
-        key = (
-            relation.stored,
-            relation.timeline,
-            relation.restriction,
-            relation.hidden,
-            narrowed_to,
-        )
-        return self._session.reader.surveys.get(
-            None if relation.stored.table.retain_rows else key,
+        return self._session.reader.memo.get(
+            ("survey", narrowed_to, self.roles.vector),
+            [relation],
             lambda: Survey(relation, self.roles, sidecars, self._scan, narrowed_to),
         )
 
@@ -150,7 +191,7 @@ class Arm:
             # spec: read.retrieve.sidecar-falls-back
             if snapshot and serves and needed <= visible and roles.altered.isdisjoint(needed):
                 with self._session.reader.pool.connection("sidecars") as connection:
-                    sidecars = self._session.reader.surveys.sidecars
+                    sidecars = self._session.reader.sidecars
                     opened = sidecars.get(stored.table, snapshot, index, connection)
                 if opened is not None:
                     yield opened

@@ -103,7 +103,7 @@ def bm25(candidates: Candidates) -> Scores:
     return np.asarray(weights.sum(axis=1).round(10))
 
 
-def order(candidates: Candidates, calibration: Calibration = reciprocal_rank) -> Positions:
+def order(candidates: Candidates, calibration: Calibration, weights: Scores) -> Positions:
     if not len(candidates):
         return np.arange(0)
     # spec: read.rank.lexical-leg-matches-only
@@ -113,6 +113,7 @@ def order(candidates: Candidates, calibration: Calibration = reciprocal_rank) ->
     # spec: read.rank.fusion
     closeness = np.clip(np.nan_to_num(candidates.cosine), 0, 1)
     merit = VECTOR_WEIGHT * closeness + LEXICAL_WEIGHT * lexical
+    merit *= weights
     # spec: read.rank.lexical-leg-matches-only
     if not matching.any() and np.isnan(candidates.cosine).all():
         merit = candidates.instant

@@ -82,7 +82,13 @@ def roles_of(relation: Relation) -> Roles:
         vector=vector if is_vector else None,
         content_hash=hashed,
         # spec: read.retrieve.row-key-stays-internal
-        shown=tuple(n for n in types if not n.startswith("_") and n not in (vector, "embedding")),
+        shown=tuple(
+            n
+            for n in types
+            if not n.startswith("_")
+            and n not in (vector, "embedding")
+            and not n.startswith("embedding@")
+        ),
         altered=altered | classed,
     )
 

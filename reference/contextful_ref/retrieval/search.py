@@ -8,14 +8,17 @@ import numpy as np
 
 from contextful_ref.clock import DAY, format_instant
 from contextful_ref.errors import InvalidArguments, Refusal
+from contextful_ref.inference import rerank
+from contextful_ref.memory.evidence import Gate, served
 from contextful_ref.read.bounds import check_horizon, parse_bound
 from contextful_ref.read.projection import Result, render
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
-from contextful_ref.retrieval import ranking
+from contextful_ref.retrieval import claims, ranking
 from contextful_ref.retrieval.arm import Arm, Question
 from contextful_ref.retrieval.filters import read_conditions
-from contextful_ref.retrieval.ranking import Calibration, Candidates, Vectors
+from contextful_ref.retrieval.meaning import query_vectors
+from contextful_ref.retrieval.ranking import Calibration, Candidates
 from contextful_ref.retrieval.tokens import content_tokens, relevance_floor
 from contextful_ref.tools.arguments import Arguments, strings
 from contextful_ref.tools.tool import blocks
@@ -41,7 +44,10 @@ _SEPARATOR = " — "
 def search(
     session: Session, arguments: Arguments, calibration: Calibration = ranking.reciprocal_rank
 ) -> Result:
-    since = _since(session, arguments)
+    since, reranker = _since(session, arguments), None
+    # spec: read.rank.rerank-opt-in
+    if (name := arguments.get("rerank_with")) is not None:
+        reranker = rerank.Reranker(session.reader.project, name, session.bounds.horizon)
     conditions = read_conditions(arguments.get("filter"), arguments.get("kinds"))
     touched = [session.stored(name) for name in _arm_names(session, arguments)]
     relations = [session.relation(stored) for stored in touched]
@@ -50,11 +56,12 @@ def search(
     anchor = session.bounds.as_of.last if session.bounds.as_of else time.time_ns()
     tokens = content_tokens(arguments["query"])
     question = Question(tokens, conditions, limits.rows.value, since, anchor)
+    gate = Gate(session, limits)
     # spec: read.retrieve.excluded-arm
-    arms = [Arm(session, each, limits, question) for each in relations if _has_rows(each)]
+    arms = [Arm(session, each, limits, question, gate) for each in relations if _has_rows(each)]
 
     report: dict[str, Any] = {}
-    vectors = _query_vectors(session, arguments, arms, report)
+    vectors = query_vectors(session, arguments, arms, report)
     parts = [
         arm.candidates(n, vector) for n, (arm, vector) in enumerate(zip(arms, vectors, strict=True))
     ]
@@ -64,8 +71,14 @@ def search(
     if (floor := relevance_floor(tokens, arguments.get("min_score"))) is not None:
         cleared = gathered.take(ranking.clears_floor(gathered, floor))
         kept = cleared.take(cleared.is_latest_copy)
-    ranked = kept.take(ranking.order(kept, calibration))
-    hits = _hits(arms, ranked.take(np.arange(min(len(ranked), question.limit))))
+    ranked = claims.in_order(arms, kept, calibration)
+    wanted = max(question.limit, rerank.WINDOW if reranker else 0)
+    hits = _hits(arms, ranked.take(np.arange(min(len(ranked), wanted))))
+    if reranker is not None:
+        # spec: read.cache.reranker-key
+        hits = _reranked(reranker, arguments["query"], hits)[: question.limit]
+        report["reranker"] = reranker.identity
+        session.check_deadline(limits)
 
     # spec: read.rank.retrieval-block
     report |= {
@@ -89,10 +102,14 @@ def search(
             "returned": delivered,
             "in_window": sum(h["_in_window"] for h in hits[:delivered]),
         }
+        recalled = {}
+        if any(arm.claims for arm in arms):
+            sent = [hit["claim"] for hit in hits[:delivered] if hit["claim"]]
+            recalled, session.claims = gate.block(sent), [each["claim_id"] for each in sent]
         # spec: read.rank.absent-block
-        return {**beside(delivered), "contextful.retrieval": report | counts}
+        return {**beside(delivered), **recalled, "contextful.retrieval": report | counts}
 
-    columns = [*_JUDGED, *_CARRIED]
+    columns = [*_JUDGED, *_CARRIED, "evidence_omitted"]
     if session.bounds.horizon is not None:
         columns.remove("_ingested_at")
     # spec: read.rank.internal-score-stays-internal
@@ -130,19 +147,13 @@ def _has_rows(relation: Relation) -> bool:
     return relation.stored.files.row_count > 0 and not relation.restriction.excluded
 
 
-def _query_vectors(
-    session: Session, arguments: Arguments, arms: list[Arm], report: dict[str, Any]
-) -> list[Vectors | None]:
-    """The question as a unit vector for each arm, where there is one."""
-    numbers = arguments.get("query_embedding")
-    if numbers is None:
-        return [None] * len(arms)
-    if not all(type(each) in (int, float) and abs(each) < 1e308 for each in numbers):
-        raise InvalidArguments("`query_embedding` must be a list of numbers")
-    for arm in arms if "query_embedding_model" in arguments else ():
-        arm.check_model(arguments["query_embedding_model"])
-    vector = ranking.unit(np.array(numbers, np.float64))
-    return [vector if len(vector) and np.isfinite(vector).all() else None] * len(arms)
+def _reranked(reranker: rerank.Reranker, query: str, hits: list[Hit]) -> list[Hit]:
+    window = hits[: rerank.WINDOW]
+    # spec: read.rank.rerank-input
+    scores = reranker.scores(query, [hit["_snippet"] or "" for hit in window])
+    # spec: read.rank.rerank
+    order = sorted(range(len(window)), key=lambda n: (not window[n]["_in_window"], -scores[n]))
+    return [window[n] for n in order] + hits[len(window) :]
 
 
 def _hits(arms: list[Arm], chosen: Candidates) -> list[Hit]:
@@ -161,9 +172,14 @@ def _hits(arms: list[Arm], chosen: Candidates) -> list[Hit]:
         arm, row = arms[number], cells[number].get(place)
         if row is None:
             continue
+        omitted = None
+        if claim := claims.claim_at(arm, place):
+            row["evidence"], omitted = served(claim["evidence"])
         pieces = [row[name] for name in arm.roles.snippet if row[name] is not None]
         hits.append(
             {
+                "claim": claim,
+                "evidence_omitted": omitted,
                 "_table": arm.relation.name,
                 "_row": {name: row[name] for name in arm.roles.shown},
                 "_snippet": _SEPARATOR.join(pieces) if arm.roles.snippet else None,

@@ -27,7 +27,7 @@ KEY = "(_commit_seq << 40 | _row_seq)"
 _DOCUMENTS_KEPT = 20_000
 _FILTERS_KEPT = 32
 # spec: read.retrieve.candidate-window
-_NEWEST_FIRST = "_ingested_at DESC, _run_id DESC, _row_seq DESC"
+NEWEST_FIRST = "_ingested_at DESC, _run_id DESC, _row_seq DESC"
 
 
 class Document(NamedTuple):
@@ -156,13 +156,13 @@ def _survey_sql(
     is_latest = "true"
     if roles.content_hash is not None:
         hashed = identifier(roles.content_hash)
-        newest = f"row_number() OVER (PARTITION BY {hashed} ORDER BY {_NEWEST_FIRST}) = 1"
+        newest = f"row_number() OVER (PARTITION BY {hashed} ORDER BY {NEWEST_FIRST}) = 1"
         # spec: read.retrieve.row-key-dedup
         is_latest = f"({hashed} IS NULL OR {newest})"
     rows = f"SELECT *, {is_latest} AS _is_latest FROM {identifier(relation.name)}"
     if narrowed_to is not None:
         rows = "FROM ({}) WHERE {} ORDER BY {order} LIMIT {}".format(
-            rows, *narrowed_to, order=_NEWEST_FIRST
+            rows, *narrowed_to, order=NEWEST_FIRST
         )
 
     snapshot, joins = relation.stored.files.snapshot, []
@@ -185,7 +185,7 @@ def _survey_sql(
         *(f"coalesce(_ids{number}._entry, -1)" for number in range(len(sidecars))),
     ]
     joined = f"({rows}) AS _row {' '.join(joins)}"
-    return f"SELECT {', '.join(cells)} FROM {joined} ORDER BY {_NEWEST_FIRST}"
+    return f"SELECT {', '.join(cells)} FROM {joined} ORDER BY {NEWEST_FIRST}"
 
 
 def _publication_sql(relation: Relation, name: str) -> str:

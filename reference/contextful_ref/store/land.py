@@ -55,7 +55,7 @@ class Landing:
     authored_by: str | None = None
     authored_agent: str | None = None
     taint: str | None = None
-    renamed: Mapping[str, str] = field(default_factory=dict)  # to names that no file may use
+    prepare: Callable[[Batch], Batch] = lambda batch: batch  # adds what no file may bring
     before_commit: Callable[[], object] = lambda: None
 
 
@@ -79,7 +79,7 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
         earlier = earlier_run(store, table.name, landing.run_id)
         stored = types_by_name((earlier or store.state(table.name)).columns)
         declared = {**table.column_types(), **landing.types, **availability.intake_types(table)}
-        batch = read_batch(engine, landing.rows, Hints(declared, stored)).renamed(landing.renamed)
+        batch = landing.prepare(read_batch(engine, landing.rows, Hints(declared, stored)))
         batch = availability.with_availability(table, batch, landing.run_id)
         _check_values(table, batch)
         requests = None

@@ -27,6 +27,7 @@ RETRIEVE = Tool(
         "limit": Argument("integer", "Return at most this many rows.", default=10),
         "query_embedding": Argument("array", "The question as a vector.", items="number"),
         # spec: read.retrieve.rerank-argument
+        "rerank_with": Argument("string", "A declared reranker, to reorder the first 50 rows."),
         "query_embedding_model": Argument("string", "The model that made that vector."),
         **SHARED,
     },

@@ -1,0 +1,126 @@
+"""read.embed: vectors that a table makes for itself, and the names of their models."""
+
+import json
+import math
+
+import pytest
+
+from contextful_suite import requirement
+from contextful_suite.checks.indexed import computed_world
+from contextful_suite.checks.ranked_reads import EAST, REPORT, TOOL, by_id, found, retrieve
+from contextful_suite.harness.endpoint import RawReply, ScriptedEndpoint
+
+TEXTS = {"a": "red kite", "again": "red kite", "twice": "red red kite", "other": "crimson glider"}
+ROWS = [{"id": name, "body": body, "released": "2018-01-01"} for name, body in TEXTS.items()]
+
+
+def hashed_world():
+    return {
+        "invented": True,
+        "tables": {"hashed": {"embed": {"with": "hashing", "text": ["body"]}}},
+        "steps": [{"land": {"table": "hashed", "rows": rows}} for rows in (ROWS[:1], ROWS[1:])],
+    }
+
+
+def labelled_world():
+    rows = [{"id": "a", "body": "kite", "embedding": EAST, "embedding_model": "model-one"}]
+    return {
+        "steps": [{"land": {"table": "own", "rows": rows, "types": {"embedding": "float32[2]"}}}]
+    }
+
+
+hashed = computed_world("hashed", hashed_world)
+labelled = computed_world("labelled", labelled_world)
+
+
+def meanings(call):
+    """Only the 2021 checkpoint knows that a paraglider is a glider; others take it for a kite."""
+    gliders = ("glider",) if call.body["model"] == "mini-2021" else (" glider", "sailplane")
+    vectors = [[0, 1] if any(w in text for w in gliders) else [1, 0] for text in call.body["input"]]
+    data = [{"index": n, "embedding": vector} for n, vector in enumerate(vectors)]
+    return RawReply(200, json.dumps({"data": data}))
+
+
+@pytest.fixture(scope="session")
+def endpoint():
+    with ScriptedEndpoint(meanings) as running:
+        yield running
+
+
+@pytest.fixture
+def learned(worlds, endpoint):
+    checkpoints = [
+        {"build": f"b{year}", "model": f"mini-{year}", "trained_through": f"{year}-01-01T00:00:00Z"}
+        for year in (2021, 2023, 2019)
+    ]
+    embedder = {"name": "mini", "model": "mini-now", "remote": True, "checkpoints": checkpoints}
+    table = {"embed": {"with": "mini", "text": ["body"]}, "available_time": {"column": "released"}}
+    keys = {
+        "invented": True,
+        "tables": {"learned": table},
+        "declarations": {"inference": {"endpoint": endpoint.url}, "embedder": [embedder]},
+        "steps": [{"land": {"table": "learned", "rows": ROWS}}],
+    }
+    return worlds.shared("learned", lambda: keys)
+
+
+@requirement("read.embed.default-embedder")
+def test_hashed_vectors_have_length_one_and_follow_term_frequencies(hashed):
+    answer = hashed.credential(tables=["*"]).query("SELECT id, embedding::DOUBLE[] FROM hashed")
+
+    vectors = dict(answer.rows)
+    assert [math.hypot(*each) for each in vectors.values()] == pytest.approx([1] * 4, abs=1e-5)
+    assert vectors["again"] == vectors["a"]
+    assert vectors["twice"] != vectors["a"]
+
+
+@requirement("read.embed.default-embedder-reach")
+def test_shared_terms_are_close_and_a_paraphrase_is_orthogonal(hashed):
+    answer = retrieve(hashed.credential(tables=["*"]), "hashed", "red kite", min_score=0)
+
+    cosines = by_id(answer, "_vscore")
+    assert cosines["a"] == pytest.approx(1, abs=1e-4)
+    assert cosines["other"] == pytest.approx(0, abs=1e-4)
+
+
+@requirement("read.embed.model-identifier")
+def test_a_landed_vector_keeps_its_models_name(labelled):
+    answer = labelled.credential(tables=["*"]).query("SELECT embedding_model FROM own")
+
+    assert answer.rows == [["model-one"]]
+
+
+@requirement("read.embed.model-identifier")
+def test_a_computed_vector_gets_its_models_name(learned):
+    answer = learned.credential(tables=["*"]).query("SELECT DISTINCT embedding_model FROM learned")
+
+    assert answer.rows == [["mini-now"]]
+
+
+@requirement("read.embed.query-model")
+def test_a_query_vector_from_another_model_is_refused(labelled):
+    reader = labelled.credential(tables=["*"])
+    asked = {"prefix": "own", "query": "kite", "query_embedding": EAST}
+
+    refusal = reader.call_refusal(TOOL, **asked, query_embedding_model="model-two")
+
+    assert refusal.identifier == "ReadEmbeddingModelMismatch"
+    assert "model-one" in refusal.text
+    assert "model-two" in refusal.text
+    assert len(reader.call(TOOL, **asked, query_embedding_model="model-one").rows) == 1
+
+
+@requirement("read.embed.learned-embedder")
+def test_plain_text_is_found_by_meaning(learned):
+    assert found(learned.credential(tables=["*"]), "learned", "sailplane") == ["other"]
+
+
+@requirement("read.horizon.embedder-route")
+def test_a_horizon_embeds_with_the_newest_checkpoint_before_it(learned):
+    backtester = learned.credential(tables=["*"], horizon="2022-06-01T00:00:00Z")
+
+    answer = retrieve(backtester, "learned", "paraglider")
+
+    assert list(by_id(answer, "_vscore")) == ["other"]
+    assert "b2021" in str(answer[REPORT])
+    assert "other" not in found(learned.credential(tables=["*"]), "learned", "paraglider")

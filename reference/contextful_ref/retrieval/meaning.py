@@ -1,0 +1,51 @@
+"""The question as a vector for each arm: the caller's own, or one from the table's embedder."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from contextful_ref.errors import InvalidArguments
+from contextful_ref.inference.embedders import embed
+from contextful_ref.manifest.inference_blocks import NamedModel
+from contextful_ref.read.session import Session
+from contextful_ref.retrieval.arm import Arm
+from contextful_ref.retrieval.ranking import Vectors, unit
+from contextful_ref.tools.arguments import Arguments
+
+
+def query_vectors(
+    session: Session, arguments: Arguments, arms: list[Arm], report: dict[str, Any]
+) -> list[Vectors | None]:
+    numbers = arguments.get("query_embedding")
+    if numbers is None:
+        return _embedded(session, arguments["query"], arms, report)
+    if not all(type(each) in (int, float) and abs(each) < 1e308 for each in numbers):
+        raise InvalidArguments("`query_embedding` must be a list of numbers")
+    for arm in arms if "query_embedding_model" in arguments else ():
+        arm.check_model(arguments["query_embedding_model"])
+    return [_if_directed(unit(np.array(numbers, np.float64)))] * len(arms)
+
+
+def _embedded(
+    session: Session, query: str, arms: list[Arm], report: dict[str, Any]
+) -> list[Vectors | None]:
+    @cache
+    def by(embedder: NamedModel, model: str) -> Vectors | None:
+        return _if_directed(embed(session.reader.project, embedder, model, [query])[0])
+
+    def vector_for(arm: Arm) -> Vectors | None:
+        embedder, checkpoint = arm.embedder, arm.checkpoint
+        if embedder is None or arm.roles.vector is None or not query.strip():
+            return None
+        arm.check_model(checkpoint.model if checkpoint else embedder.model)
+        build = checkpoint.build if checkpoint else embedder.model
+        report.setdefault("embedder", {"name": embedder.name, "build": build})
+        # spec: read.embed.learned-embedder, read.embed.default-embedder-reach
+        return by(embedder, checkpoint.model if checkpoint else embedder.model)
+
+    return [vector_for(arm) for arm in arms]
+
+
+def _if_directed(vector: Vectors) -> Vectors | None:
+    return vector if len(vector) and np.isfinite(vector).all() else None
