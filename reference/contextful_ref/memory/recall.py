@@ -61,7 +61,8 @@ def set_clocks(session: Session, arguments: Arguments) -> Clocks:
     present = time.time_ns() if bounds.horizon is None else bounds.horizon
     inclusive = {name: bound.inclusive for name, bound in given.items()}
     echo = {**{name: str(bound) for name, bound in given.items()}, "inclusive": inclusive}
-    return Clocks(observed or Bound(present), {"contextful.bounds": echo} if given else {})
+    session.own_echo = {"contextful.bounds": echo} if given else {}
+    return Clocks(observed or Bound(present), session.own_echo)
 
 
 def recall(

@@ -50,6 +50,8 @@ class Session:
         """Set while a template runs, since its grants then reach the template's tables."""
         self.statements: list[str] = []
         """The statements that the server wrote for a memory read, which `internals` shows."""
+        self.own_echo: dict[str, Any] = {}
+        """The bounds as echoed by a tool that has clocks of its own."""
         self.claims: list[str] | None = None
         """The claims that the call delivered, which its audit entry lists."""
         self._requested = requested

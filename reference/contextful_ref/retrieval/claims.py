@@ -19,7 +19,7 @@ def in_order(arms: list[Arm], candidates: Candidates, calibration: Calibration) 
     # Claims change places among themselves, and leave other rows where they are.
     slots = np.flatnonzero(standings[order] >= 0)
     claims = order[slots]
-    # spec: read.recall.ranked-arm
+    # spec: read.recall.tier-order
     order[slots] = claims[np.lexsort((standings[claims], ~candidates.in_window[claims]))]
     return candidates.take(order)
 

@@ -9,7 +9,9 @@ import numpy as np
 from contextful_ref.clock import DAY, format_instant
 from contextful_ref.errors import InvalidArguments, Refusal
 from contextful_ref.inference import rerank
+from contextful_ref.manifest.memory_blocks import CLAIMS
 from contextful_ref.memory.evidence import Gate, served
+from contextful_ref.memory.tables import shape_of
 from contextful_ref.read.bounds import check_horizon, parse_bound
 from contextful_ref.read.projection import Result, render
 from contextful_ref.read.relation import Relation
@@ -103,12 +105,16 @@ def search(
             "in_window": sum(h["_in_window"] for h in hits[:delivered]),
         }
         recalled = {}
-        if any(arm.claims for arm in arms):
+        # spec: read.recall.recall-block-presence
+        if any(
+            shape_of(session.reader.project.manifest, each.name) == CLAIMS for each in relations
+        ):
             sent = [hit["claim"] for hit in hits[:delivered] if hit["claim"]]
             recalled, session.claims = gate.block(sent), [each["claim_id"] for each in sent]
         # spec: read.rank.absent-block
         return {**beside(delivered), **recalled, "contextful.retrieval": report | counts}
 
+    # spec: read.recall.evidence-omitted-column
     columns = [*_JUDGED, *_CARRIED, "evidence_omitted"]
     if session.bounds.horizon is not None:
         columns.remove("_ingested_at")

@@ -48,9 +48,9 @@ BUILT_IN = {
     "context.subscribe": subscribe.SUBSCRIBE,
     "corpus.retrieve": retrieve.RETRIEVE,
     "memory.recall": memory.RECALL,
-    "memory.explain": memory.EXPLAIN,
     # spec: read.register.tool-set
     "memory.traverse": memory.TRAVERSE,
+    "memory.explain": memory.EXPLAIN,
 }
 
 # What a template's own tool takes beside its parameters.
@@ -109,7 +109,7 @@ def _record(session: Session, tool: str, arguments: Arguments, result: Result | 
     further: dict[str, Any] = {}
     tables = sorted(session.named)
     # spec: disclosure.record.bound-entry
-    if result is not None and (echo := session.bounds.echo()):
+    if result is not None and (echo := session.own_echo or session.bounds.echo()):
         text = arguments.get("sql") or arguments.get("query") or arguments.get("id") or tool
         further = {
             "bounds": echo["contextful.bounds"],
@@ -118,7 +118,7 @@ def _record(session: Session, tool: str, arguments: Arguments, result: Result | 
             "response_digest": "sha256:" + hashlib.sha256(result.payload).hexdigest(),
         }
     # spec: read.recall.usage-ledger
-    if result is not None and session.claims is not None:
+    if result is not None and session.claims:
         further["memory.claims"] = session.claims
     outcome, rows = (REFUSED, 0) if result is None else (SERVED, result.row_count)
     entry = read_attributes(tool, session.credential, tables, rows, outcome, **further)

@@ -80,6 +80,7 @@ def _answer(
     if outcome is None:
         sql, joined = _with_as_of_joins(session, arguments, statement, relations)
         derived = views.named_in(session, statement, relations)
+        # spec: read.recall.plain-sql
         columns, rows = session.fetch(sql, [*relations, *joined, *derived], limits, bindings)
         outcome = Outcome(columns, rows, session.withheld(relations, limits))
         if lifetime:

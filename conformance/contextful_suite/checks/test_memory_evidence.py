@@ -1,0 +1,238 @@
+"""read.recall: the evidence gate, and the digests by which a citation outlives its row."""
+
+import json
+import re
+
+import pytest
+
+from contextful_suite import advisory, exactly, requirement, unordered
+from contextful_suite.checks import recollections as shared
+from contextful_suite.checks.recollections import (
+    BLOCK,
+    OVERFLOW,
+    OWN_ROWS,
+    UNRESOLVABLE,
+    UNRESOLVED,
+    cited,
+    land,
+    notes,
+    recall,
+    recalled,
+    suppressed,
+)
+from contextful_suite.checks.remembered import CLAIMS, WRITER, cite, claim, shaped
+
+recollections, reader, insider = shared.recollections, shared.reader, shared.insider
+
+KEYED = {"primary_key": ["id"]}
+MEMORY = {"table": [shaped(CLAIMS)]}
+PLACE = {"table", "run", "seq"}
+
+
+@requirement("read.recall.evidence-unresolved")
+@pytest.mark.parametrize("fault", UNRESOLVABLE)
+def test_one_citation_that_does_not_resolve_hides_its_claim_alone(reader, fault):
+    answer = recall(reader, fault)
+
+    assert answer.column("claim_id") == [f"{fault}-good"]
+    assert suppressed(answer) == {UNRESOLVED: 1}
+
+
+@requirement("read.recall.evidence-unresolved")
+def test_the_same_claim_is_served_to_a_caller_who_reads_its_evidence(insider):
+    assert "ungranted-table-bad" in recalled(insider, "ungranted-table")
+
+
+@requirement("read.recall.evidence-unresolved")
+@advisory("upstream code")
+def test_null_or_empty_evidence_is_malformed(reader):
+    answer = recall(reader, "uncited")
+
+    assert (answer.rows, suppressed(answer)) == ([], {UNRESOLVED: 2})
+
+
+@requirement("read.recall.evidence-references")
+def test_the_first_256_citations_are_served_and_the_rest_counted(reader):
+    for subject, omitted in (("full", 0), ("one-over", 1), ("heavy", 44)):
+        (row,) = recall(reader, subject).records
+        served = cited(row["evidence"])
+
+        assert (len(served), int(row["evidence_omitted"])) == (256, omitted)
+        assert {(each["table"], each["run"]) for each in served} == {("notes", "r1")}
+    assert [each["seq"] for each in served] in (
+        list(range(256)),
+        sorted(range(297), key=str)[:256],
+    )
+
+
+@requirement("read.recall.evidence-references")
+@advisory("upstream code")
+def test_sequences_sort_as_numbers_and_a_short_list_is_left_as_stored(reader):
+    assert cited(recall(reader, "heavy").records[0]["evidence"]) == notes(256)
+    assert recall(reader, "full").column("evidence") == [json.dumps(notes(256)[::-1])]
+
+
+@requirement("read.recall.evidence-gate-bound")
+def test_4096_citations_are_served_and_one_more_overflows(reader):
+    answer = recall(reader, "bound")
+
+    assert answer.column("claim_id") == ["bound-at"]
+    assert suppressed(answer) == {OVERFLOW: 1}
+
+
+@requirement("read.recall.keyed-gate")
+def test_a_citation_too_far_down_to_be_served_is_still_checked(reader, insider):
+    (admitted,) = recall(insider, "tail").records
+    hidden = recall(reader, "tail")
+
+    assert "secrets" not in admitted["evidence"]
+    assert (hidden.rows, suppressed(hidden)) == ([], {UNRESOLVED: 1})
+    assert "bound-over" not in recalled(insider, "bound")
+
+
+@requirement("read.recall.keyed-gate")
+def test_the_block_is_there_when_nothing_was_hidden_or_found(reader):
+    assert suppressed(recall(reader, "single")) == suppressed(recall(reader, "nobody")) == {}
+
+
+@requirement("read.recall.keyed-gate", "read.recall.suppression-count")
+@advisory("upstream code")
+def test_counts_of_zero_are_present(reader):
+    assert recall(reader, "single")[BLOCK] == exactly(
+        {"suppressed": {UNRESOLVED: 0, OVERFLOW: 0}, "stale": 0, "withheld": 0}
+    )
+
+
+@requirement("read.recall.suppression-count")
+def test_a_hidden_claim_leaves_a_count_and_nothing_else(reader):
+    for subject, counts, hidden in (
+        ("closed", {UNRESOLVED: 2}, ["closed-twice", "closed-filtered"]),
+        ("bound", {OVERFLOW: 1}, ["bound-over"]),
+    ):
+        answer = recall(reader, subject, internals=True)
+
+        assert suppressed(answer) == counts
+        assert [name for name in hidden if name in answer.text] == []
+
+
+@requirement("disclosure.attest.lineage-elision")
+def test_citations_of_a_closed_table_are_counted_and_never_named(reader, insider):
+    closed, whole = (recall(caller, "closed", internals=True) for caller in (reader, insider))
+
+    assert (closed[BLOCK]["withheld"], whole[BLOCK]["withheld"]) == (2, 0)
+    assert "secrets" not in closed.text
+    assert "secrets" in whole.text
+
+
+@requirement("read.recall.revocation-next-recall")
+def test_a_claim_goes_and_returns_with_the_access_to_its_row(worlds):
+    def ticket(number, owner):
+        return {"id": number, "owner": f"user://{owner}"}
+
+    world = worlds.own(
+        tables={"notes": {**KEYED, "policy": OWN_ROWS}},
+        declarations=MEMORY,
+        steps=[land("notes", [ticket(1, "reader")])],
+    )
+    caller = world.credential(**WRITER)
+    world.write_claim(caller, CLAIMS, claim())
+
+    served = [len(recalled(caller))]
+    for owner in ("other", "reader"):
+        world.land("notes", [ticket(1, owner)])
+        served.append(len(recalled(caller)))
+
+    assert served == [1, 0, 1]
+
+
+@pytest.fixture
+def restated(worlds):
+    """Recalls of two claims, before and after two of the rows that they cite are replaced."""
+    world = worlds.own(
+        tables={"notes": KEYED},
+        declarations=MEMORY,
+        steps=[land("notes", [{"id": n, "text": "first"} for n in range(3)])],
+    )
+    caller = world.credential(**WRITER)
+    for predicate, evidence in (("cfo", [cite(0), cite(1)]), ("ceo", [cite(2)])):
+        world.write_claim(caller, CLAIMS, claim(predicate=predicate, evidence=evidence))
+    answers = [recall(caller)]
+    world.land("notes", [{"id": n, "text": "second"} for n in range(2)])
+    world.fold("notes")
+    return [*answers, recall(caller)]
+
+
+@requirement("read.recall.evidence-key")
+def test_a_citation_follows_its_key_once_a_fold_drops_the_cited_version(restated):
+    before, after = restated
+    citations = [each for cell in before.column("evidence") for each in json.loads(cell)]
+
+    assert (
+        len({json.dumps([each[name] for name in each.keys() - PLACE]) for each in citations}) == 3
+    )
+    assert after.column("predicate") == unordered(["cfo", "ceo"])
+    assert suppressed(after) == {}
+
+
+@requirement("read.recall.evidence-stale")
+def test_stale_counts_claims_and_marks_none(restated):
+    before, after = restated
+
+    assert (before[BLOCK]["stale"], after[BLOCK]["stale"]) == (0, 1)
+    assert after.records == before.records
+    assert not any(name in json.dumps(after[BLOCK]) for name in after.column("claim_id"))
+
+
+def stored_citations(worlds, tables, evidence, **writer):
+    """Write one claim about tables of one row each, and read its citations by table."""
+    row = {"id": "marzipan", "text": "heliotrope"}
+    world = worlds.own(
+        tables=tables, declarations=MEMORY, steps=[land(name, [row]) for name in tables]
+    )
+    world.write_claim(world.credential(**WRITER, subject=writer), CLAIMS, claim(evidence=evidence))
+    cell = world.credential(**WRITER).query(f'SELECT evidence FROM "{CLAIMS}"').cell
+    return {each["table"]: each for each in json.loads(cell)}
+
+
+@requirement("read.recall.evidence-key-masked")
+def test_only_a_hidden_key_prevents_a_digest(worlds):
+    restrictions = {"masked": {"strategy": "hash"}, "zoned": {"class": "phi"}}
+    anywhere = {"allow": ["*"]}
+    tables = {
+        f"{name}_{column}": KEYED | {"policy": {"zone": anywhere, "columns": {column: restriction}}}
+        for name, restriction in restrictions.items()
+        for column in ("id", "text")
+    }
+    evidence = [cite(table=name) for name in tables]
+
+    citations = stored_citations(worlds, tables, evidence, zone="public-cloud:far")
+
+    digested = [
+        table for table, each in citations.items() if any(map(each.get, each.keys() - PLACE))
+    ]
+    assert digested == unordered(["masked_text", "zoned_text"])
+
+
+@requirement("read.recall.evidence-no-value")
+def test_a_stored_citation_holds_no_cell_of_its_row(worlds):
+    tables = {"keyed": KEYED, "plain": {}}
+
+    citations = stored_citations(worlds, tables, [cite(table=name) for name in tables])
+
+    assert not re.search("marzipan|heliotrope", json.dumps(citations))
+    assert {name: cell for name, cell in citations["plain"].items() if cell is not None} == cite(
+        table="plain"
+    )
+    assert len(citations["keyed"].keys() - PLACE) == 1
+
+
+@requirement("read.recall.evidence-no-value", "read.recall.evidence-key")
+@advisory("upstream code")
+def test_the_engine_replaces_a_digest_that_the_writer_supplies(worlds):
+    tables, supplied = {"keyed": KEYED, "plain": {}}, "ab" * 32
+    evidence = [cite(table=name) | {"key_digest": supplied} for name in tables]
+
+    citations = stored_citations(worlds, tables, evidence)
+
+    assert supplied not in json.dumps(citations)
+    assert re.fullmatch("[0-9a-f]{64}", citations["keyed"]["key_digest"])

@@ -1,0 +1,269 @@
+"""read.recall: claims by subject, and by relevance."""
+
+import json
+
+import pytest
+
+from contextful_suite import advisory, exactly, requirement, unordered
+from contextful_suite.checks import recollections as shared
+from contextful_suite.checks.recollections import (
+    AFTER_FIRST_CLAIMS,
+    AFTER_MORE_CLAIMS,
+    BLOCK,
+    EMPTY,
+    LABELLED,
+    OPEN_TABLES,
+    RANKED,
+    UNRESOLVED,
+    cited,
+    notes,
+    recall,
+    recalled,
+    suppressed,
+)
+from contextful_suite.checks.remembered import CLAIMS, COLUMNS
+
+recollections, reader, insider = shared.recollections, shared.reader, shared.insider
+
+BOUNDS = "contextful.bounds"
+IN_ORDER = [f"order-{n}" for n in (8, 9, 3, 4, 5, 6)]
+
+
+def retrieve(caller, query="", tables=(RANKED,), **arguments):
+    return caller.call("corpus.retrieve", query=query, tables=list(tables), **arguments)
+
+
+def retrieved(caller, query="", **arguments):
+    return [row["claim_id"] for row in retrieve(caller, query, **arguments).column("_row")]
+
+
+@requirement("read.recall.keyed")
+def test_a_subject_is_matched_byte_for_byte_in_any_scope(reader):
+    assert recalled(reader, "Café") == unordered(["exact-plain", "exact-scoped"])
+    for n, near in enumerate(["café", "Café ", "Cafe\u0301", "%"]):
+        assert recalled(reader, near) == [f"near-{n}"]
+    assert recalled(reader, "Caf") == recalled(reader, "x' OR ''='") == []
+
+
+@requirement("read.recall.keyed")
+def test_an_interval_includes_its_start_and_excludes_its_end(reader):
+    for instant, live in {
+        "2021-02-28T23:59:59Z": [],
+        "2021-03-01T00:00:00Z": ["term-first"],
+        "2022-02-28T23:59:59Z": ["term-first"],
+        "2022-03-01T00:00:00Z": ["term-second"],
+        "2199-01-01T00:00:00Z": ["term-future", "term-second"],
+    }.items():
+        assert recalled(reader, "term", observed_at=instant) == unordered(live), instant
+
+
+@requirement("read.recall.keyed-date")
+def test_a_date_is_the_last_moment_of_its_day(reader):
+    assert recalled(reader, "term", observed_at="2021-02-28") == []
+    assert recalled(reader, "term", observed_at="2022-02-28") == ["term-first"]
+    assert recalled(reader, "term", observed_at="2022-03-01") == ["term-second"]
+
+
+@requirement("read.recall.keyed-clocks")
+def test_as_of_ingest_bounds_claims_and_evidence_alike(reader):
+    first = recall(reader, "known", as_of_ingest=AFTER_FIRST_CLAIMS)
+    more = recalled(reader, "known", as_of_ingest=AFTER_MORE_CLAIMS)
+
+    assert first.column("claim_id") == ["known-first"]
+    assert suppressed(first) == {UNRESOLVED: 1}
+    assert more == unordered(["known-first", "known-later"])
+    assert recalled(reader, "known") == unordered([*more, "known-cited-later"])
+
+
+@requirement("read.recall.keyed-clocks")
+def test_validity_is_judged_now_unless_observed_at_is_given(reader):
+    assert recalled(reader, "term") == ["term-second"]
+
+
+@requirement("read.recall.keyed-clocks")
+def test_only_the_clocks_that_were_given_are_echoed(reader):
+    clocks = {"observed_at": "2023-04-05T06:07:08Z", "as_of_ingest": AFTER_MORE_CLAIMS}
+
+    assert BOUNDS not in recall(reader, "term")
+    for given in (["observed_at"], ["as_of_ingest"], list(clocks)):
+        echo = recall(reader, "term", **{name: clocks[name] for name in given})[BOUNDS]
+
+        assert {name: echo[name][:19] for name in clocks if name in echo} == {
+            name: clocks[name][:19] for name in given
+        }
+
+
+@requirement("read.recall.keyed-clocks", "read.recall.keyed-date")
+@advisory("upstream code")
+def test_a_date_is_echoed_as_the_next_midnight(reader):
+    echo = recall(reader, "term", observed_at="2022-02-28")[BOUNDS]
+
+    assert echo == exactly(
+        {"observed_at": "2022-03-01T00:00:00.000000000Z", "inclusive": {"observed_at": False}}
+    )
+
+
+@requirement("read.recall.keyed-history")
+def test_a_retired_claim_is_recalled_within_its_interval(reader):
+    answer = recall(reader, "term", observed_at="2021-06-01T00:00:00Z")
+
+    assert answer.column("claim_id") == ["term-first"]
+    assert answer.column("superseded_by") == ["term-second"]
+
+
+@requirement("read.recall.keyed-window")
+def test_claims_past_the_one_that_shows_a_cut_are_not_counted(reader):
+    # Claims that pass and claims that do not take turns.
+    for limit, hidden in ((1, 1), (2, 2), (3, 3)):
+        answer = recall(reader, "window", limit=limit)
+
+        assert answer.column("claim_id") == ["window-0", "window-2", "window-4"][:limit]
+        assert suppressed(answer) == {UNRESOLVED: hidden}
+        assert answer.truncated == (limit < 3)
+
+
+@requirement("read.recall.keyed-evidence-batch")
+def test_the_statements_follow_the_runs_cited_and_not_the_rows(reader):
+    one_row, many_rows, two_runs = (
+        json.dumps(recall(reader, subject, internals=True)["contextful.internals"]).count("notes")
+        for subject in ("single", "full", "two-runs")
+    )
+
+    assert 0 < one_row == many_rows < two_runs <= 2 * one_row
+
+
+@requirement("read.recall.keyed-order")
+def test_claims_sort_by_tier_then_start_then_id(reader):
+    assert recalled(reader, "order") == IN_ORDER
+
+
+@requirement("read.recall.keyed-order")
+def test_the_lowest_ceiling_cuts_the_sorted_claims(recollections, reader):
+    capped = recollections.credential(tables=OPEN_TABLES, max_rows=3)
+
+    for caller, limit, kept in ((reader, 6, 6), (reader, 5, 5), (capped, 5, 3), (capped, 2, 2)):
+        answer = recall(caller, "order", limit=limit)
+
+        assert (answer.column("claim_id"), answer.truncated) == (IN_ORDER[:kept], kept < 6)
+
+
+@requirement("read.recall.keyed-not-claims")
+def test_only_a_granted_table_is_said_to_hold_no_claims(recollections, reader):
+    stranger = recollections.credential(tables=["notes"])
+
+    def refusal(caller, table):
+        return caller.call_refusal("memory.recall", table=table, subject="single").identifier
+
+    assert recalled(reader, "single") == ["single"]
+    assert refusal(reader, "notes") == "MemoryRecallNotClaims"
+    for table in (CLAIMS, "secrets", "nowhere"):
+        assert refusal(stranger, table) == "EnforceUnknownRelation", table
+
+
+@requirement("read.recall.keyed-columns")
+def test_the_columns_are_the_same_with_rows_and_without(reader):
+    columns = [*COLUMNS["memory_facts"].split(), "evidence_omitted", "confidence_label"]
+
+    some, none = recall(reader, "single"), recall(reader, "single", EMPTY)
+
+    assert some.columns == none.columns == columns
+    assert some.rows[0][:7] == ["single", "single", "cfo", "said by single", None, "derived", 0.9]
+    assert (none.rows, none.truncated) == ([], False)
+
+
+@requirement("read.recall.keyed-arguments")
+@pytest.mark.parametrize(
+    ("tool", "key"),
+    [("memory.recall", "subject"), ("memory.explain", "reference"), ("memory.traverse", "seed")],
+)
+def test_a_faulty_argument_is_a_protocol_error(reader, tool, key):
+    whole = {"table": CLAIMS, key: "single"}
+
+    for arguments in (
+        {"table": CLAIMS},
+        {key: "single"},
+        whole | {"observed": "2024-01-01"},
+        whole | {key: 7},
+        whole | {"max_duration_ms": "soon"},
+    ):
+        refusal = reader.call_refusal(tool, **arguments)
+
+        assert (refusal.form, refusal.code) == ("protocol", -32602), arguments
+    assert getattr(reader.attempt(tool, **whole), "form", None) != "protocol"
+
+
+def labels(caller, table=LABELLED, subject="forecasts"):
+    records = recall(caller, subject, table).records
+    return {(row["predicate"], row["confidence_label"]) for row in records}
+
+
+@requirement("read.recall.confidence-label")
+def test_a_claim_is_calibrated_only_by_outcomes_that_the_caller_sees(recollections, reader):
+    other = recollections.credential(tables=OPEN_TABLES, subject={"on_behalf_of": "user://other"})
+
+    assert labels(reader) == {("settled", "calibrated"), ("open", "uncalibrated")}
+    assert labels(other) == {("settled", "uncalibrated"), ("open", "uncalibrated")}
+    assert recall(other, "forecasts", LABELLED).column("confidence") == [0.9] * 20
+
+
+@requirement("read.recall.confidence-label")
+@advisory("upstream code")
+def test_without_a_labels_table_to_read_nothing_is_calibrated(recollections, reader):
+    ungranted = recollections.credential(tables=["notes", "memory/*"])
+
+    assert labels(ungranted) == {("settled", "uncalibrated"), ("open", "uncalibrated")}
+    assert labels(reader, CLAIMS, "single") == {("cfo", "uncalibrated")}
+
+
+@requirement("read.recall.plain-sql")
+def test_sql_reads_claims_that_recall_would_not_serve(reader):
+    sql = f"SELECT claim_id FROM \"{CLAIMS}\" WHERE subject IN ('term', 'tail')"
+
+    assert recalled(reader, "term") + recalled(reader, "tail") == ["term-second"]
+    assert reader.query(sql).column("claim_id") == unordered(
+        ["term-first", "term-second", "term-future", "tail-secret"]
+    )
+
+
+@requirement("read.recall.ranked-arm")
+def test_retrieval_serves_live_claims_from_behind_any_number_of_dead_ones(reader, insider):
+    live = ["curated", "derived", "derived-weaker", "researched", "ends-later", "heavy"]
+
+    assert retrieved(reader, limit=10) == unordered(live)
+    assert retrieved(reader, limit=10, as_of="2024-05-01") == unordered([*live, "ended-since"])
+    assert any(name.startswith("hidden") for name in retrieved(insider, limit=10))
+
+
+@requirement("read.recall.tier-order")
+def test_a_higher_tier_outranks_a_better_match(reader):
+    ranked = retrieved(reader, "plum fig date", min_score=1)
+
+    assert ranked == ["curated", "derived", "derived-weaker", "researched"]
+
+
+@requirement("read.recall.recall-block-presence")
+def test_the_block_comes_with_any_claims_table_searched(reader):
+    assert BLOCK not in retrieve(reader, "plum", ["notes"])
+    assert BLOCK in retrieve(reader, "plum", ["notes", RANKED])
+    assert BLOCK in retrieve(reader, "unmatched", [RANKED])
+    assert BLOCK in retrieve(reader, "plum", [EMPTY])
+
+
+@requirement("read.recall.evidence-omitted-column")
+def test_every_retrieval_has_the_count_of_omitted_citations(reader):
+    plain = retrieve(reader, "plum", ["notes"])
+    mixed = retrieve(reader, "plum", ["notes", RANKED])
+
+    assert plain.column("evidence_omitted") == [None, None]
+    assert {(row["_table"], row["evidence_omitted"]) for row in mixed.records} == {
+        ("notes", None),
+        (RANKED, 0),
+    }
+    assert "evidence_omitted" in retrieve(reader, "unmatched", ["notes"]).columns
+
+
+@requirement("read.recall.evidence-references", "read.recall.ranked-arm")
+def test_a_retrieved_claim_has_its_citations_cut_too(reader):
+    (hit,) = retrieve(reader, filter={"subject": "seed"}).records
+
+    assert (cited(hit["_row"]["evidence"]), hit["evidence_omitted"]) == (notes(256), 44)

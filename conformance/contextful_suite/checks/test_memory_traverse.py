@@ -1,0 +1,314 @@
+"""read.traverse: which edges a walk takes, and where it stops.
+
+The contract fixes neither a walk's columns nor the place of `edges_omitted`, so an edge is known by
+its id in any cell, and the count is looked for at any depth.
+"""
+
+import itertools
+
+import pytest
+from hypothesis import strategies
+
+from contextful_suite import requirement, unordered
+from contextful_suite.checks.credentials import values_under
+from contextful_suite.checks.indexed import computed_world
+from contextful_suite.checks.properties import for_all
+from contextful_suite.checks.recollections import SECRET, interval, land
+from contextful_suite.checks.remembered import EDGE_TYPES, EDGES, cite, edge_row, shaped
+
+TOOL = "memory.traverse"
+MARK = "edge:"
+OPEN_TABLES = ["notes", "memory/*"]
+BEFORE_SECOND_RUN = "2024-01-01T00:30:00Z"
+BLOCK = shaped(EDGES, "memory_edges")
+EMPTY_GRAPH = {
+    "tables": {"notes": {"subject_id": "author"}, "secrets": {}},
+    "declarations": {"table": [BLOCK | {"columns": [*BLOCK["columns"], *EDGE_TYPES]}]},
+    "steps": [
+        land("notes", [{"author": "ada"}, {"author": "bo"}]),
+        land("secrets", [{"text": "a secret"}]),
+    ],
+}
+
+
+def edge(source, target, rel_type="supports", evidence=None, **cells):
+    return edge_row(f"{MARK}{source}>{target}", source, target, rel_type, evidence, **cells)
+
+
+def star(centre, numbers, **cells):
+    return [edge(centre, f"{centre}.{n:02}", **cells) for n in numbers]
+
+
+def tree(root, branches, leaves):
+    trunk = star(root, range(branches))
+    return trunk + [leaf for each in trunk for leaf in star(each["target_id"], range(leaves))]
+
+
+def names(edges):
+    return [each["edge_id"].removeprefix(MARK) for each in edges]
+
+
+def graph_keys():
+    edges = [
+        *(edge(a, b) for a, b in itertools.pairwise("abcde")),
+        edge("then", "ended", **interval("2020-01-01", "2021-01-01")),
+        edge("then", "present", **interval("2021-01-01")),
+        edge("then", "future", **interval("2199-01-01")),
+        edge("ended", "beyond"),
+        edge("present", "over", **interval("2020-01-01", "2022-01-01")),
+        edge("gate", "open"),
+        edge("gate", "shut", evidence=[cite(), SECRET]),
+        edge("gate", "unfounded", evidence=[cite(9)]),
+        edge("open", "locked", evidence=[SECRET]),
+        edge("open", "yard"),
+        edge("shut", "garden"),
+        edge("locked", "cellar"),
+        edge("kinds", "topic", "about"),
+        edge("kinds", "source", "derived_from"),
+        edge("kinds", "ally"),
+        edge("ally", "theme", "about"),
+        edge("topic", "aside"),
+        *star("full", range(64)),
+        # The oldest have the lowest ids, and are landed with the highest of those first.
+        *star("hub", reversed(range(10))),
+        *star("hub", range(10, 70), **interval("2021-01-01")),
+        *star("shy", range(66)),
+        *star("shy", range(66, 76), evidence=[SECRET], **interval("2021-01-01")),
+        *star("loop", range(70)),
+        edge("loop.00", "loop"),
+        *tree("fits", 8, 63),
+        *tree("wide", 10, 60),
+    ]
+    steps = [
+        land(EDGES, [*edges, edge("early", "middle")], EDGE_TYPES),
+        land(EDGES, [edge("middle", "late")], EDGE_TYPES, at="2024-01-01T01:00:00Z"),
+    ]
+    return EMPTY_GRAPH | {"steps": EMPTY_GRAPH["steps"] + steps}
+
+
+graph = computed_world("graph", graph_keys)
+
+
+@pytest.fixture
+def walker(graph):
+    return graph.credential(tables=OPEN_TABLES)
+
+
+@pytest.fixture
+def insider(graph):
+    return graph.credential(tables=["*"])
+
+
+def walk(caller, seed, hops=1, **arguments):
+    return caller.call(TOOL, table=EDGES, seed=seed, hops=hops, **arguments)
+
+
+def taken(answer):
+    cells = (cell for row in answer.rows for cell in row if str(cell).startswith(MARK))
+    return [cell.removeprefix(MARK) for cell in cells]
+
+
+def walked(caller, seed, hops=1, **arguments):
+    return taken(walk(caller, seed, hops, **arguments))
+
+
+def omitted(answer):
+    return sum(map(int, values_under("edges_omitted", answer.payload)))
+
+
+@requirement("read.traverse.call")
+def test_each_hop_takes_the_edges_valid_at_the_instant(walker):
+    for instant, edges in {
+        "2019-01-01T00:00:00Z": [],
+        "2020-06-01T00:00:00Z": ["then>ended", "ended>beyond"],
+        "2021-01-01T00:00:00Z": ["then>present", "present>over"],
+        "2023-01-01T00:00:00Z": ["then>present"],
+    }.items():
+        answer = walk(walker, "then", 2, observed_at=instant)
+
+        assert (taken(answer), answer.truncated) == (unordered(edges), False), instant
+
+
+@requirement("read.traverse.call", "read.traverse.clocks")
+def test_every_hop_reads_the_commits_that_were_asked_for(walker):
+    assert walked(walker, "early", 2, as_of_ingest=BEFORE_SECOND_RUN) == ["early>middle"]
+    assert walked(walker, "early", 2) == unordered(["early>middle", "middle>late"])
+
+
+@requirement("read.traverse.clocks")
+def test_a_walk_is_one_hop_in_the_present_and_echoes_only_given_bounds(walker):
+    clocks = {"observed_at": "2023-04-05T06:07:08Z", "as_of_ingest": BEFORE_SECOND_RUN}
+
+    chain, timed = (walker.call(TOOL, table=EDGES, seed=seed) for seed in ("a", "then"))
+    echo = walk(walker, "a", **clocks)["contextful.bounds"]
+
+    assert taken(chain) + taken(timed) == ["a>b", "then>present"]
+    assert "contextful.bounds" not in chain
+    assert [echo[name][:19] for name in clocks] == [instant[:19] for instant in clocks.values()]
+
+
+@requirement("read.traverse.enforced-edges")
+def test_an_edge_needs_a_grant_and_evidence_that_the_caller_reads(graph, walker, insider):
+    stranger = graph.credential(tables=["notes"])
+
+    refusal = stranger.call_refusal(TOOL, table=EDGES, seed="gate")
+
+    assert walked(walker, "gate") == ["gate>open"]
+    assert walked(insider, "gate") == unordered(["gate>open", "gate>shut"])
+    assert refusal.identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.traverse.unreadable-not-crossed", "read.traverse.enforced-edges")
+def test_readable_edges_behind_a_hidden_one_are_not_reached(walker, insider):
+    behind = walked(walker, "shut") + walked(walker, "locked")
+
+    assert behind == ["shut>garden", "locked>cellar"]
+    assert walked(walker, "gate", 3) == unordered(["gate>open", "open>yard"])
+    assert set(behind) <= set(walked(insider, "gate", 3))
+
+
+@requirement("read.traverse.walkable")
+def test_naming_an_unwalkable_relation_is_refused(walker):
+    assert walked(walker, "kinds", rel_types=["derived_from"]) == ["kinds>source"]
+    for types in (["about"], ["supports", "about"]):
+        refusal = walker.call_refusal(TOOL, table=EDGES, seed="kinds", rel_types=types)
+
+        assert refusal.identifier == "MemoryTraverseRelationUnwalkable"
+
+
+@requirement("read.traverse.only-walkable")
+def test_no_hop_crosses_an_about_edge(walker):
+    assert walked(walker, "kinds", 3) == unordered(["kinds>source", "kinds>ally"])
+
+
+@requirement("read.traverse.hop-bound")
+def test_a_walk_goes_as_deep_as_asked_up_to_three_hops(walker):
+    refusal = walker.call_refusal(TOOL, table=EDGES, seed="a", hops=4)
+
+    for hops in (1, 2, 3):
+        assert walked(walker, "a", hops) == unordered(["a>b", "b>c", "c>d"][:hops])
+    assert refusal.identifier == "MemoryTraverseHopsExceeded"
+
+
+@requirement("read.traverse.fan-out")
+def test_a_node_gives_its_64_newest_edges_and_ties_go_to_the_lowest_id(walker):
+    full, hub = walk(walker, "full"), walk(walker, "hub")
+
+    assert (len(taken(full)), omitted(full)) == (64, 0)
+    assert taken(hub) == unordered(names(star("hub", [*range(4), *range(10, 70)])))
+    assert omitted(hub) == 6
+
+
+@requirement("read.traverse.frontier-cap")
+def test_a_walk_stops_at_512_edges_and_counts_the_rest(walker):
+    fits, wide, hub = (walk(walker, seed, 2) for seed in ("fits", "wide", "hub"))
+
+    assert (len(set(taken(fits))), omitted(fits)) == (512, 0)
+    assert (len(set(taken(wide))), omitted(wide)) == (512, 98)
+    assert (fits.truncated, wide.truncated, hub.truncated) == (False, False, False)
+
+
+@requirement("read.traverse.frontier-cap")
+def test_a_row_ceiling_is_what_sets_truncated(graph):
+    answer = walk(graph.credential(tables=OPEN_TABLES, max_rows=3), "full")
+
+    assert (len(answer.rows), answer.truncated) == (3, True)
+
+
+@requirement("read.traverse.omitted-readable")
+def test_hidden_edges_are_not_among_those_counted(walker, insider):
+    seen, whole = walk(walker, "shy"), walk(insider, "shy")
+
+    assert taken(seen) == unordered(names(star("shy", range(64))))
+    assert (omitted(seen), omitted(whole)) == (2, 12)
+    assert omitted(walk(walker, "gate", 3)) == 0
+
+
+@requirement("read.traverse.cycle")
+def test_a_node_met_again_is_not_expanded_again(walker):
+    # A second expansion would repeat edges, or take those that the first had to leave.
+    answer = walk(walker, "loop", 3)
+
+    assert taken(answer) == unordered([*names(star("loop", range(64))), "loop.00>loop"])
+    assert omitted(answer) == 6
+
+
+@requirement("read.traverse.cycle")
+def test_near_edges_are_taken_before_far_ones(walker):
+    assert set(names(star("wide", range(10)))) <= set(walked(walker, "wide", 3))
+
+
+@requirement("read.traverse.engine")
+def test_a_replaced_or_erased_edge_is_gone_from_the_next_walk(worlds):
+    world = worlds.own(**EMPTY_GRAPH)
+    edges = [edge("a", "b"), edge("b", "c"), edge("a", "d", evidence=[cite(1)]), edge("a", "e")]
+    world.land(EDGES, edges, types=EDGE_TYPES)
+    world.anchor()
+    caller = world.credential(tables=OPEN_TABLES)
+
+    before = walked(caller, "a", 2)
+    world.land(EDGES, [edge("a", "b") | {"source_id": "z"}], types=EDGE_TYPES)
+    replaced = walked(caller, "a", 2)
+    world.erase("bo", ["notes"])
+
+    assert before == unordered(names(edges))
+    assert replaced == unordered(["a>d", "a>e"])
+    assert walked(caller, "a", 2) == ["a>e"]
+
+
+def breadth_first(edges, seed, hops, types):
+    """The plain search, over edges given as source, target, type and state."""
+    usable = [each for each in edges if each[2] in types and each[3] == "live"]
+    ways = [(each[0], each[1], each) for each in usable]
+    ways += [(each[1], each[0], each) for each in usable if each[2] == "contradicts"]
+    reached, found = {seed}, set()
+    for _ in range(hops):
+        steps = [(there, each) for here, there, each in ways if here in reached]
+        reached |= {there for there, _ in steps}
+        found |= {each for _, each in steps}
+    return found
+
+
+@requirement("read.traverse.call", "read.traverse.cycle")
+def test_a_walk_agrees_with_a_plain_breadth_first_search(worlds, seed):
+    world = worlds.own(**EMPTY_GRAPH)
+    caller = world.credential(tables=OPEN_TABLES)
+    walkable = ["supports", "derived_from", "contradicts"]
+    states = {
+        "live": {},
+        "hidden": {"evidence": [SECRET]},
+        "ended": interval("2020-01-01", "2021-01-01"),
+    }
+    nodes = strategies.integers(0, 7)
+    any_edge = strategies.tuples(
+        nodes,
+        nodes,
+        strategies.sampled_from([*walkable, "about"]),
+        strategies.sampled_from(["live", "live", *states]),
+    )
+    # Every example is a graph of its own in the one table, under its own prefix.
+    prefixes = itertools.count()
+
+    @for_all(seed, strategies.lists(any_edge, min_size=8, max_size=24, unique=True), examples=6)
+    def agrees(edges):
+        prefix = next(prefixes)
+        rows = {
+            (a, b, kind, state): edge_row(
+                f"{MARK}{prefix}/{n}", f"{prefix}/{a}", f"{prefix}/{b}", kind, **states[state]
+            )
+            for n, (a, b, kind, state) in enumerate(edges)
+        }
+        world.land(EDGES, rows.values(), types=EDGE_TYPES)
+
+        for start, hops, types in zip(
+            (each[0] for each in edges[:4]),
+            (1, 2, 3, 3),
+            (None, None, None, walkable[1:]),
+            strict=True,
+        ):
+            asked = {"rel_types": types} if types else {}
+            expected = breadth_first(edges, start, hops, types or walkable)
+
+            assert walked(caller, f"{prefix}/{start}", hops, **asked) == unordered(
+                names(rows[each] for each in expected)
+            )

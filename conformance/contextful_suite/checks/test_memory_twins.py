@@ -1,0 +1,177 @@
+"""The memory tools in the checks that go over every tool: twins, horizons, transports, budgets.
+
+They have a world of their own, which a target without the memory profile is never asked to build.
+"""
+
+from dataclasses import replace
+
+import pytest
+
+from contextful_suite import Answer, Probe, advisory, requirement, shared_twins, unordered
+from contextful_suite.checks.recollections import recalled
+
+twins = shared_twins("memory-twins")
+
+BUILT_IN = [
+    "context.describe",
+    "context.query",
+    "context.reference",
+    "context.lineage",
+    "context.execute_query",
+    "context.files",
+    "context.file",
+    "context.subscribe",
+    "corpus.retrieve",
+    "memory.recall",
+    "memory.traverse",
+    "memory.explain",
+]
+AFTER_EVERYTHING = "2030-01-01T00:00:00Z"
+
+
+def memory_probes(folder):
+    """One call of each memory tool. A further one joins here."""
+    claims, entities, edges = (f"{folder}/{name}" for name in ("claims", "entities", "edges"))
+    return [
+        Probe("memory.recall", {"table": claims, "subject": "acme"}),
+        Probe("memory.explain", {"table": entities, "reference": "Acme", "claims": claims}),
+        Probe("memory.traverse", {"table": edges, "seed": "acme", "hops": 3}),
+    ]
+
+
+def varied(probes, **arguments):
+    return [replace(probe, arguments=probe.arguments | arguments) for probe in probes]
+
+
+def edge_ids(answer):
+    return [cell for row in answer.rows for cell in row if cell in ("open", "ended", "unbegun")]
+
+
+@pytest.fixture
+def backtest(twins):
+    return twins.worlds[1].caller("backtest")
+
+
+@requirement("read.register.tool-set")
+def test_the_tools_are_the_twelve_and_the_allowed_templates(analyst, worlds):
+    library = worlds.shared("library")
+    one_template = library.credential(tables=["books"], templates=["title_of"])
+
+    assert list(analyst.tools()) == unordered(BUILT_IN)
+    assert list(one_template.tools()) == unordered([*BUILT_IN, "title_of"])
+
+
+@requirement("read.register.tool-set")
+@advisory("upstream code")
+def test_the_twelve_come_first_and_in_order(worlds):
+    assert list(worlds.shared("library").caller("visitor").tools())[:12] == BUILT_IN
+
+
+@requirement("authority.compose.complete-mediation", "read.recall.suppression-count")
+def test_no_memory_tool_tells_the_twins_apart(twins):
+    recall, _, traverse = probes = memory_probes("memory")
+    hidden_text = twins.worlds[1].values["hidden_text"]
+    # The statements may spell the instant of the call, unless one is given.
+    inspected = varied([recall], internals=True, observed_at=AFTER_EVERYTHING)
+
+    twins.agree(
+        "outsider",
+        [*probes, *varied([recall], limit=1), *inspected],
+    )
+
+    assert recall.ask(twins.worlds[1].caller("outsider")).column("claim_id") == ["open"]
+    assert edge_ids(traverse.ask(twins.worlds[1].caller("outsider"))) == ["open"]
+    for probe in probes:
+        assert hidden_text in probe.ask(twins.worlds[1].caller("insider")).text, probe.tool
+
+
+@requirement("authority.compose.complete-mediation", "read.recall.ranked-arm")
+def test_no_ranked_recall_tells_the_twins_apart(twins):
+    queries = ["", "Dana", "Dana harmless", twins.worlds[1].values["hidden_text"]]
+    probes = [Probe("corpus.retrieve", {"prefix": "memory/claims", "query": q}) for q in queries]
+
+    twins.agree("outsider", probes + varied(probes, limit=1))
+
+    assert len(probes[1].ask(twins.worlds[1].caller("outsider")).rows) == 1
+
+
+@requirement("authority.refuse.ungranted-table", "read.recall.keyed-not-claims")
+def test_an_ungranted_table_is_refused_alike_whatever_its_shape(twins):
+    outsider = twins.worlds[1].caller("outsider")
+
+    for probe in memory_probes("memory"):
+        for table in ("dated/claims", "dated/entities", "dated/edges", "secrets", "nowhere"):
+            refusal = outsider.call_refusal(probe.tool, **probe.arguments | {"table": table})
+
+            assert refusal.identifier == "EnforceUnknownRelation", (probe.tool, table)
+
+
+@requirement("read.horizon.inherited-bound", "read.horizon.recall-horizon")
+def test_no_memory_tool_tells_the_futures_apart(twins):
+    recall, _, traverse = probes = memory_probes("dated")
+    browse = Probe("corpus.retrieve", {"prefix": "dated/claims", "query": ""})
+    later = varied([recall, traverse], as_of_ingest=AFTER_EVERYTHING)
+
+    twins.agree("backtest", [*probes, *later, browse])
+
+    for probe in (recall, traverse, browse):
+        assert (
+            twins.worlds[1].values["hidden_text"]
+            in probe.ask(twins.worlds[1].caller("insider")).text
+        )
+
+
+@requirement("read.horizon.recall-horizon")
+def test_recall_sees_the_claims_available_and_valid_at_the_horizon(twins, backtest):
+    present = recalled(twins.worlds[1].caller("insider"), table="dated/claims")
+
+    assert recalled(backtest, table="dated/claims") == unordered(["open", "ended"])
+    assert present == unordered(["open", "unbegun", "later", "hindsight"])
+
+
+@requirement("read.horizon.recall-horizon")
+def test_recall_under_a_horizon_needs_available_time(backtest):
+    refusal = backtest.call_refusal("memory.recall", table="memory/claims", subject="acme")
+
+    assert refusal.identifier == "StoreAvailableTimeUndeclared"
+
+
+@requirement("read.horizon.traverse-horizon")
+def test_a_walk_crosses_the_edges_valid_at_the_horizon(twins, backtest):
+    *_, traverse = memory_probes("dated")
+
+    assert edge_ids(traverse.ask(backtest)) == unordered(["open", "ended"])
+    assert edge_ids(traverse.ask(twins.worlds[1].caller("insider"))) == unordered(
+        ["open", "unbegun"]
+    )
+
+
+@requirement("read.register.network-transport", "read.recall.keyed")
+def test_http_remembers_as_stdio_does(twins):
+    outsider = twins.worlds[1].caller("outsider")
+    probes = memory_probes("memory")
+    probes += [replace(probe, refused=True) for probe in varied(probes, table="notes")]
+
+    for probe in probes:
+        stdio, http = (probe.ask(outsider.over(transport)) for transport in ("stdio", "http"))
+
+        if isinstance(stdio, Answer):
+            assert http.payload == stdio.payload
+        else:
+            assert (http.form, http.identifier) == (stdio.form, stdio.identifier)
+
+
+@requirement("read.register.budget-arguments", "read.recall.keyed")
+def test_each_memory_tool_takes_both_budgets(twins):
+    outsider = twins.worlds[1].caller("outsider")
+    generous = {"max_duration_ms": 10**6, "max_response_bytes": 10**6}
+
+    for probe in memory_probes("memory"):
+        schema = outsider.tools()[probe.tool]["inputSchema"]
+        starved = outsider.call_refusal(probe.tool, **probe.arguments, max_response_bytes=1)
+
+        for budget in generous:
+            assert budget not in schema.get("required", [])
+            assert schema["properties"][budget].get("default") is None
+        assert outsider.call(probe.tool, **probe.arguments, **generous) == probe.ask(outsider)
+        assert starved.identifier == "ReadResponseTooLarge"
