@@ -3,8 +3,8 @@ info:
   title: The Contextful read face over HTTP
   version: 0.23.0
   description: |
-    The routes of `read.register` and `run.project`. An unknown path gets `404`, and a method that
-    a path lacks gets `405` with `Allow`; both carry a `Problem` and need no credential.
+    The routes of `read.register`, `read.revise` and `run.project`. An unknown path gets `404`, and
+    a method that a path lacks gets `405` with `Allow`; both carry a `Problem` and need no credential.
     A request is checked in this order: a free slot, size and framing, route, origin, denylist,
     credential, JSON.
 security:
@@ -81,6 +81,48 @@ paths:
         "413": {$ref: "#/components/responses/BodyTooLarge"}
         "431": {$ref: "#/components/responses/HeadTooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /memory/claims:
+    post:
+      operationId: writeClaim
+      summary: Store one claim, in the scope of the credential's principal and task
+      description: For servers that have memory. A request with any `Origin` header is refused.
+      requestBody:
+        required: true
+        description: At most 1048576 bytes.
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ClaimWrite"}
+      responses:
+        "200":
+          description: The claim is stored, by this request or an earlier one.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ClaimReceipt"}
+        "400":
+          description: |
+            `MemoryClaimMalformed`, `MemoryDirectWriteShapeRefused`, `EnforceCredentialShapedValue`,
+            `MemoryCitationNotLive` or `MemoryObservationOutOfOrder`; or malformed HTTP.
+          content: &claim-problem
+            application/json:
+              schema:
+                anyOf:
+                  - $ref: "#/components/schemas/ClaimRefusal"
+                  - $ref: "#/components/schemas/Problem"
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403":
+          description: "`MemoryClaimBrowserRefused`, `MemoryClaimScopeRefused` or `GrantWriteNotCovered`."
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ClaimRefusal"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "411": {$ref: "#/components/responses/LengthRequired"}
+        "413": {$ref: "#/components/responses/BodyTooLarge"}
+        "431": {$ref: "#/components/responses/HeadTooLarge"}
+        "503":
+          description: |
+            `MemoryClaimWriteRefused`: `into` is no memory table, or the store failed. Or the server
+            is unavailable, as on any route.
+          content: *claim-problem
   /health:
     get:
       operationId: health
@@ -262,6 +304,53 @@ components:
             http: {const: 401}
             identifier: {type: string}
             code: {type: string}
+            message: {type: string}
+    ClaimWrite:
+      type: object
+      required: [into, actor, session, dedup_key, claim]
+      additionalProperties: false
+      properties:
+        into: {type: string, description: A claims table.}
+        actor: {type: string, description: The credential's `on_behalf_of`.}
+        session: {type: string, description: The credential's `task`. It has no colon.}
+        dedup_key: &not-blank {type: string, pattern: '\S'}
+        claim:
+          type: object
+          required: [subject, predicate, object, confidence, evidence]
+          additionalProperties: false
+          properties:
+            subject: *not-blank
+            predicate: *not-blank
+            object: *not-blank
+            scope: {type: "null"}
+            confidence: {type: number, minimum: 0, maximum: 1}
+            evidence:
+              type: array
+              items:
+                type: object
+                required: [table, run, seq]
+                additionalProperties: false
+                properties:
+                  table: {type: string}
+                  run: {type: string}
+                  seq: {type: integer, minimum: 0}
+    ClaimReceipt:
+      type: object
+      required: [landed, scope, claim_id]
+      properties:
+        landed: {type: boolean, description: False for a repeat or a restatement.}
+        scope: {type: string}
+        claim_id: {type: [string, "null"]}
+    ClaimRefusal:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [http, identifier]
+          properties:
+            http: {type: integer}
+            identifier: {type: string}
             message: {type: string}
     Health:
       type: object

@@ -3,11 +3,14 @@
 import pytest
 from contextful_kit.paths import SPEC
 
-from contextful_suite import requirement
+from contextful_suite import advisory, requirement
 from contextful_suite.checks.properties import for_all
+from contextful_suite.checks.revising import ROUTE, shared_desk
 from contextful_suite.harness.errors import WrongAnswer
 
 EXAMPLES = 6
+
+desk = shared_desk()
 
 
 def send(listener, who, case):
@@ -24,9 +27,8 @@ def send(listener, who, case):
     return schemathesis.Response(reply.status, fields, reply.body, request, elapsed=0, verify=False)
 
 
-@requirement("read.register.documented-statuses")
-@pytest.mark.parametrize("admitted", [True, False], ids=["credential", "anonymous"])
-def test_each_route_answers_only_as_described(office, analyst, seed, admitted):
+def drive(listener, who, seed, is_chosen):
+    """Check the answers of the routes whose paths are chosen, and return those paths."""
     import schemathesis
     from schemathesis.core.failures import FailureGroup
     from schemathesis.specs.openapi import checks
@@ -34,7 +36,8 @@ def test_each_route_answers_only_as_described(office, analyst, seed, admitted):
     generation = {"allow-x00": False, "codec": "ascii", "with-security-parameters": False}
     config = schemathesis.Config.from_dict({"generation": generation})
     description = schemathesis.openapi.from_path(SPEC / "openapi.yaml", config=config)
-    operations = [result.ok() for result in description.get_all_operations()]
+    described = (result.ok() for result in description.get_all_operations())
+    operations = [each for each in described if is_chosen(each.path)]
     # Not its check for any 5xx: a 503 is described, and a 500 fails for not being so.
     conformance = [
         checks.status_code_conformance,
@@ -44,7 +47,7 @@ def test_each_route_answers_only_as_described(office, analyst, seed, admitted):
     ]
 
     def answers_as_described(case):
-        response = send(office.listener, analyst if admitted else None, case)
+        response = send(listener, who, case)
         assert response.status_code != 500
         try:
             case.validate_response(response, checks=conformance)
@@ -53,10 +56,28 @@ def test_each_route_answers_only_as_described(office, analyst, seed, admitted):
                 "a response that openapi.yaml describes", str(group.exceptions[0])
             ) from None
 
-    assert {"/mcp", "/health"} <= {operation.path for operation in operations}
     for operation in operations:
         modes = [schemathesis.GenerationMode.POSITIVE]
         if operation.body:
             modes.append(schemathesis.GenerationMode.NEGATIVE)
         for mode in modes:
             for_all(seed, operation.as_strategy(mode), examples=EXAMPLES)(answers_as_described)
+    return {operation.path for operation in operations}
+
+
+@requirement("read.register.documented-statuses")
+@pytest.mark.parametrize("admitted", [True, False], ids=["credential", "anonymous"])
+def test_each_route_answers_only_as_described(office, analyst, seed, admitted):
+    who = analyst if admitted else None
+
+    assert {"/mcp", "/health"} <= drive(office.listener, who, seed, lambda path: path != ROUTE)
+
+
+# Apart from the others, because a server without memory has no such route.
+@requirement("read.register.documented-statuses", "read.revise.malformed-request")
+@advisory("this project")
+@pytest.mark.parametrize("admitted", [True, False], ids=["credential", "anonymous"])
+def test_the_claim_route_answers_only_as_described(desk, seed, admitted):
+    who = desk.person if admitted else None
+
+    assert drive(desk.world.listener, who, seed, lambda path: path == ROUTE) == {ROUTE}

@@ -43,19 +43,23 @@ def revise(new: Claim, line: list[Claim], *, direct: bool) -> Revision:
     same = min((each for each in live if each not in rivals), key=_rank, default=None)
     # spec: read.revise.promotion
     promotes = same is not None and new.tier == CURATED != same.tier
+    # Naming one side of a collision settles it, but not for a model or a weaker writer.
+    # spec: read.revise.restatement
+    if same is not None and not promotes and (not direct or _rank(new) > _rank(same)):
+        return Revision()
     if same is not None:
         new = replace(same, tier=CURATED, valid_to=None) if promotes else same
     # spec: read.revise.researched-expiry, read.revise.retention-default
     elif new.tier == RESEARCHED:
         new = replace(new, valid_to=at + RESEARCHED_LIFE)
 
+    # spec: read.revise.weaker-contradiction
+    if same is None and any(_rank(each) < _rank(new) for each in rivals):
+        return Revision(replace(new, valid_to=at + CONTRADICTION_LIFE))
     together = [each for each in rivals if each.valid_from == new.valid_from]
     # spec: read.revise.unscoped-collision
     if direct and new.scope is None and together and same is None:
         return Revision(new, _retired(new, [r for r in rivals if r not in together], at), together)
-    # spec: read.revise.weaker-contradiction
-    if same is None and any(_rank(each) < _rank(new) for each in rivals):
-        return Revision(replace(new, valid_to=at + CONTRADICTION_LIFE))
     retired = _retired(new, rivals, at)
     # spec: read.revise.restatement
     if same is not None and not promotes and not retired:

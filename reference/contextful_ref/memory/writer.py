@@ -88,7 +88,7 @@ class Writer:
     def alone(self, table: str) -> Iterator[None]:
         """Read, decide and commit with no other memory writer, and no erasure, in between."""
         store_identity(self.project.store_root)
-        # spec: read.resolve-entity.upsert-serial
+        # spec: read.resolve-entity.upsert-serial, read.revise.concurrent-writes
         with disk.locked(self.state_path(table, suffix=".lock")), writing(self.project.store_root):
             if self.frontier.has_moved():
                 raise overtaken()

@@ -1,0 +1,163 @@
+"""One world that all checks of revision write to, each under subjects of its own."""
+
+import itertools
+import json
+from functools import cache, cached_property
+
+import pytest
+
+from contextful_suite.checks.remembered import (
+    CLAIM_TYPES,
+    CLAIMS,
+    EDGES,
+    ENTITIES,
+    WRITER,
+    cite,
+    claim,
+    claim_row,
+    entity_row,
+    shaped,
+)
+from contextful_suite.harness.endpoint import ScriptedEndpoint
+
+FADING, EPISODES, PREFERENCES = "memory/fading", "memory/episodes", "memory/preferences"
+ACTOR, SESSION, AGENT = "user://ada", "s1", "agent://helper"
+ROUTE = "/memory/claims"
+PAGE = cite(table="pages")
+
+
+def _aged(word, better_from, worse_from):
+    """Two claims that match `word`, at the first and second lexical rank."""
+    return [
+        claim_row(f"{word}-better", object=f"{word} {word}", valid_from=f"{better_from}T00:00:00Z"),
+        claim_row(f"{word}-worse", object=f"{word} cub", valid_from=f"{worse_from}T00:00:00Z"),
+    ]
+
+
+def _blueprint():
+    aged = [
+        *_aged("lion", "2020-01-01", "2020-01-24"),
+        *_aged("tiger", "2020-01-01", "2020-01-25"),
+        *_aged("puma", "2001-01-01", "2023-01-01"),
+        *_aged("lynx", "2090-01-01", "2095-01-01"),
+    ]
+    corpus = {"url": "url", "captured_at": "captured", "digest": "digest", "source": "source"}
+    instant = "2023-01-01T00:00:00Z"
+    page = {"url": "u", "digest": "d", "source": "crawl", "captured": instant, "public": instant}
+    entities = [entity_row("e1", "Acme"), entity_row("e2", "Oslo", kind="a-kind-of-our-own")]
+    landings = [
+        {"table": "notes", "rows": [{"text": "Dana is the CFO.", "_taint": "operator"}]},
+        {"table": "people", "rows": [{"id": "p1", "role": "clerk"}, {"id": "p2", "role": "cook"}]},
+        {"table": "people", "rows": [{"id": "p1", "role": "chief"}]},
+        {"table": "pages", "rows": [page]},
+        {"table": ENTITIES, "rows": entities},
+        *({"table": name, "rows": aged, "types": CLAIM_TYPES} for name in (CLAIMS, FADING)),
+    ]
+    return {
+        "tables": {
+            "notes": {},
+            "inbox": {},
+            "people": {"primary_key": ["id"]},
+            "pages": {
+                "columns": {"captured": "timestamp"},
+                "available_time": {"column": "public"},
+                "snapshot": corpus,
+            },
+        },
+        "declarations": {
+            "table": [
+                shaped(CLAIMS),
+                shaped(FADING, decay_half_life="1000d"),
+                shaped(ENTITIES, "memory_entities"),
+                shaped(EDGES, "memory_edges"),
+                shaped(EPISODES, "memory_episodes"),
+                shaped(PREFERENCES, "memory_preferences"),
+            ],
+            "relation": {"declared": ["based_in"]},
+        },
+        "steps": [{"land": landing} for landing in landings],
+    }
+
+
+def uncited(subject, object="Dana", **members):
+    """A claim without evidence, as the tier of one that cites an unlabelled row is left open."""
+    return claim(subject, object=object, **{"evidence": [], **members})
+
+
+def body(stated, key="k1", **members):
+    """A request to the claim route."""
+    sender = {"actor": ACTOR, "session": SESSION}
+    return {"into": CLAIMS, **sender, "dedup_key": key, "claim": stated, **members}
+
+
+def post(listener, who, message, headers=None):
+    sent = message if isinstance(message, bytes) else json.dumps(message).encode()
+    fields = {"content-type": "application/json", **(headers or {})}
+    return listener.send("POST", ROUTE, who, fields, sent)
+
+
+class Desk:
+    def __init__(self, world):
+        world.read_only = False
+        self.world = world
+        self.person = self.writer()
+        self._numbers = itertools.count(1)
+
+    def writer(self, grant=WRITER, **members):
+        subject = {"on_behalf_of": ACTOR, "task": SESSION, **members}
+        return self.world.credential(subject=subject, **grant)
+
+    def subject(self):
+        """One that no other check uses."""
+        return f"subject {next(self._numbers)}"
+
+    def write(self, stated, by=None, into=CLAIMS, **options):
+        self.world.write_claim(by or self.person, into, stated, **options)
+
+    def post(self, message, by=None, headers=None):
+        return post(self.world.listener, by or self.person, message, headers)
+
+    def synthesize(self, *claims, edges=()):
+        """Run a pass over one new row, and return the calls that the model got."""
+        self.world.land("inbox", [{"text": f"message {next(self._numbers)}"}])
+        answer = {"claims": claims, **({"edges": edges} if edges else {})}
+        with ScriptedEndpoint(answer) as endpoint:
+            self.world.synthesize(self.person, "inbox", CLAIMS, endpoint.url)
+        return endpoint.calls
+
+    def stored(self, subject, table=CLAIMS):
+        """The subject's claims, retired ones too, by their start and then their object."""
+        sql = f"""SELECT * FROM "{table}" WHERE subject = '{subject}' ORDER BY valid_from, object"""
+        return self.person.query(sql).records
+
+    def cells(self, subject, *columns):
+        return [[row[column] for column in columns] for row in self.stored(subject)]
+
+    def believed(self, subject, by=None, table=CLAIMS):
+        """The objects that recall serves now."""
+        answer = (by or self.person).call("memory.recall", table=table, subject=subject)
+        return answer.column("object")
+
+    def citation(self, subject):
+        """Of the row that holds the subject's one claim."""
+        ((run, sequence),) = self.cells(subject, "_run_id", "_row_seq")
+        return cite(int(sequence), CLAIMS, run)
+
+    @cached_property
+    def third_party(self):
+        """A citation of a row labelled `ingested:third-party`, which only synthesis can make."""
+        subject = self.subject()
+        self.synthesize(claim(subject))
+        return self.citation(subject)
+
+
+def shared_desk():
+    """Make the fixture: `desk = shared_desk()`."""
+
+    def desk(worlds):
+        return _desk_in(worlds.shared("revised", _blueprint))
+
+    return pytest.fixture(desk)
+
+
+_desk_in = cache(Desk)

@@ -1,0 +1,287 @@
+"""read.revise: how a direct write stands against the claims on its line."""
+
+import json
+
+import pytest
+
+from contextful_suite import advisory, requirement
+from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, cite, claim, shaped
+from contextful_suite.checks.revising import EPISODES, PREFERENCES, body, shared_desk, uncited
+
+desk = shared_desk()
+
+MARCH, APRIL, MAY = (f"2021-{month:02}-01T00:00:00Z" for month in (3, 4, 5))
+INTERVAL = ("object", "valid_from", "valid_to")
+OTHER_SHAPES = {
+    EPISODES: "memory_episodes",
+    ENTITIES: "memory_entities",
+    EDGES: "memory_edges",
+    PREFERENCES: "memory_preferences",
+}
+
+
+@pytest.fixture
+def token(cli):
+    cli.declare(table=[shaped(CLAIMS)])
+    return cli.mint(action=["read", "write"])
+
+
+def collide(desk):
+    subject = desk.subject()
+    for name in ("Dana", "Lee"):
+        desk.write(uncited(subject, name), observed_at=MARCH)
+    return subject
+
+
+def letters_naming(desk, claim_id):
+    answer = desk.person.attempt("context.query", sql=f'SELECT * FROM "{CLAIMS}_dead_letter"')
+    return [each for each in getattr(answer, "records", []) if claim_id in json.dumps(each)]
+
+
+@requirement("read.revise.supersede")
+def test_a_claim_of_equal_or_higher_tier_ends_the_prior_where_it_starts(desk):
+    subject = desk.subject()
+
+    desk.write(claim(subject, evidence=[desk.third_party]), observed_at=MARCH)
+    desk.write(uncited(subject, "Lee"), observed_at=APRIL)
+    desk.write(uncited(subject, "Kim"), observed_at=MAY)
+
+    _, second, third = (each["claim_id"] for each in desk.stored(subject))
+    assert desk.cells(subject, *INTERVAL, "superseded_by") == [
+        ["Dana", MARCH, APRIL, second],
+        ["Lee", APRIL, MAY, third],
+        ["Kim", MAY, None, None],
+    ]
+
+
+@requirement("read.revise.supersede")
+def test_a_prior_with_an_end_is_retired_only_by_a_claim_that_starts_with_it(desk):
+    subject, soon = desk.subject(), "2021-04-01T00:00:01Z"
+    for scope, start in (("later", soon), ("together", APRIL)):
+        desk.write(uncited(subject, scope=scope), observed_at=MARCH)
+        weak = claim(subject, object="Lee", scope=scope, evidence=[desk.third_party])
+        desk.write(weak, observed_at=APRIL)
+
+        desk.write(uncited(subject, "Kim", scope=scope), observed_at=start)
+
+    ended = {each["scope"]: each for each in desk.stored(subject) if each["object"] == "Lee"}
+    assert ended["later"]["superseded_by"] is None
+    assert ended["together"]["superseded_by"] is not None
+    assert ended["together"]["valid_to"] == APRIL
+
+
+@requirement("read.revise.supersede")
+@advisory("upstream code")
+def test_a_writer_retires_no_prior_that_it_cannot_read(desk):
+    subject = desk.subject()
+    desk.write(uncited(subject))
+
+    desk.write(uncited(subject, "Lee"), by=desk.writer({"actions": ["write"], "tables": [CLAIMS]}))
+
+    assert desk.cells(subject, "object", "valid_to") == [["Dana", None], ["Lee", None]]
+
+
+@requirement("read.revise.validity-line")
+def test_another_subject_predicate_or_scope_is_another_line(desk):
+    subject, other = desk.subject(), desk.subject()
+    desk.write(uncited(subject))
+
+    desk.write(uncited(other, "Lee"))
+    desk.write(uncited(subject, "Kim", predicate="ceo"))
+    desk.write(uncited(subject, "Max", scope="emea"))
+    desk.write(uncited(subject, "Sam", scope="apac"))
+
+    assert desk.cells(subject, "object", "valid_to", "superseded_by") == [
+        [name, None, None] for name in ("Dana", "Kim", "Max", "Sam")
+    ]
+
+
+@requirement("read.revise.weaker-contradiction")
+def test_a_weaker_claim_gets_an_end_and_leaves_the_prior_alone(desk):
+    subject = desk.subject()
+    desk.write(uncited(subject))
+    before = desk.cells(subject, *INTERVAL, "tier", "superseded_by")
+
+    desk.synthesize(claim(subject, object="Lee"))
+
+    prior, weaker = desk.cells(subject, *INTERVAL, "tier", "superseded_by")
+    assert [prior] == before
+    assert weaker[0] == "Lee"
+    assert weaker[2] is not None
+
+
+@requirement("read.revise.weaker-contradiction")
+@advisory("upstream code")
+def test_a_weaker_claim_lasts_thirty_days(desk):
+    subject = desk.subject()
+    desk.write(uncited(subject), observed_at=MARCH)
+
+    desk.write(claim(subject, object="Lee", evidence=[desk.third_party]), observed_at=APRIL)
+
+    assert desk.cells(subject, *INTERVAL) == [["Dana", MARCH, None], ["Lee", APRIL, MAY]]
+
+
+@requirement("read.revise.restatement")
+def test_saying_the_same_again_stores_nothing(desk):
+    subject = desk.subject()
+    desk.write(uncited(subject))
+    before = desk.cells(subject, "claim_id", "confidence", "tier", "_run_id")
+
+    desk.write(uncited(subject, confidence=0.1), dedup_key="fresh")
+    desk.write(claim(subject, evidence=[desk.third_party]))
+
+    assert desk.cells(subject, "claim_id", "confidence", "tier", "_run_id") == before
+
+
+@requirement("read.revise.unscoped-collision")
+def test_two_unscoped_writes_that_start_together_both_stay_live(desk):
+    subject = collide(desk)
+
+    desk.synthesize(claim(subject))
+
+    assert desk.cells(subject, *INTERVAL) == [["Dana", MARCH, None], ["Lee", MARCH, None]]
+    first, second = (each["claim_id"] for each in desk.stored(subject))
+    assert any(second in json.dumps(letter) for letter in letters_naming(desk, first))
+
+
+@requirement("read.revise.unscoped-collision")
+@advisory("upstream code")
+def test_writing_one_side_again_settles_a_collision(desk):
+    subject = collide(desk)
+
+    desk.write(uncited(subject, "Lee"), observed_at=APRIL)
+
+    retired, kept = desk.stored(subject)
+    assert [kept[name] for name in INTERVAL] == ["Lee", MARCH, None]
+    assert retired["superseded_by"] == kept["claim_id"]
+    (letter,) = letters_naming(desk, retired["claim_id"])
+    assert letter["reason"] == "unscoped-collision"
+    assert kept["claim_id"] in letter["detail"]
+
+
+@requirement("read.revise.unscoped-collision")
+@advisory("this project")
+def test_a_weaker_writer_can_neither_settle_nor_join_a_collision(desk):
+    subject = collide(desk)
+
+    for name in ("Lee", "Max"):
+        desk.write(claim(subject, object=name, evidence=[desk.third_party]), observed_at=MARCH)
+
+    assert [end is None for (end,) in desk.cells(subject, "valid_to")] == [True, True, False]
+
+
+@requirement("read.revise.direct-write")
+def test_only_a_claims_table_takes_a_direct_write(desk):
+    stated = claim(desk.subject())
+
+    refused = [desk.post(body(stated, into=table)).identifier for table in OTHER_SHAPES]
+
+    assert refused == ["MemoryDirectWriteShapeRefused"] * 4
+    assert desk.post(body(stated)).json["landed"] is True
+
+
+@requirement("read.revise.direct-write")
+@advisory("upstream code")
+def test_the_refusal_of_another_shape_names_it(desk):
+    for table, shape in OTHER_SHAPES.items():
+        reply = desk.post(body(claim(desk.subject()), into=table))
+
+        assert reply.status == 400
+        assert shape in reply.text
+
+
+@requirement("read.revise.claim-fields")
+def test_a_malformed_claim_is_refused(cli, token):
+    faults = [
+        *({field: " "} for field in ("subject", "predicate", "object")),
+        {"confidence": -0.01},
+        {"confidence": 1.01},
+        {"evidence": [cite(-1)]},
+        {"mood": "sure"},
+    ]
+    no_evidence = {name: value for name, value in claim().items() if name != "evidence"}
+
+    for stated in (*(claim() | fault for fault in faults), no_evidence):
+        cli.memory_refusal(token, "write", into=CLAIMS, claim=stated)
+    for bound in (0, 1):
+        cli.memory(token, "write", into=CLAIMS, claim=claim(f"at {bound}", confidence=bound))
+
+    assert cli.query(f'SELECT subject FROM "{CLAIMS}" ORDER BY 1').rows == [["at 0"], ["at 1"]]
+
+
+@requirement("read.revise.observed-at")
+def test_a_claim_starts_when_it_was_observed_or_else_when_it_is_written(desk):
+    subject = desk.subject()
+    desk.write(uncited(subject), observed_at="2021-03-01T02:00:00+02:00")
+    desk.write(uncited(subject, predicate="ceo"))
+
+    # Both instants are from the target's clock, which need not agree with ours.
+    sql = f"""SELECT abs(extract(epoch FROM valid_from) - extract(epoch FROM _ingested_at)) < 60
+        FROM "{CLAIMS}" WHERE subject = '{subject}' AND predicate = 'ceo'"""
+    assert desk.cells(subject, "predicate", "valid_from")[0] == ["cfo", MARCH]
+    assert desk.person.query(sql).rows == [[True]]
+
+
+@requirement("read.revise.observed-order")
+def test_a_write_dated_before_a_differing_claim_is_refused(cli, token):
+    cli.memory(token, "write", into=CLAIMS, claim=claim(), observed_at=APRIL)
+    earlier = {"into": CLAIMS, "observed_at": MARCH}
+
+    refusal = cli.memory_refusal(token, "write", claim=claim(object="Lee"), **earlier)
+    cli.memory(token, "write", claim=claim(predicate="ceo", object="Kim"), **earlier)
+
+    assert "MemoryObservationOutOfOrder" in refusal.identifiers
+    stored = cli.query(f'SELECT object, valid_to FROM "{CLAIMS}" ORDER BY 1')
+    assert stored.rows == [["Dana", None], ["Kim", None]]
+
+
+@requirement("read.revise.dedup-key")
+def test_only_a_fresh_key_brings_back_a_retired_fact(desk):
+    subject = desk.subject()
+    desk.write(uncited(subject), dedup_key="e1", observed_at=MARCH)
+    desk.write(uncited(subject, "Lee"), dedup_key="e1", observed_at=APRIL)
+
+    desk.write(uncited(subject), dedup_key="e1", observed_at=MAY)
+    redelivered = desk.cells(subject, *INTERVAL)
+    desk.write(uncited(subject), dedup_key="e2", observed_at=MAY)
+
+    assert redelivered == [["Dana", MARCH, APRIL], ["Lee", APRIL, None]]
+    assert desk.cells(subject, *INTERVAL) == [
+        ["Dana", MARCH, APRIL],
+        ["Lee", APRIL, MAY],
+        ["Dana", MAY, None],
+    ]
+
+
+@requirement("read.revise.citation-live")
+def test_a_replaced_version_of_a_row_cannot_be_cited(desk):
+    subject = desk.subject()
+    replaced, current = cite(0, "people"), [cite(1, "people"), cite(0, "people", "r2")]
+
+    desk.post(body(claim(subject, evidence=current)))
+    refused = desk.post(body(claim(subject, object="Lee", evidence=[*current, replaced]), "k2"))
+
+    assert refused.identifier == "MemoryCitationNotLive"
+    assert desk.cells(subject, "object", "valid_to") == [["Dana", None]]
+
+
+@requirement("read.revise.citation-live")
+def test_a_writer_who_cannot_read_a_row_is_not_told_that_it_was_replaced(desk):
+    outsider = desk.writer({"actions": ["read", "write"], "tables": [CLAIMS]})
+
+    reply = desk.post(body(claim(desk.subject(), evidence=[cite(0, "people")])), by=outsider)
+
+    assert reply.identifier != "MemoryCitationNotLive"
+
+
+@requirement("read.revise.citation-absent")
+def test_a_claim_that_cites_no_real_row_is_stored_but_hidden(desk):
+    subject = desk.subject()
+
+    desk.write(claim(subject, evidence=[cite(1, "people")]))
+    desk.write(claim(subject, "ceo", "Lee", evidence=[cite(7, "people")]))
+
+    real, absent = (json.loads(cell)[0] for (cell,) in desk.cells(subject, "evidence"))
+    assert real.get("key_digest") is not None
+    assert absent.get("key_digest") is None
+    assert desk.believed(subject) == ["Dana"]

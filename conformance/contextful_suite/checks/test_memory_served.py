@@ -1,0 +1,217 @@
+"""read.revise: `POST /memory/claims`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+from contextful_suite import advisory, requirement
+from contextful_suite.checks.remembered import CLAIMS, WRITER, cite, claim, shaped
+from contextful_suite.checks.revising import ACTOR, SESSION, body, post, shared_desk, uncited
+
+desk = shared_desk()
+
+READER = {"tables": ["*"]}
+BROWSER = {"origin": "http://localhost"}
+
+
+def malformed_bodies(subject):
+    stated = claim(subject)
+    return [
+        b"{not json",
+        body(stated, mood="sure"),
+        body(claim(subject, mood="sure")),
+        body(claim(subject, scope="mine")),
+        body(stated, ""),
+    ]
+
+
+@requirement("read.revise.served-write")
+def test_the_route_writes_under_the_requests_own_credential(desk):
+    subject, listener = desk.subject(), desk.world.listener
+    expired = desk.world.credential(
+        subject={"on_behalf_of": ACTOR, "task": SESSION}, expired=True, **WRITER
+    )
+    other = body(claim(subject, object="Lee"), "k2")
+
+    desk.post(body(claim(subject)))
+    turned_away = [post(listener, who, other) for who in (None, "not-a-credential", expired)]
+    read_only = desk.post(other, by=desk.writer(READER))
+
+    assert [reply.status for reply in turned_away] == [401, 401, 401]
+    assert read_only.status >= 400
+    assert desk.cells(subject, "object", "_authored_by") == [["Dana", ACTOR]]
+
+
+@requirement("read.revise.served-write")
+def test_a_writer_is_offered_no_more_tools_than_a_reader(desk):
+    writer, reader = (desk.world.listener.client(desk.writer(each)) for each in (WRITER, READER))
+
+    assert set(writer.tools()) == set(reader.tools())
+
+
+@requirement("read.revise.served-write", "read.revise.served-dedup")
+@advisory("upstream code")
+def test_the_answers_to_a_write_its_repeat_and_a_reader(desk):
+    subject, scope = desk.subject(), f"console:{ACTOR}:{SESSION}"
+
+    first, repeat = (desk.post(body(claim(subject))) for _ in range(2))
+    read_only = desk.post(body(claim(subject)), by=desk.writer(READER))
+
+    ((claim_id,),) = desk.cells(subject, "claim_id")
+    assert (first.status, repeat.status) == (200, 200)
+    assert first.json == {"landed": True, "scope": scope, "claim_id": claim_id}
+    assert repeat.json == {"landed": False, "scope": scope, "claim_id": None}
+    assert (read_only.status, read_only.identifier) == (403, "GrantWriteNotCovered")
+
+
+@requirement("read.revise.served-gates")
+def test_a_served_claim_is_revised_and_gated(desk):
+    subject = desk.subject()
+    outsider = desk.writer({"tables": [CLAIMS, "notes"]})
+
+    desk.post(body(claim(subject)))
+    before = desk.believed(subject, outsider)
+    desk.post(body(claim(subject, object="Lee", evidence=[cite(1, "people")]), "k2"))
+
+    retired, successor = desk.stored(subject)
+    assert retired["superseded_by"] == successor["claim_id"]
+    assert retired["valid_to"] == successor["valid_from"]
+    assert desk.believed(subject) == ["Lee"]
+    assert (before, desk.believed(subject, outsider)) == (["Dana"], [])
+
+
+@requirement("read.revise.served-scope")
+def test_the_actor_and_session_must_be_the_credentials(desk):
+    stated = claim(subject := desk.subject())
+
+    replies = [
+        desk.post(body(stated, actor="user://bob")),
+        desk.post(body(stated, session="s2")),
+        desk.post(body(stated), by=desk.writer(task=None)),
+        desk.post(body(stated, session="s:1"), by=desk.writer(task="s:1")),
+    ]
+
+    assert [reply.identifier for reply in replies] == ["MemoryClaimScopeRefused"] * 4
+    assert desk.stored(subject) == []
+
+
+@requirement("read.revise.served-scope")
+def test_each_actor_and_session_has_a_scope_of_its_own(desk):
+    stated = claim(subject := desk.subject())
+
+    for actor, session in ((ACTOR, SESSION), (ACTOR, "s2"), ("user://bob", SESSION)):
+        writer = desk.writer(on_behalf_of=actor, task=session)
+        desk.post(body(stated, actor=actor, session=session), by=writer)
+
+    assert len({scope for (scope,) in desk.cells(subject, "scope")} - {None}) == 3
+
+
+@requirement("read.revise.browser-request")
+def test_a_request_with_an_origin_is_refused_before_its_credential_is_read(desk):
+    subject, listener = desk.subject(), desk.world.listener
+    desk.post(body(claim(subject)))
+    other = body(claim(subject, object="Lee"), "k2")
+
+    replies = [
+        post(listener, desk.person, other, {"origin": listener.origin}),
+        post(listener, desk.person, other, {"origin": "null"}),
+        post(listener, "not-a-credential", other, BROWSER),
+        post(listener, None, other, BROWSER),
+    ]
+
+    assert [reply.identifier for reply in replies] == ["MemoryClaimBrowserRefused"] * 4
+    assert desk.cells(subject, "object") == [["Dana"]]
+
+
+@requirement("read.revise.malformed-request")
+def test_a_request_that_is_half_understood_writes_nothing(desk):
+    subject = desk.subject()
+
+    replies = [desk.post(each) for each in malformed_bodies(subject)]
+    desk.post(body(claim(subject, object="Lee")))
+
+    assert [reply.identifier for reply in replies] == ["MemoryClaimMalformed"] * 5
+    assert desk.cells(subject, "object") == [["Lee"]]
+
+
+@requirement("read.revise.malformed-request")
+@advisory("upstream code")
+def test_missing_fields_blank_keys_and_invalid_values_are_malformed_too(desk):
+    whole = body(claim(subject := desk.subject()))
+    bodies = [
+        *malformed_bodies(subject),
+        *({name: whole[name] for name in whole if name != missing} for missing in whole),
+        whole | {"dedup_key": " "},
+        body(claim(subject, object=" ")),
+        body(claim(subject, confidence=2)),
+    ]
+
+    replies = [desk.post(each) for each in bodies]
+
+    assert {(each.status, each.identifier) for each in replies} == {(400, "MemoryClaimMalformed")}
+
+
+@requirement("read.revise.served-scope", "read.revise.browser-request", "read.revise.served-fault")
+@advisory("upstream code")
+def test_the_statuses_of_the_routes_own_refusals(desk):
+    stated = claim(desk.subject())
+
+    undeclared, unshaped = (desk.post(body(stated, into=name)) for name in ("nowhere", "notes"))
+
+    assert desk.post(body(stated, session="s2")).status == 403
+    assert desk.post(body(stated), headers=BROWSER).status == 403
+    for reply in (undeclared, unshaped):
+        assert (reply.status, reply.identifier) == (503, "MemoryClaimWriteRefused")
+
+
+@requirement("read.revise.served-dedup")
+def test_a_repeated_request_lands_nothing_even_once_its_claim_is_retired(desk):
+    subject = desk.subject()
+    first = desk.post(body(claim(subject))).json
+    desk.post(body(claim(subject, object="Lee"), "k2"))
+
+    repeat = desk.post(body(claim(subject)))
+
+    assert repeat.status < 300
+    assert (first["landed"], repeat.json["landed"]) == (True, False)
+    assert first["scope"] == repeat.json["scope"] == desk.stored(subject)[0]["scope"]
+    assert desk.believed(subject) == ["Lee"]
+
+
+@requirement("read.revise.served-fault")
+def test_a_write_that_the_store_cannot_take_leaves_nothing(cli):
+    cli.declare(table=[shaped("claims")])
+    token = cli.mint(action=["read", "write"], on_behalf_of=ACTOR, task=SESSION)
+    listener, request = cli.serve(), body(claim(object="Lee"), "k2", into="claims")
+    post(listener, token, body(claim(), into="claims"))
+    folder = cli.store / "tables" / "claims"
+
+    aside = folder.rename(cli.directory / "aside")
+    folder.write_text("a file where the table's folder should be")
+    refused = post(listener, token, request)
+    folder.unlink()
+    aside.rename(folder)
+
+    assert refused.identifier == "MemoryClaimWriteRefused"
+    stored = listener.query(token, "SELECT object, valid_to FROM claims").answer
+    assert stored.rows == [["Dana", None]]
+    assert post(listener, token, request).json["landed"] is True
+
+
+@requirement("read.revise.concurrent-writes")
+def test_concurrent_writers_lose_no_claim_and_leave_one_belief(desk):
+    subject, names = desk.subject(), [f"name {number}" for number in range(6)]
+    listeners = [desk.world.listener, desk.world.listen()]
+
+    def send(number):
+        return post(listeners[number % 2], desk.person, body(uncited(subject, names[number])))
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        replies = list(pool.map(send, range(len(names))))
+
+    line = desk.stored(subject)
+    assert [reply.json.get("landed") for reply in replies] == [True] * len(names)
+    assert sorted(each["object"] for each in line) == names
+    assert [(each["valid_to"], each["superseded_by"]) for each in line] == [
+        *((later["valid_from"], later["claim_id"]) for _, later in pairwise(line)),
+        (None, None),
+    ]

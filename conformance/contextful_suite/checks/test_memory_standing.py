@@ -1,0 +1,251 @@
+"""read.revise: the tier of a claim, what age does to it, and what must never be stored."""
+
+import pytest
+
+from contextful_suite import advisory, requirement
+from contextful_suite.checks.ranked_reads import retrieve
+from contextful_suite.checks.remembered import CLAIMS, cite, claim, shaped
+from contextful_suite.checks.revising import AGENT, FADING, PAGE, body, shared_desk, uncited
+from contextful_suite.harness.endpoint import ScriptedEndpoint
+
+desk = shared_desk()
+
+LONG_AGO = "2001-01-01T00:00:00Z"
+# In two parts, so that no scanner takes this file for a leak.
+AWS_KEY = "AKIA" + "EXAMPLEEXAMPLE00"
+# For each shape, a text that has it and one that just misses it.
+OTHER_SECRETS = [
+    ("-----BEGIN RSA PRIVATE" + " KEY-----", "-----BEGIN RSA PUBLIC KEY-----"),
+    *((start + "a" * length, start + "a" * (length - 1)) for start, length in [
+        ("sk-", 32), ("AIza", 35), ("sk_live_", 24), ("eyJa.eyJa.", 1), ("ghp_", 36),
+        ("github_pat_", 22), ("xoxb-", 10), ("Bearer ", 20), ("PASSWORD=", 8),
+    ]),
+]  # fmt: skip
+
+
+def ranked(desk, table, word):
+    return [row["claim_id"] for row in retrieve(desk.person, table, word).column("_row")]
+
+
+@requirement("read.revise.tier")
+def test_the_way_in_decides_the_tier_and_the_higher_comes_first(desk):
+    subject = desk.subject()
+
+    desk.write(uncited(subject, "written", predicate="ceo"))
+    desk.synthesize(claim(subject, object="synthesized", confidence=1.0))
+
+    assert desk.cells(subject, "object", "tier") == [
+        ["written", "curated"],
+        ["synthesized", "derived"],
+    ]
+
+
+@requirement("read.revise.tier")
+def test_a_payload_cannot_choose_its_tier(desk):
+    subject = desk.subject()
+
+    desk.post(body(uncited(subject, tier="researched")))
+
+    assert desk.cells(subject, "tier") in ([], [["curated"]])
+
+
+@requirement("read.revise.tier")
+@advisory("upstream code")
+def test_a_tier_in_a_payload_is_an_unknown_field(desk):
+    reply = desk.post(body(uncited(desk.subject(), tier="curated")))
+
+    assert reply.identifier == "MemoryClaimMalformed"
+
+
+@requirement("read.revise.mixed-grounding")
+def test_one_weak_source_lowers_the_whole_claim(desk):
+    premise, direct, drawn = desk.subject(), desk.subject(), desk.subject()
+    desk.write(uncited(premise))
+    curated = desk.citation(premise)
+
+    desk.write(claim(direct, evidence=[curated, desk.third_party, cite()]))
+    desk.synthesize(claim(drawn, evidence=[curated]))
+
+    assert desk.cells(direct, "tier") == [["derived"]]
+    assert desk.cells(drawn, "tier") == [["derived"]]
+
+
+@requirement("read.revise.mixed-grounding", "read.revise.researched-expiry")
+@advisory("this project")
+def test_a_claim_that_cites_a_captured_page_is_researched_and_has_an_end(desk):
+    subject = desk.subject()
+
+    desk.write(claim(subject, evidence=[cite(), PAGE]), observed_at=LONG_AGO)
+
+    ((tier, end),) = desk.cells(subject, "tier", "valid_to")
+    assert tier == "researched"
+    assert end is not None
+    assert desk.believed(subject) == []
+
+
+@requirement("read.revise.agent-write")
+def test_an_agents_write_is_derived(desk):
+    subject = desk.subject()
+
+    desk.write(uncited(subject), by=desk.writer(agent=AGENT))
+
+    assert desk.cells(subject, "tier") == [["derived"]]
+
+
+@requirement("read.revise.third-party-write")
+def test_a_person_who_cites_a_third_party_writes_a_derived_claim(desk):
+    subject = desk.subject()
+
+    desk.write(claim(subject, evidence=[desk.third_party]))
+
+    assert desk.cells(subject, "tier") == [["derived"]]
+
+
+@requirement("read.revise.principal-write")
+def test_a_principal_without_an_agent_writes_a_curated_claim(desk):
+    subject = desk.subject()
+
+    desk.write(uncited(subject))
+
+    assert desk.cells(subject, "tier") == [["curated"]]
+
+
+@requirement("read.revise.principal-write")
+def test_the_program_that_sends_a_claim_does_not_change_its_tier(desk):
+    subject = desk.subject()
+
+    desk.post(body(uncited(subject)), headers={"user-agent": "autonomous-agent/1.0"})
+
+    assert desk.cells(subject, "tier") == [["curated"]]
+
+
+@requirement("read.revise.promotion")
+def test_repeating_a_claim_does_not_raise_it(desk):
+    subject = desk.subject()
+    repeated = claim(subject, evidence=[desk.third_party])
+
+    desk.synthesize(repeated, repeated)
+    desk.synthesize(repeated)
+    desk.write(repeated, by=desk.writer(agent=AGENT))
+
+    assert {tier for (tier,) in desk.cells(subject, "tier")} == {"derived"}
+
+
+@requirement("read.revise.promotion")
+@advisory("upstream code")
+def test_a_person_promotes_a_claim_by_writing_it(desk):
+    subject = desk.subject()
+    desk.write(claim(subject, evidence=[desk.third_party]))
+
+    desk.write(uncited(subject))
+
+    assert desk.cells(subject, "tier", "valid_to") == [["curated", None]]
+
+
+@requirement("read.revise.researched-expiry")
+def test_age_ends_neither_a_curated_nor_a_derived_claim(desk):
+    subject = desk.subject()
+    weak = claim(subject, "ceo", "Lee", evidence=[desk.third_party])
+
+    desk.write(uncited(subject), observed_at=LONG_AGO)
+    desk.write(weak, observed_at=LONG_AGO)
+
+    assert desk.cells(subject, "tier", "valid_to") == [["curated", None], ["derived", None]]
+
+
+@requirement("read.revise.retention-default")
+def test_a_claim_of_many_half_lives_keeps_its_interval(desk):
+    subject = desk.subject()
+    desk.write(claim(subject), into=FADING, observed_at=LONG_AGO)
+
+    found = ranked(desk, FADING, "Dana")
+
+    (stored,) = desk.stored(subject, FADING)
+    assert (stored["valid_from"], stored["valid_to"]) == (LONG_AGO, None)
+    assert stored["claim_id"] in found
+    assert desk.believed(subject, table=FADING) == ["Dana"]
+
+
+@requirement("read.revise.decay")
+def test_a_score_halves_in_each_half_life(desk):
+    # The second rank is worth 61/62 of the first, which 23.5 days of a 1000-day half-life make up.
+    older_by_23_days, older_by_24_days = ranked(desk, FADING, "lion"), ranked(desk, FADING, "tiger")
+
+    assert older_by_23_days == ["lion-better", "lion-worse"]
+    assert older_by_24_days == ["tiger-worse", "tiger-better"]
+
+
+@requirement("read.revise.decay")
+def test_age_counts_only_where_a_half_life_is_set(desk):
+    assert ranked(desk, CLAIMS, "puma") == ["puma-better", "puma-worse"]
+    assert ranked(desk, FADING, "puma") == ["puma-worse", "puma-better"]
+
+
+@requirement("read.revise.decay")
+@advisory("upstream code")
+def test_a_start_after_the_anchor_earns_no_more_than_the_whole_score(desk):
+    assert ranked(desk, FADING, "lynx") == ["lynx-better", "lynx-worse"]
+
+
+@requirement("store.reserve.taint")
+def test_only_the_engine_labels_a_row(desk):
+    sql = f"""SELECT _taint FROM "{CLAIMS}" WHERE _run_id = '{desk.third_party["run"]}'"""
+
+    (landed,) = desk.person.query("SELECT * FROM notes").records
+
+    assert desk.person.query(sql).rows == [["ingested:third-party"]]
+    assert desk.world.rows("notes")[0]["_taint"] == "operator"
+    assert landed.get("_taint") is None
+
+
+@requirement("authority.resist.credential-shaped-value")
+def test_a_written_secret_is_refused(desk):
+    subject = desk.subject()
+
+    desk.post(body(claim(subject, object=f"see {AWS_KEY[:-1]}.")))
+    refused = desk.post(body(claim(subject, object=f"see {AWS_KEY}."), "k2"))
+
+    assert refused.identifier == "EnforceCredentialShapedValue"
+    assert desk.cells(subject, "object") == [[f"see {AWS_KEY[:-1]}."]]
+
+
+@requirement("authority.resist.credential-shaped-value")
+def test_a_synthesized_secret_reaches_no_table(cli):
+    cli.declare({"notes": {}}, table=[shaped(CLAIMS)])
+    cli.land("notes", [{"text": "Dana is the CFO."}], run="r1")
+    token = cli.mint(action=["read", "write"])
+    cli.memory(token, "write", into=CLAIMS, claim=claim())
+
+    with ScriptedEndpoint({"claims": [claim(predicate="key", object=AWS_KEY)]}) as endpoint:
+        pass_ = {"source": "notes", "into": CLAIMS, "endpoint": endpoint.url, "model": "scripted"}
+        words = cli.memory_words("synthesize", **pass_)
+        output = cli.run(*words, variables={"CONTEXTFUL_TOKEN": token})
+
+    reader = cli.mcp(token)
+    letters = reader.attempt("context.query", sql=f'SELECT * FROM "{CLAIMS}_dead_letter"').text
+    assert reader.query(f'SELECT object FROM "{CLAIMS}"').rows == [["Dana"]]
+    assert "EnforceCredentialShapedValue" in output.stderr + letters
+    assert AWS_KEY not in letters
+
+
+@requirement("authority.resist.credential-shaped-value")
+@advisory("upstream code")
+def test_each_tabled_shape_is_refused_and_its_near_miss_is_not(desk):
+    subject = desk.subject()
+
+    refused = [desk.post(body(claim(subject, object=text))) for text, _ in OTHER_SECRETS]
+    admitted = desk.post(body(claim(subject, object=" ".join(miss for _, miss in OTHER_SECRETS))))
+
+    assert {(each.status, each.identifier) for each in refused} == {
+        (400, "EnforceCredentialShapedValue")
+    }
+    assert admitted.status == 200
+
+
+@requirement("authority.resist.credential-shaped-value")
+@advisory("inferred")
+@pytest.mark.parametrize("field", ["subject", "predicate"])
+def test_a_secret_is_refused_in_the_other_fields_too(desk, field):
+    reply = desk.post(body(claim(desk.subject()) | {field: AWS_KEY}))
+
+    assert reply.identifier == "EnforceCredentialShapedValue"
