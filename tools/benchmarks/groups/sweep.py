@@ -24,7 +24,8 @@ content_hash_column = "value"
 
 # 2,500 series of 100 months, each figure released four times.
 _RELEASES = """
-SELECT 'series-' || s AS series, TIMESTAMPTZ '2010-01-01 00:00:00Z' + to_months(p::INTEGER) AS period,
+SELECT 'series-' || s AS series,
+       TIMESTAMPTZ '2010-01-01 00:00:00Z' + to_months(p::INTEGER) AS period,
        period + to_days((35 + 90 * v + s % 20)::INTEGER) AS published,
        (hash(s, p) % 100000)::BIGINT * 10 + v AS value
 FROM range(2500) a(s), range(100) b(p), range(4) c(v)
