@@ -67,8 +67,8 @@ def _owners(edges: str) -> str:
 
 def _closure(manifest: Manifest, edges: str) -> str:
     parents = among("rel_type", [name for name, each in manifest.relations.items() if each.parent])
-    links = f"(SELECT source_id, target_id FROM {edges} WHERE {parents})"
     # spec: read.resolve-entity.nearness-unmapped
+    links = f"(SELECT source_id, target_id FROM {edges} WHERE {parents})"
     itself = (
         f"SELECT place, place FROM (SELECT unnest([source_id, target_id]) AS place FROM {links})"
     )

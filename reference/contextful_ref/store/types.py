@@ -143,6 +143,7 @@ def parse_type(spelling: str, depth: int = 0) -> ColumnType:
             return ColumnType("map", item=parse_type(match[1], depth + 1))
         if match := re.fullmatch(r"(?is)struct<(.+)>", text):
             return ColumnType("struct", fields=_parse_fields(match[1], depth + 1))
+    # spec: read.resolve-entity.no-geospatial-type
     raise ContextfulError(
         f"`{text}` is not a column type; the types are boolean, int32, int64, float64, "
         "decimal(p,s), utf8, json, date, timestamp, binary, binary(n), float32[n], float16[n], "

@@ -1,0 +1,78 @@
+"""read.synthesize: when recall reports a fitted confidence in place of the stated one."""
+
+import pytest
+
+from contextful_suite import advisory, requirement
+from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, claim_row, shaped
+
+
+def reported(worlds, groups):
+    """Recall claims made from (stated confidence, verdict) pairs, each group under its predicate.
+
+    Gives, for each predicate and stated confidence, the confidence and the label that came back.
+    """
+    samples = {
+        f"{predicate}-{place:02}": (predicate, *sample)
+        for predicate, group in groups.items()
+        for place, sample in enumerate(group)
+    }
+    claims = [
+        claim_row(claim_id, predicate=predicate, object=claim_id, confidence=stated)
+        for claim_id, (predicate, stated, _) in samples.items()
+    ]
+    verdicts = [
+        {"prediction_id": claim_id, "verdict": verdict}
+        for claim_id, (_, _, verdict) in samples.items()
+        if verdict is not None
+    ]
+    world = worlds.own(
+        tables={"notes": {}, "verdicts": {}},
+        declarations={"table": [shaped(CLAIMS, labels="verdicts")]},
+    )
+    world.land("notes", [{"id": 1}], run="r1")
+    world.land(CLAIMS, claims, types=CLAIM_TYPES)
+    world.land("verdicts", verdicts)
+    answer = world.credential(tables=["*"]).call("memory.recall", table=CLAIMS, subject="acme")
+    return {
+        samples[row["claim_id"]][:2]: (row["confidence"], row["confidence_label"])
+        for row in answer.records
+    }
+
+
+@requirement("read.synthesize.confidence-calibration")
+def test_a_predicate_is_calibrated_only_where_its_own_outcomes_improve_on_it(worlds):
+    # These outcomes give the same result whichever of them a target holds out.
+    found = reported(
+        worlds,
+        {
+            "boastful": [(0.9, False)] * 20,
+            "backwards": [(0.2, True), (0.8, False)] * 10,
+            "perfect": [(1.0, True)] * 20,
+            "unsettled": [(0.9, None)],
+        },
+    )
+
+    assert found["boastful", 0.9] == (pytest.approx(0, abs=0.1), "calibrated")
+    assert found["backwards", 0.2] == (pytest.approx(0.5, abs=0.25), "calibrated")
+    assert found["backwards", 0.8] == found["backwards", 0.2]
+    assert found["perfect", 1.0] == (1.0, "uncalibrated")
+    assert found["unsettled", 0.9] == (0.9, "uncalibrated")
+
+
+@requirement("read.synthesize.confidence-calibration")
+@advisory("upstream code")
+def test_the_fit_is_a_step_function_judged_on_every_fifth_sample(worlds):
+    low, high = [(0.5, False)] * 3 + [(0.5, True)], [(0.7, True)] * 3 + [(0.7, False)]
+    unsettled = [(0.1, None), (0.6, None), (0.9, None)]
+
+    found = reported(
+        worlds,
+        {
+            "stepped": [*low, (0.5, False), *high, (0.7, True), *unsettled],
+            "overfitted": [(0.9, False)] * 4 + [(0.9, True)],
+        },
+    )
+
+    steps = [found["stepped", stated][0] for stated in (0.1, 0.5, 0.6, 0.7, 0.9)]
+    assert steps == [0.25, 0.25, 0.25, 0.75, 0.75]
+    assert found["overfitted", 0.9] == (0.9, "uncalibrated")

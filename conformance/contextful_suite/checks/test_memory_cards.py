@@ -1,0 +1,231 @@
+"""read.resolve-entity: the entity card, ownership and nearness."""
+
+import json
+
+import pytest
+
+from contextful_suite import Refusal, advisory, requirement, shared_caller, shared_world, unordered
+from contextful_suite.checks.audit_chain import reads
+from contextful_suite.checks.remembered import (
+    CLAIM_TYPES,
+    CLAIMS,
+    EDGE_TYPES,
+    EDGES,
+    ENTITIES,
+    claim_row,
+    edge_row,
+    entity_row,
+    shaped,
+)
+from contextful_suite.harness.errors import LeftOut
+
+directory = shared_world("directory")
+reader = shared_caller("directory", "reader")
+places = shared_world("places")
+surveyor = shared_caller("places", "surveyor")
+
+TOOL = "memory.explain"
+ACME = {"entity_id": "e1", "kind": "company", "name": "Acme", "aliases": ["ACME Ltd", "アクメ"]}
+OWNERS = f"SELECT principal FROM \"{EDGES}__owners\" WHERE artifact = '{{}}' ORDER BY position"
+CLOSURE = f'"{EDGES}__closure"'
+
+
+def card(caller, reference, **arguments):
+    return caller.call(TOOL, table=ENTITIES, reference=reference, **arguments)
+
+
+def ask(caller, sql):
+    """The rows of a question that the contract gives no way to put, through the kit's own views."""
+    reply = caller.attempt("context.query", sql=sql)
+    if isinstance(reply, Refusal):
+        raise LeftOut("the target does not offer the views of ownership and nearness")
+    return reply.rows
+
+
+def owners(caller, artifact):
+    return [principal for (principal,) in ask(caller, OWNERS.format(artifact))]
+
+
+def near(caller, place):
+    join = f"sites JOIN {CLOSURE} AS enclosing ON enclosing.place = sites.place"
+    return sorted(
+        site for (site,) in ask(caller, f"SELECT id FROM {join} WHERE ancestor = '{place}'")
+    )
+
+
+def untimed(payload):
+    """Without the duration, and the statement, which may spell the present instant."""
+    if "contextful.internals" not in payload:
+        return payload
+    internals = payload["contextful.internals"] | {"elapsed_ms": None, "sql": None}
+    return payload | {"contextful.internals": internals}
+
+
+@pytest.fixture
+def acme(cli):
+    """A project with one entity and one claim about it."""
+    cli.declare({"notes": {}}, table=[shaped(CLAIMS), shaped(ENTITIES, "memory_entities")])
+    cli.land("notes", [{"id": 1}], run="r1")
+    cli.land(ENTITIES, [entity_row("e1", "Acme")])
+    cli.land(CLAIMS, [claim_row("c1", "Acme")], types=CLAIM_TYPES)
+    return cli
+
+
+@requirement("read.resolve-entity.knowledge-card")
+def test_a_name_or_alias_in_any_script_gives_the_entity(reader):
+    for reference in ("Acme", " acme ltd ", "アクメ"):
+        entity = card(reader, reference)["entity"] or {}
+        assert {member: entity.get(member) for member in ACME} == ACME
+    for reference, entity_id in {"москва": "e4", "Mercury": "e3", "MERCURY": "e2"}.items():
+        assert (card(reader, reference)["entity"] or {}).get("entity_id") == entity_id
+
+
+@requirement("read.resolve-entity.knowledge-card")
+@advisory("upstream code")
+def test_an_aliases_cell_that_does_not_parse_means_no_aliases(reader):
+    assert card(reader, "Москва")["entity"]["aliases"] == []
+
+
+@requirement("read.resolve-entity.card-candidates")
+def test_an_unresolved_reference_lists_its_matches_in_order(reader):
+    expected = {"mercury": ["e10", "e2", "e3"], "Nobody": [], "e1": [], "%": [], "' OR ''='": []}
+
+    for reference, candidates in expected.items():
+        answer = card(reader, reference)
+        assert (answer["entity"], answer["candidates"]) == (None, candidates)
+
+
+@requirement("read.resolve-entity.card-claims")
+def test_a_card_has_the_live_evidenced_claims_under_its_id_or_name(directory, reader):
+    def claim_ids(caller):
+        claims = card(caller, "acme ltd", claims=CLAIMS)["claims"]
+        return sorted(row[claims["columns"].index("claim_id")] for row in claims["rows"])
+
+    assert claim_ids(reader) == ["by-id", "by-name"]
+    assert claim_ids(directory.credential(tables=["*"])) == ["by-id", "by-name", "guarded"]
+    assert "claims" not in card(reader, "Acme")
+
+
+@requirement("read.resolve-entity.card-authorization")
+def test_an_ungranted_claims_table_leaves_no_trace_in_the_card(directory, reader):
+    answer = card(directory.credential(tables=[ENTITIES]), "Acme", claims=CLAIMS, internals=True)
+
+    assert "claims" in card(reader, "Acme", claims=CLAIMS)
+    assert answer["entity"]["entity_id"] == "e1"
+    assert "claims" not in answer
+    assert CLAIMS not in answer.text
+
+
+@requirement("read.resolve-entity.card-authorization")
+def test_an_ungranted_claims_table_leaves_no_trace_in_the_audit_entry(acme):
+    server = acme.mcp(acme.mint(table=ENTITIES))
+    card(server, "Acme", claims=CLAIMS)
+    server.finish()
+
+    recorded = json.dumps(reads(acme))
+
+    assert ENTITIES in recorded
+    assert CLAIMS not in recorded
+
+
+@requirement("read.resolve-entity.card-not-entities")
+def test_only_a_granted_table_is_said_not_to_hold_entities(directory, reader):
+    outsider = directory.credential(tables=["notes"])
+
+    def identifier(caller, table):
+        return caller.call_refusal(TOOL, table=table, reference="Acme").identifier
+
+    assert card(reader, "Acme")["entity"]
+    assert {identifier(reader, table) for table in ("notes", CLAIMS)} == {
+        "MemoryExplainNotEntities"
+    }
+    assert {identifier(outsider, table) for table in ("payroll", CLAIMS, ENTITIES, "absent")} == {
+        "EnforceUnknownRelation"
+    }
+
+
+@requirement("read.resolve-entity.card-cli-verb")
+def test_the_verb_prints_and_records_what_the_tool_does(acme):
+    token = acme.mint()
+    asked = [{}, {"claims": CLAIMS}, {"claims": CLAIMS, "internals": True}]
+    server = acme.mcp(token)
+    served = [untimed(card(server, "acme", **arguments).payload) for arguments in asked]
+    server.finish()
+
+    printed = [
+        untimed(acme.memory(token, "explain", table=ENTITIES, reference="acme", **arguments).json)
+        for arguments in asked
+    ]
+    entries = [entry | {"contextful.read.at": None} for entry in reads(acme)]
+
+    assert printed == served
+    assert len(entries) == 2 * len(asked)
+    assert entries[len(asked) :] == entries[: len(asked)]
+
+
+@requirement("read.resolve-entity.graph-index")
+def test_a_card_follows_each_commit_and_erasure_and_the_caller_s_grants(worlds):
+    world = worlds.own(
+        tables={"notes": {}}, declarations={"table": [shaped(ENTITIES, "memory_entities")]}
+    )
+    world.land(ENTITIES, [entity_row("e1", "Acme", "Apex"), entity_row("e2", "Globex")])
+    world.anchor()
+    caller = world.credential(tables=["*"])
+
+    def known():
+        return [name for name in ("Apex", "Zenith", "Globex") if card(caller, name)["entity"]]
+
+    assert known() == ["Apex", "Globex"]
+    world.credential(tables=["notes"]).call_refusal(TOOL, table=ENTITIES, reference="Apex")
+    world.land(ENTITIES, [entity_row("e1", "Acme", "Zenith")])
+    assert known() == ["Zenith", "Globex"]
+    world.erase(key_set={"column": "entity_id", "keys": ["e2"]})
+    assert known() == ["Zenith"]
+
+
+@requirement("read.resolve-entity.graph-index")
+def test_ownership_follows_each_commit_and_erasure(worlds):
+    world = worlds.own("places")
+    world.anchor()
+    caller = world.caller("surveyor")
+    assert owners(caller, "ledger") == ["cy"]
+
+    world.land(EDGES, [edge_row("o5", "ledger", "di", "owned_by")], types=EDGE_TYPES)
+    assert owners(caller, "ledger") == ["di"]
+    world.erase(key_set={"column": "edge_id", "keys": ["o5"]})
+    assert owners(caller, "ledger") == []
+
+
+@requirement("read.resolve-entity.ownership-answer")
+def test_all_owners_come_newest_first_and_then_by_id(places, surveyor):
+    assert owners(surveyor, "report") == ["bo", "zed", "ada"]
+    assert owners(surveyor, "paris") == []
+    places.credential(tables=["sites"]).refusal(OWNERS.format("report"))
+
+
+@requirement("read.resolve-entity.ownership-answer", "read.resolve-entity.nearness-closure")
+@advisory("this project")
+def test_ownership_and_nearness_are_views_beside_an_edges_table(surveyor):
+    """Without this, a reference that lost its views would only have their checks left out."""
+    assert surveyor.query(OWNERS.format("ledger")).rows == [["cy"]]
+    assert surveyor.query(f"SELECT count(*) > 0 FROM {CLOSURE}").rows == [[True]]
+
+
+@requirement("read.resolve-entity.nearness-closure")
+def test_a_site_is_near_its_place_and_all_that_encloses_it(surveyor):
+    assert near(surveyor, "earth") == ["bakery", "embassy", "mill"]
+    assert near(surveyor, "paris") == ["bakery", "embassy"]
+    assert near(surveyor, "marais") == ["bakery"]
+    assert near(surveyor, "loop-b") == ["maze"]
+
+
+@requirement("read.resolve-entity.nearness-unmapped")
+def test_a_site_off_the_map_is_kept_with_a_null(surveyor):
+    enclosing = "enclosing.place = sites.place AND ancestor IN ('earth', 'loop-b')"
+
+    rows = ask(
+        surveyor, f"SELECT id, ancestor FROM sites LEFT JOIN {CLOSURE} AS enclosing ON {enclosing}"
+    )
+
+    mapped = [["bakery", "earth"], ["embassy", "earth"], ["mill", "earth"], ["maze", "loop-b"]]
+    assert rows == unordered([*mapped, ["temple", None], ["raft", None]])
