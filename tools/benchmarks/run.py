@@ -18,6 +18,7 @@ from benchmarks.contenders import PEER_PACKAGE
 from benchmarks.groups import (
     chinook,
     http,
+    memory,
     quality,
     queries,
     restricted,
@@ -37,6 +38,7 @@ GROUPS = {
     "sweep": sweep.run,
     "retrieval": retrieval.run,
     "quality": quality.run,
+    "memory": memory.run,
     "chinook": chinook.run,
     "vintages": vintages.run,
 }
