@@ -2,6 +2,9 @@
 
 import pytest
 
+# These judge a running deployment, and only `contextful-kit run --url` has one.
+collect_ignore = ["contextful_suite/attached"]
+
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.import_plugin("contextful_suite.harness.plugin")

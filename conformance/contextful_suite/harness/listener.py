@@ -2,10 +2,11 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Protocol
+from urllib.parse import SplitResult
 
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.client import PROTOCOL_VERSION, Client
@@ -42,9 +43,15 @@ Who = Presenter | str | None
 
 
 class Listener:
-    def __init__(self, host: Host, url: str, child: Child | None = None) -> None:
-        parts = loopback_url(url)
-        self.origin = f"http://{parts.netloc}"
+    def __init__(
+        self,
+        host: Host,
+        url: str,
+        child: Child | None = None,
+        parse: Callable[[str], SplitResult] = loopback_url,
+    ) -> None:
+        parts = parse(url)
+        self.origin = f"{parts.scheme}://{parts.netloc}"
         self.path = parts.path or "/mcp"
         self.url = self.origin + self.path
         self.address = (str(parts.hostname), parts.port or 0)

@@ -1,4 +1,4 @@
-"""HTTP exchanges with a loopback address, each under the run's deadline and size cap."""
+"""HTTP exchanges, each under the run's deadline and size cap."""
 
 import ipaddress
 import threading
@@ -18,12 +18,18 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
 def loopback_url(url: str) -> SplitResult:
     """Credentials and hostile input go to this machine only, whatever a target announces."""
     try:
         parts = urlsplit(url)
-        host = parts.hostname or ""
-        on_loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
+        on_loopback = is_loopback(parts.hostname or "")
         if parts.scheme == "http" and parts.port and "@" not in parts.netloc and on_loopback:
             return parts
     except ValueError:

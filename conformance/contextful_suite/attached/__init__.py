@@ -1,0 +1,1 @@
+"""The checks that `run --url` makes of a running deployment."""
