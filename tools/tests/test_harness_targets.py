@@ -47,7 +47,7 @@ def test_a_target_file_is_read_relative_to_its_folder(tmp_path, saved):
 @pytest.mark.parametrize(
     ("saved", "cause"),
     [
-        (TARGET_FILE.replace("profiles", "profile").encode(), "unknown field `profile`"),
+        (TARGET_FILE.replace("profiles", "profile").encode(), "unknown key `profile`"),
         (TARGET_FILE.replace("sql", "SQL").encode(), "unknown profile `SQL`"),
         (TARGET_FILE.encode("utf-16"), "not UTF-8"),
         (b"adapter: binary\ncommand: [a\n", "line 2"),

@@ -12,7 +12,7 @@ from contextful_kit import paths
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.errors import KitFault
 from contextful_suite.harness.project import NODE, PEPPER, SITE
-from contextful_suite.harness.yaml_files import read_yaml
+from contextful_suite.harness.yaml_files import read_shaped
 
 WORLDS = paths.FIXTURES / "worlds"
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
@@ -126,6 +126,54 @@ class Twin(Record):
     steps: list[Json] = []
 
 
+class _Declaration(Record):
+    tables: dict[str, Json | None] | None = None
+    declarations: Json | None = None
+
+
+class _Collection(Record):
+    table: str
+
+
+class _Fold(_Collection):
+    at: str | None = None
+
+
+class _Build(Record):
+    model: str
+    at: str | None = None
+    available_as_of: str | None = None
+
+
+class _Hold(Record):
+    model: str
+    build: str | int = -1
+    duration: str = "30d"
+    at: str | None = None
+
+
+class _Step(Record):
+    declare: _Declaration | None = None
+    land: Landing | None = None
+    fold: _Fold | None = None
+    collect: _Collection | None = None
+    build: _Build | None = None
+    hold: _Hold | None = None
+    anchor: Record | None = None
+    erase: Erasure | None = None
+
+
+class _TwinInFile(Twin):
+    steps: list[_Step] = []  # type: ignore[assignment]
+
+
+class _WorldFile(Blueprint):
+    """A file's steps are verified as it is read, while a mistake can still be given its line."""
+
+    steps: list[_Step] = []  # type: ignore[assignment]
+    twins: list[_TwinInFile] = []
+
+
 def convert(data: Any, kind: type[_T], where: str) -> _T:
     try:
         return msgspec.convert(data, kind)
@@ -140,11 +188,15 @@ def checked(given: Json, kind: type[Record], where: str) -> Json:
 
 
 def read_world_file(name: str) -> Json:
-    path = WORLDS / f"{name}.yaml"
     try:
-        return convert(read_yaml(path), dict[str, Any], str(path))
+        data: Json = read_shaped(WORLDS / f"{name}.yaml", _WorldFile, _is_placeholder)
     except ValueError as error:
-        raise KitFault(f"{path}: {error}") from None
+        raise KitFault(str(error)) from None
+    return data
+
+
+def _is_placeholder(value: Any) -> bool:
+    return isinstance(value, str) and bool(_PLACEHOLDER.fullmatch(value))
 
 
 def twin_data(name: str, side: int) -> Json:

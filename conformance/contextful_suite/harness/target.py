@@ -10,9 +10,10 @@ from typing import Annotated, Literal
 import msgspec
 from contextful_kit import paths
 
+from contextful_suite.harness.deployment import deployment_token, deployment_url
 from contextful_suite.harness.driver import PROFILES
 from contextful_suite.harness.errors import BadTarget
-from contextful_suite.harness.yaml_files import read_yaml
+from contextful_suite.harness.yaml_files import locate, read_record, unknown
 
 REFERENCE = paths.FIXTURES / "targets" / "reference" / "target.yaml"
 
@@ -22,13 +23,14 @@ class _TargetFile(msgspec.Struct, forbid_unknown_fields=True):
     command: str | list[str]
     variables: dict[str, str | int] = {}
     profiles: list[str] | None = None
+    attestations: dict[str, str] = {}
     duckdb_dialect: bool = True
     transports: Annotated[list[Literal["stdio", "http"]], msgspec.Meta(min_length=1)] | None = None
 
 
 @dataclass(frozen=True)
 class Target:
-    adapter: Literal["binary", "provisioner"]
+    adapter: Literal["binary", "provisioner", "attached"]
     command: tuple[str, ...]
     directory: Path
     variables: dict[str, str] = field(default_factory=dict)
@@ -37,32 +39,46 @@ class Target:
     duckdb_dialect: bool = True
     transports: tuple[str, ...] | None = None
     """None means all that the adapter has."""
+    attestations: dict[str, str] = field(default_factory=dict)
+    """The implementer's evidence for clauses that no test can judge."""
+    url: str = ""
+    """Where an attached deployment listens."""
 
 
-def choose_target(binary: str | None, file: str | None) -> Target:
-    if binary is not None and file is not None:
-        raise BadTarget("give --binary or --target, not both")
-    source = "--binary" if binary is not None else str(REFERENCE) if file is None else file
+def choose_target(binary: str | None, file: str | None, url: str | None = None) -> Target:
+    if sum(given is not None for given in (binary, file, url)) > 1:
+        raise BadTarget("give only one of --binary, --target and --url")
+    if url is not None:
+        deployment_url(url)
+        deployment_token()
+        return Target("attached", (), Path.cwd(), url=url)
     try:
         if binary is not None:
             return Target("binary", _command(binary, Path.cwd()), Path.cwd())
-        return _read_target(Path(source).absolute())
-    except (ValueError, msgspec.ValidationError) as error:
-        raise BadTarget(f"{source}: {error}") from None
+        return _read_target(REFERENCE if file is None else Path(file).absolute())
+    except ValueError as error:
+        raise BadTarget(str(error) if binary is None else f"--binary: {error}") from None
 
 
 def _read_target(path: Path) -> Target:
-    given = msgspec.convert(read_yaml(path), _TargetFile)
-    if unknown := [name for name in given.profiles or () if name not in PROFILES]:
-        raise ValueError(f"unknown profile `{unknown[0]}`; the profiles are {', '.join(PROFILES)}")
+    given = read_record(path, _TargetFile)
+    for position, name in enumerate(given.profiles or ()):
+        if name not in PROFILES:
+            where = locate(path, ("profiles", position))
+            raise ValueError(f"{where}: {unknown('profile', name, PROFILES)}")
+    try:
+        command = _command(given.command, path.parent)
+    except ValueError as error:
+        raise ValueError(f"{locate(path, ('command',))}: {error}") from None
     return Target(
         given.adapter,
-        _command(given.command, path.parent),
+        command,
         path.parent,
         {name: str(value) for name, value in given.variables.items()},
         None if given.profiles is None else tuple(given.profiles),
         given.duckdb_dialect,
         None if given.transports is None else tuple(given.transports),
+        given.attestations,
     )
 
 
