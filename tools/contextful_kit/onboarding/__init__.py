@@ -1,0 +1,1 @@
+"""`contextful-kit init` and `doctor`: from nothing to a driver that works."""
