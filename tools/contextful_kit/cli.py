@@ -14,10 +14,15 @@ INTERRUPTED = 130
 
 # Each module has `configure(parser)`, which adds the verb's flags and sets `run` in the defaults.
 VERBS = {
+    "init": ("onboarding.init", "write a target file and a provisioner to fill in"),
+    "doctor": ("onboarding.doctor", "try each driver step once, and say which is wrong"),
     "run": ("run.command", "judge an implementation, requirement by requirement"),
+    "compare": ("run.compare", "list what broke, what was fixed and what is new in two reports"),
+    "list": ("spec.listing", "list the requirements"),
     "show": ("trace.show", "print one requirement, with its tests and its reference lines"),
     "trace": ("trace.command", "list or check the links between spec, tests and source"),
     "mutants": ("mutants.command", "break the reference to prove that each test can fail"),
+    "spec": ("spec.difference", "compare the spec with another folder of clauses"),
     "lint": ("spec.command", "report every problem in the spec's files"),
 }
 

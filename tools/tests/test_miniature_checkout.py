@@ -195,7 +195,8 @@ def test_check_reports_each_kind_of_broken_link_in_one_run(checkout):
     assert "toy.verb.missed has a test, but no tag" in output
     assert "toy.verb.caught has a test, yet is classed inspection" in output
     assert "toy.verb.yaml:1: 'answers the wrong constant' no longer applies" in output
-    assert output.endswith("\n5 problems\n")
+    assert "toy.verb.hung has no test" in output
+    assert output.endswith("\n6 problems\n")
 
 
 def test_an_implementers_own_tags_are_checked_by_their_digests(checkout):

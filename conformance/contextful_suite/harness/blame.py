@@ -2,6 +2,7 @@
 
 import re
 import traceback
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,13 @@ def _misuses_the_harness(error: BaseException) -> bool:
     if isinstance(error, AttributeError):
         return type(error.obj).__module__.startswith(__package__)
     return isinstance(error, TypeError) and bool(_BAD_CALL.match(str(error)))
+
+
+def last_exchange(transcript: Transcript) -> Evidence:
+    """What a passing check leaves for a reviewer."""
+    last = list(transcript.exchanges)[-1:]
+    shown = partial(transcript.present, limit=600)
+    return Evidence(exchanges=[(shown(each.sent), shown(each.received)) for each in last])
 
 
 def gather_evidence(

@@ -1,11 +1,14 @@
 """Tells a target that cannot be judged from one that merely fails checks."""
 
+import json
 from contextlib import suppress
 
 from contextful_suite.harness.blame import classify, gather_evidence
+from contextful_suite.harness.client import GREETING, Client
 from contextful_suite.harness.errors import Blocked, TargetBroke, WrongAnswer
 from contextful_suite.harness.outcomes import Evidence, Kind, Outcome
 from contextful_suite.harness.stage import Stage
+from contextful_suite.harness.transcript import Transcript
 from contextful_suite.harness.world import Worlds
 
 MOST_BREAKS_IN_A_ROW = 10
@@ -17,13 +20,31 @@ def probe(stage: Stage) -> Evidence | None:
     transcript.exchanges.clear()
     try:
         with suppress(WrongAnswer):
-            reader = Worlds(stage).own("probe").caller("reader")
-            reader.attempt("context.query", sql="SELECT id FROM probe")
+            reader = stage.deployment.admitted_caller() if stage.deployment else _reader(stage)
+            if stage.transport == "http":
+                with suppress(TargetBroke):
+                    reader.request("initialize", GREETING)
+            stage.identity = _identity(transcript)
     except (Blocked, TargetBroke) as error:
         return gather_evidence(error, classify(error, target_was_asked=True), transcript)
     finally:
         stage.end_check()
         transcript.exchanges.clear()
+    return None
+
+
+def _reader(stage: Stage) -> Client:
+    reader = Worlds(stage).own("probe").caller("reader")
+    reader.attempt("context.query", sql="SELECT id FROM probe")
+    return reader
+
+
+def _identity(transcript: Transcript) -> str | None:
+    for exchange in transcript.exchanges:
+        with suppress(LookupError, TypeError, ValueError, RecursionError):
+            body = exchange.received[exchange.received.index("{") :]
+            named = json.loads(body)["result"]["serverInfo"]
+            return transcript.present(f"{named['name']} {named['version']}", 200)
     return None
 
 

@@ -1,14 +1,23 @@
 """Sees each check in and out: whether it runs, and what its ending means."""
 
+import fnmatch
+import hashlib
 from collections.abc import Generator
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import msgspec
 import pytest
 from contextful_kit import spec
 
-from contextful_suite.harness.blame import Comparison, classify, gather_evidence, innermost
+from contextful_suite.harness.blame import (
+    Comparison,
+    classify,
+    gather_evidence,
+    innermost,
+    last_exchange,
+)
 from contextful_suite.harness.driver import TRANSPORTS
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.health import CircuitBreaker, probe
@@ -49,14 +58,17 @@ class Judge:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._target = choose_target(settings.binary, settings.target)
+        self._target = choose_target(settings.binary, settings.target, settings.url)
         self._profiles: list[str] | None = None
         self._diagnosis: Evidence | None = None
         self._comparison: Comparison | None = None
 
     @cached_property
     def stage(self) -> Stage:
-        return Stage(self._target, self.settings.seed, self.settings.patience)
+        stage = Stage(self._target, self.settings.seed, self.settings.patience)
+        if self.settings.reproductions:
+            stage.host.journal.begin(stage.scratch)
+        return stage
 
     @cached_property
     def worlds(self) -> Worlds:
@@ -83,12 +95,10 @@ class Judge:
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
         if only := self.settings.only:
-            chosen = {
-                item: any(
-                    fnmatchcase(name, glob) for name in requirements_of(item) for glob in only
-                )
-                for item in items
-            }
+            names = {name for item in items for name in requirements_of(item)}
+            globs = [each for each in only if each not in self._spec] if len(only) > 1 else only
+            wanted = {*only, *(name for glob in globs for name in fnmatch.filter(names, glob))}
+            chosen = {item: not wanted.isdisjoint(requirements_of(item)) for item in items}
             config.hook.pytest_deselected(items=[item for item in items if not chosen[item]])
             items[:] = [item for item in items if chosen[item]]
 
@@ -100,6 +110,7 @@ class Judge:
         if self._profiles is None and self._diagnosis is None:
             self._meet_target()
         self._comparison = None
+        self.stage.host.journal.begin_check()
         self.stage.host.transcript.exchanges.clear()
         if left_out := self._reason_to_leave_out(item):
             item.stash[_LEFT_OUT], reason = left_out
@@ -129,7 +140,7 @@ class Judge:
         if self._diagnosis:
             stop = format_block("The target cannot be judged.", self._diagnosis.fields())
             item.session.shouldfail = stop
-        bulletin = Bulletin(outcome, self._profiles, self._diagnosis)
+        bulletin = Bulletin(outcome, self._profiles, self._diagnosis, self.stage.identity)
         # As JSON, which is all that pytest-xdist carries back from a worker.
         vars(report)["contextful"] = msgspec.json.encode(bulletin).decode()
         return report
@@ -174,7 +185,7 @@ class Judge:
 
     def _known(self, names: list[str]) -> list[str]:
         # The reference claims everything and is bound by everything, whatever the spec says.
-        if self.settings.binary is None and self.settings.target is None:
+        if self.settings.judges_the_reference:
             return []
         return [name for name in names if name in self._spec]
 
@@ -184,7 +195,7 @@ class Judge:
         error = innermost(call.excinfo.value) if call.excinfo else None
         transcript = self.stage.host.transcript
         if error is None:
-            kind, evidence = Kind.PASSED, Evidence()
+            kind, evidence = Kind.PASSED, last_exchange(transcript)
         elif isinstance(error, pytest.skip.Exception):
             kind = item.stash.get(_LEFT_OUT, Kind.NOT_RUN)
             evidence = Evidence(cause=transcript.present(str(error)))
@@ -193,7 +204,17 @@ class Judge:
             evidence = gather_evidence(error, kind, transcript, item.path, self._comparison)
             if isinstance(error, Blocked) and error.optional:
                 advisory = advisory or OPTIONAL_SET_UP
+            if self.settings.reproductions and kind.is_failure and kind is not Kind.KIT_FAULT:
+                evidence = self._with_reproduction(item, evidence, self.settings.reproductions)
         return Outcome(name_of(item), requirements_of(item), kind, advisory, evidence)
+
+    def _with_reproduction(self, item: pytest.Item, evidence: Evidence, within: str) -> Evidence:
+        host, name = self.stage.host, name_of(item)
+        digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+        folder = Path(within, f"{requirements_of(item)[0]}-{digest}")
+        failure = format_block(name, evidence.fields())
+        host.journal.write_reproduction(folder, failure, host.transcript.redact)
+        return replace(evidence, reproduction=str(folder / "replay.py"))
 
     def _restate(self, report: pytest.TestReport, outcome: Outcome) -> None:
         """Replace pytest's traceback, which shows secrets and the target's text unfiltered."""

@@ -24,7 +24,9 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Evidence:
-    """Why a check did not pass. Every text is already redacted and safe to print."""
+    """Why a check did not pass, or its last exchange if it did.
+
+    Every text is already redacted and safe to print."""
 
     cause: str = ""
     check: str = ""
@@ -33,6 +35,7 @@ class Evidence:
     exchanges: list[tuple[str, str]] = field(default_factory=list)
     process: str = ""
     stderr: str = ""
+    reproduction: str = ""
 
     def fields(self) -> list[tuple[str, str]]:
         """The labelled texts of a failure block."""
@@ -49,6 +52,7 @@ class Evidence:
             ("received", self.received),
             ("process", self.process),
             ("stderr", self.stderr),
+            ("replay", self.reproduction),
         ]
         return [(label, text) for label, text in labelled if text]
 
@@ -72,6 +76,7 @@ class Bulletin:
     """The target's claim, once it is known."""
     diagnosis: Evidence | None = None
     """Set when the target is past judging, and the run stops here."""
+    identity: str | None = None
 
 
 def read_bulletin(report: object) -> Bulletin | None:

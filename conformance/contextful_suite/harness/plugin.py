@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pytest
 
 from contextful_suite.harness.caller import Caller
+from contextful_suite.harness.deployment import Deployment
 from contextful_suite.harness.errors import BadTarget, Blocked
 from contextful_suite.harness.judge import Judge
 from contextful_suite.harness.project import Project
@@ -30,12 +31,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("contextful", "Contextful conformance").addoption
     add("--binary", metavar="CMD", help="judge a command that takes upstream's verbs")
     add("--target", metavar="FILE", help="judge the target that a YAML file describes")
+    add("--url", help="judge a running deployment; only the checks in `attached` can")
     add("--only", metavar="GLOB", action="append", default=[], help="choose by requirement ID")
     add("--quick", action="store_true", help="leave out the slow checks")
     add("--strict-advisory", action="store_true", help="let advisory checks fail the run")
     add("--seed", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
     add("--patience", type=patience, default=1, help="multiplies every deadline")
     add("--transport", choices=TRANSPORT_CHOICES, help=TRANSPORT_HELP)
+    add("--reproductions", metavar="DIR", help="where each failure leaves a script that replays it")
     add("--no-preflight", action="store_true", help="go on even if the target cannot serve")
 
 
@@ -46,6 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
     settings = Settings(
         binary=option.binary,
         target=option.target,
+        url=option.url,
         only=tuple(option.only),
         quick=option.quick,
         strict=option.strict_advisory,
@@ -53,6 +57,7 @@ def pytest_configure(config: pytest.Config) -> None:
         patience=option.patience,
         preflight=not option.no_preflight,
         transport=option.transport,
+        reproductions=option.reproductions,
     )
     try:
         config.stash[_JUDGE] = Judge(settings)
@@ -75,6 +80,13 @@ def seed(pytestconfig: pytest.Config) -> int:
 def deadline_seconds(pytestconfig: pytest.Config) -> float:
     """The deadline of one exchange, for a check that waits by other means than the client."""
     return pytestconfig.stash[_JUDGE].stage.host.seconds
+
+
+@pytest.fixture
+def deployment(pytestconfig: pytest.Config) -> Deployment:
+    if (attached := pytestconfig.stash[_JUDGE].stage.deployment) is None:
+        pytest.skip("needs --url")
+    return attached
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Child processes that can neither stall the run, nor fill its memory, nor outlive it."""
 
+import itertools
 import os
 import queue
 import re
@@ -13,10 +14,12 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from contextful_suite.harness.errors import TargetBroke
+from contextful_suite.harness.journal import Journal
 from contextful_suite.harness.transcript import Transcript
 
 DEADLINE_SECONDS = 10.0
@@ -52,8 +55,9 @@ class Launch:
 class Child:
     """A running process. Threads serve its pipes, so that every wait here has a deadline."""
 
-    def __init__(self, launch: Launch, seconds: float) -> None:
+    def __init__(self, launch: Launch, seconds: float, note: Callable[..., None]) -> None:
         self.launch = launch
+        self._note = note
         self.seconds = seconds
         self.status: int | None = None
         self._stdout = bytearray()
@@ -82,6 +86,7 @@ class Child:
             threading.Thread(target=work, args=arguments, daemon=True).start()
 
     def write(self, data: bytes) -> None:
+        self._note("write", data)
         self._input.put(data)
 
     def close_input(self) -> None:
@@ -100,6 +105,7 @@ class Child:
                 raise TargetBroke(f"the target {describe_exit(self.status)} before answering")
             line = bytes(self._stdout[:length])
             del self._stdout[:length]
+            self._note("read", line)
             return line
 
     def await_output(self, pattern: re.Pattern[bytes], event: str) -> bytes:
@@ -118,6 +124,7 @@ class Child:
         """Wait for the exit, and return the stdout that has not been read."""
         with self._changed:
             self._await(self._ended, self.deadline(), "exit")
+            self._note("wait", bytes(self._stdout), status=self.status)
             return bytes(self._stdout)
 
     def stderr(self) -> str:
@@ -203,6 +210,8 @@ class Host:
     def __init__(self, patience: float = 1, variables: Mapping[str, str] | None = None) -> None:
         self.seconds = DEADLINE_SECONDS * patience
         self.transcript = Transcript()
+        self.journal = Journal()
+        self._numbers = itertools.count(1)
         self._variables = variables or {}
         self._children: list[Child] = []
         # Ctrl-C interrupts the main thread only. There, it could fall between a child's start
@@ -217,7 +226,10 @@ class Host:
         return self._starter.submit(self._start, launch).result()
 
     def _start(self, launch: Launch) -> Child:
-        child = Child(self.complete(launch), self.seconds)
+        launch, note = self.complete(launch), partial(self.journal.note, next(self._numbers))
+        variables = dict(launch.variables)
+        note("start", path=str(launch.directory), command=launch.command, variables=variables)
+        child = Child(launch, self.seconds, note)
         self._children = [other for other in self._children if other.status is None] + [child]
         return child
 

@@ -20,6 +20,7 @@ def patience(text: str) -> float:
 class Settings:
     binary: str | None = None
     target: str | None = None
+    url: str | None = None
     only: tuple[str, ...] = ()
     quick: bool = False
     strict: bool = False
@@ -27,8 +28,14 @@ class Settings:
     patience: float = 1
     preflight: bool = True
     transport: str | None = None
+    reproductions: str | None = None
+    """The folder in which each failure leaves what replays it."""
+
+    @property
+    def judges_the_reference(self) -> bool:
+        return self.binary is None and self.target is None and self.url is None
 
     @property
     def advisory_binds(self) -> bool:
         """The reference is held to advisory checks in every run."""
-        return self.strict or (self.binary is None and self.target is None)
+        return self.strict or self.judges_the_reference

@@ -11,6 +11,7 @@ from typing import Protocol, TypeVar, cast
 
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.binary import BinaryDriver
+from contextful_suite.harness.deployment import Deployment
 from contextful_suite.harness.driver import OPTIONAL_STEPS, TRANSPORTS, Abilities, Driver
 from contextful_suite.harness.errors import Blocked, KitFault, LeftOut, TargetBroke
 from contextful_suite.harness.process import Host, Launch
@@ -40,11 +41,14 @@ class Stage:
         self.chosen_transport: str | None = None
         self.check_left_its_transport = False
         self.until_check_ends = ExitStack()
-        self._scratch = Path(tempfile.mkdtemp(prefix="contextful-")).resolve()
+        self.identity: str | None = None
+        """How the target names itself in a handshake."""
+        self.scratch = Path(tempfile.mkdtemp(prefix="contextful-")).resolve()
         self._folders = itertools.count(1)
         self._servers: dict[object, Server] = {}
         self._failures: dict[object, tuple[Blocked, list[Exchange]]] = {}
-        self._driver: Driver = (
+        self.deployment = Deployment(self.host, target.url) if target.url else None
+        self._driver: Driver = self.deployment or (
             BinaryDriver(self.host, target.command)
             if target.adapter == "binary"
             else ProvisionerDriver(self.host, Launch(target.command, target.directory))
@@ -93,7 +97,7 @@ class Stage:
                 self.host.transcript.conceal(str(value))
 
     def new_folder(self, name: str) -> Path:
-        folder = self._scratch / f"{next(self._folders)}-{name}"
+        folder = self.scratch / f"{next(self._folders)}-{name}"
         folder.mkdir()
         return folder
 
@@ -160,4 +164,4 @@ class Stage:
             self._driver.close()
         finally:
             self.host.close()
-            shutil.rmtree(self._scratch, ignore_errors=True)
+            shutil.rmtree(self.scratch, ignore_errors=True)

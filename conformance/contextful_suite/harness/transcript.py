@@ -36,6 +36,12 @@ class Transcript:
         if len(secret) >= SHORTEST_SECRET:
             self._secrets.add(secret)
 
+    def redact(self, text: str) -> str:
+        """Put a number in each secret's place, so that a replay can tell them apart."""
+        for number, secret in enumerate(sorted(self._secrets, key=len, reverse=True)):
+            text = text.replace(secret, f"[secret-{number}]")
+        return text
+
     def present(self, text: str, limit: int = SHOWN_CHARACTERS) -> str:
         """Make text fit for a terminal or a report: no secret, no control character, not long."""
         for secret in sorted(self._secrets, key=len, reverse=True):

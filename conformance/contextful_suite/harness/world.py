@@ -317,6 +317,7 @@ class Worlds:
                 world.build()
             world.read_only = True
             self._shared[name] = world
+        self._stage.host.journal.touch(self._shared[name].directory)
         return self._shared[name]
 
     def own(self, name: str | None = None, /, **keys: Any) -> World:

@@ -19,7 +19,7 @@ _TEXTS_AT_A_TIME = 8
 
 class LocalModel:
     def __init__(self, folder: Path) -> None:
-        from onnxruntime import InferenceSession
+        from onnxruntime import InferenceSession, SessionOptions
         from tokenizers import Tokenizer, Truncation
 
         graph = next((folder / each for each in _GRAPHS if (folder / each).is_file()), None)
@@ -28,7 +28,10 @@ class LocalModel:
         self._settings: dict[str, Any] = {}
         for path in filter(Path.is_file, (folder / name for name in _SETTINGS)):
             self._settings |= json.loads(path.read_text(encoding="utf-8-sig"))
-        self._session = InferenceSession(graph, providers=["CPUExecutionProvider"])
+        options = SessionOptions()
+        # Threads that spin between calls would take the cores from the SQL engine.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
         tokenizer.padding = None
         tokenizer.truncation = Truncation(self._settings.get("max_seq_length", _MAX_TOKENS))

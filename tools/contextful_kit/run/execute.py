@@ -3,6 +3,7 @@
 import io
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
@@ -15,6 +16,9 @@ from contextful_suite.harness.settings import Settings
 
 from contextful_kit.trace import markers
 
+ATTACHED_CHECKS = markers.CHECKS.with_name("attached")
+_FILES_WORTH_A_WORKER = 3
+
 Progress = Callable[[Outcome, int, int], None]
 """Told of each outcome, the number of checks done, and their total."""
 
@@ -24,6 +28,10 @@ class Results:
     outcomes: list[Outcome] = field(default_factory=list)
     tested: set[str] = field(default_factory=set)
     """Every requirement that has a check, chosen or not."""
+    written: set[tuple[str, str]] = field(default_factory=set)
+    """Each requirement with each of its checks, as `file::function`."""
+    attestations: dict[str, str] = field(default_factory=dict)
+    identity: str | None = None
     profiles: list[str] | None = None
     diagnosis: Evidence | None = None
     faults: list[str] = field(default_factory=list)
@@ -40,9 +48,12 @@ def pytest_arguments(settings: Settings, checks: Path = markers.CHECKS) -> list[
     values = {
         "--binary": settings.binary,
         "--target": settings.target,
+        "--url": settings.url,
         "--seed": settings.seed,
         "--patience": settings.patience,
         "--transport": settings.transport,
+        # Nothing was set up on a deployment, so a failure's exchange is all there is to replay.
+        "--reproductions": None if settings.url else settings.reproductions,
         "--rootdir": checks,
         "--confcutdir": checks,
         "--config-file": os.devnull,
@@ -63,10 +74,16 @@ def run_checks(
     stop_at_first_failure: bool = False,
     progress: Progress | None = None,
     checks: Path = markers.CHECKS,
+    jobs: int = 1,
 ) -> Results:
     """Run the checks of these requirements, importing only the files that hold one."""
     found, problems = markers.scan(checks)
     results = Results(tested={marker.requirement for marker in found})
+    results.written = _claims(found)
+    if settings.url:
+        # The suite's own checks stay in `tested`, so that their requirements are `not-run`.
+        found, problems = markers.scan(checks := ATTACHED_CHECKS)
+        results.written |= _claims(found)
     wanted = set(requirement_ids)
     files = {marker.file for marker in found if marker.requirement in wanted}
     # The scan cannot say what a file with a problem holds, so pytest has to look.
@@ -74,14 +91,24 @@ def run_checks(
     if not files:
         return results
     collector = _Collector(results, wanted, stop_at_first_failure, progress)
+    plugins: list[object] = [collector]
     arguments = [*pytest_arguments(settings, checks), *map(str, sorted(files))]
+    # A file's checks share worlds, so they stay together. A worker takes a second to start.
+    if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:
+        arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=loadfile"]
+        arguments += [f"--only={name}" for name in sorted(wanted)]
+        plugins.append(_Workers(collector))
     with _own_environment(), redirect_stdout(io.StringIO()) as printed:
-        status = pytest.main(arguments, plugins=[collector])
+        status = pytest.main(arguments, plugins=plugins)
     if collector.interrupted:
         raise KeyboardInterrupt
     if status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
         results.faults.append(f"pytest could not run the checks:\n{printed.getvalue()}")
     return results
+
+
+def _claims(found: list[markers.Marker]) -> set[tuple[str, str]]:
+    return {(each.requirement, f"{each.file.name}::{each.test}") for each in found}
 
 
 @contextmanager
@@ -105,7 +132,7 @@ class _Collector:
         self, results: Results, wanted: set[str], stop_early: bool, progress: Progress | None
     ) -> None:
         self.interrupted = False
-        self._results = results
+        self.results = results
         self._wanted = wanted
         self._stop_early = stop_early
         self._progress = progress
@@ -114,33 +141,55 @@ class _Collector:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._results.faults.append(report.longreprtext)
+            self.results.faults.append(report.longreprtext)
 
     def pytest_collection_modifyitems(
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> None:
         items[:] = [item for item in items if self._wanted.intersection(requirements_of(item))]
         self._session = session
-        self._total = len(items)
-        self._waiting = {
-            item.nodeid: Outcome(name_of(item), requirements_of(item), Kind.NOT_RUN)
-            for item in items
-        }
+        self.expect({item.nodeid: (name_of(item), requirements_of(item)) for item in items})
+
+    def expect(self, checks: dict[str, tuple[str, list[str]]]) -> None:
+        self._total = len(checks)
+        self._waiting = {node: Outcome(*check, Kind.NOT_RUN) for node, check in checks.items()}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if (bulletin := read_bulletin(report)) is None:
             return
         self._waiting.pop(report.nodeid, None)
-        self._results.outcomes.append(bulletin.outcome)
-        self._results.profiles = bulletin.profiles
-        self._results.diagnosis = bulletin.diagnosis
+        self.results.outcomes.append(bulletin.outcome)
+        self.results.profiles = bulletin.profiles
+        self.results.diagnosis = self.results.diagnosis or bulletin.diagnosis
+        self.results.identity = bulletin.identity
         if self._progress:
             self._progress(bulletin.outcome, self._total - len(self._waiting), self._total)
         if self._stop_early and bulletin.outcome.kind.is_failure:
             self._session.shouldfail = "stopping at the first failure"
 
-    def pytest_keyboard_interrupt(self) -> None:
-        self.interrupted = True
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest-xdist ends a diagnosed run with a subclass.
+        self.interrupted = excinfo.type is KeyboardInterrupt
 
     def pytest_sessionfinish(self) -> None:
-        self._results.outcomes += self._waiting.values()
+        self.results.outcomes += self._waiting.values()
+
+
+class _Workers:
+    """Under pytest-xdist, the workers collect the checks, and this process learns only names."""
+
+    def __init__(self, collector: _Collector) -> None:
+        self._collector = collector
+        self._has_collected = False
+
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        if self._has_collected:
+            return
+        self._has_collected = True
+        claims = defaultdict(list)
+        for requirement, test in sorted(self._collector.results.written):
+            claims[test].append(requirement)
+        self._collector.expect({node: (node, claims[node.partition("[")[0]]) for node in ids})
+
+    def pytest_handlecrashitem(self, crashitem: str) -> None:
+        self._collector.results.faults.append(f"a worker of the kit's died in {crashitem}")

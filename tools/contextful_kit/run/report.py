@@ -1,52 +1,58 @@
 """A run as programs read it: `report.json`."""
 
 import dataclasses
-import json
-from pathlib import Path
 from typing import Any
 
+import msgspec
 from contextful_suite.harness.outcomes import Evidence, Outcome
 from contextful_suite.harness.settings import Settings
 
-from contextful_kit import __version__
+from contextful_kit import __version__, paths
+from contextful_kit.problems import read_text
+from contextful_kit.run.gate import Gate
 from contextful_kit.run.terminal import rerun_command
 from contextful_kit.run.verdicts import Judgement, Ruling
+from contextful_kit.spec import Spec
 
 FORMAT_VERSION = 1
 
 
-def write_report(file: Path, ruling: Ruling, settings: Settings) -> None:
+def build_report(gate: Gate, settings: Settings, clauses: Spec) -> dict[str, Any]:
+    ruling = gate.ruling
     diagnosis = ruling.results.diagnosis
-    report = {
+    return {
         "format_version": FORMAT_VERSION,
         "kit_version": __version__,
-        "target": settings.binary or settings.target or "reference",
+        "target": settings.binary or settings.target or settings.url or "reference",
+        "target_identity": ruling.results.identity,
+        "spec": {"version": read_text(paths.SPEC / "VERSION").strip(), "digest": clauses.digest},
         "seed": settings.seed,
         "only": settings.only,
         "quick": settings.quick,
         "transport": settings.transport,
         "strict": ruling.strict,
-        "exit_code": ruling.exit_code,
+        "exit_code": gate.exit_code,
+        "expected_failures": msgspec.to_builtins(gate.expected),
+        "objections": gate.objections,
         "diagnosis": diagnosis and _evidence(diagnosis),
         "kit_faults": ruling.kit_faults,
         "profiles": {
             profile: {"standing": standing, "verdicts": counts}
             for profile, (standing, counts) in ruling.profiles().items()
         },
-        "requirements": [_requirement(judgement, settings) for judgement in ruling.judgements],
+        "requirements": [_requirement(each, ruling, settings) for each in ruling.judgements],
     }
-    # A reader never finds half a report.
-    draft = file.with_suffix(".partial")
-    draft.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
-    draft.replace(file)
 
 
-def _requirement(judgement: Judgement, settings: Settings) -> dict[str, Any]:
+def _requirement(judgement: Judgement, ruling: Ruling, settings: Settings) -> dict[str, Any]:
     requirement = judgement.requirement
+    attestation = ruling.results.attestations.get(requirement.id)
     return {
         "id": requirement.id,
         "verdict": judgement.verdict,
         "statement": requirement.statement,
+        "digest": requirement.digest,
+        **({"attestation": attestation} if attestation else {}),
         "profile": requirement.profile,
         "source": requirement.source,
         "binding": requirement.binding,

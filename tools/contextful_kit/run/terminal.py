@@ -9,6 +9,7 @@ from contextful_suite.harness.outcomes import Kind, Outcome, format_block
 from contextful_suite.harness.settings import Settings
 
 from contextful_kit.problems import counted, printable
+from contextful_kit.run.gate import Gate
 from contextful_kit.run.verdicts import CONFORMS, FAILS, Judgement, Ruling, Verdict
 
 MOST_BLOCKS = 12
@@ -39,18 +40,19 @@ class ProgressDisplay:
 def rerun_command(settings: Settings, requirement_id: str) -> str:
     usual = Settings()
     words = ["contextful-kit", "run"]
-    for option in ("binary", "target", "seed", "patience", "transport"):
+    for option in ("binary", "target", "url", "seed", "patience", "transport"):
         if (value := getattr(settings, option)) != getattr(usual, option):
             words += [f"--{option}", str(value)]
     return shlex.join([*words, *["--strict"] * settings.strict, "--only", requirement_id])
 
 
-def render(ruling: Ruling, settings: Settings) -> str:
-    return printable("\n\n".join(_paragraphs(ruling, settings)))
+def render(gate: Gate, settings: Settings) -> str:
+    return printable("\n".join(["\n\n".join(_paragraphs(gate, settings)), *gate.remarks()]))
 
 
-def _paragraphs(ruling: Ruling, settings: Settings) -> Iterator[str]:
-    yield from _failures(ruling, settings)
+def _paragraphs(gate: Gate, settings: Settings) -> Iterator[str]:
+    ruling = gate.ruling
+    yield from _failures(gate, settings)
     advisory = [each for each in ruling.judgements if each.verdict is Verdict.ADVISORY]
     if advisory and not ruling.strict:
         yield f"Advisory, and explained by --strict: {_names(advisory)}"
@@ -61,16 +63,16 @@ def _paragraphs(ruling: Ruling, settings: Settings) -> Iterator[str]:
         yield format_block(title, ruling.results.diagnosis.fields())
     if any(each.verdict is Verdict.PASS or each.failures for each in ruling.judgements):
         yield "\n".join(
-            f"{profile:<10} {standing:<17} {_tally(counts)}"
+            f"{profile:<10} {standing:<17} {tally(counts)}"
             for profile, (standing, counts) in ruling.profiles().items()
         )
-    yield _conclusion(ruling)
+    yield conclusion(ruling)
 
 
-def _failures(ruling: Ruling, settings: Settings) -> Iterator[str]:
+def _failures(gate: Gate, settings: Settings) -> Iterator[str]:
     # One failed set-up, or one check with several requirements, is told once.
     groups: dict[str, list[Judgement]] = defaultdict(list)
-    for judgement in filter(ruling.fails, ruling.judgements):
+    for judgement in filter(gate.unexpected, gate.ruling.judgements):
         first = judgement.failures[0]
         groups[first.evidence.cause if first.kind is Kind.BLOCKED else first.test].append(judgement)
     ordered = list(groups.values())
@@ -103,11 +105,11 @@ def _names(judgements: list[Judgement]) -> str:
     return f"{names} and {left_out} more" if left_out > 0 else names
 
 
-def _tally(counts: Counter[Verdict]) -> str:
+def tally(counts: Counter[Verdict]) -> str:
     return ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
 
 
-def _conclusion(ruling: Ruling) -> str:
+def conclusion(ruling: Ruling) -> str:
     if ruling.exit_code == FAILS:
         failing = counted(sum(map(ruling.fails, ruling.judgements)), "requirement")
         return f"Does not conform: {failing} failed or blocked."

@@ -23,6 +23,7 @@ class Verdict(StrEnum):
     UNTESTED = "untested"
     NOT_CLAIMED = "not-claimed"
     INSPECTION = "inspection"
+    ATTESTED = "attested"
     NOT_APPLICABLE = "not-applicable"
 
 
@@ -38,6 +39,10 @@ class Judgement:
         failed = [outcome for outcome in self.outcomes if outcome.kind in _TARGET_FAILURES]
         return sorted(failed, key=lambda each: (bool(each.advisory), each.kind is Kind.BLOCKED))
 
+    def has_run(self, test: str) -> bool:
+        ran = (Kind.PASSED, *_TARGET_FAILURES)
+        return any(each.test == test and each.kind in ran for each in self.outcomes)
+
     @property
     def leaves_a_gap(self) -> bool:
         """Whether something that this run could have judged went unjudged."""
@@ -47,6 +52,8 @@ class Judgement:
 
 
 def _verdict(requirement: Requirement, outcomes: list[Outcome], results: Results) -> Verdict:
+    if requirement.id in results.attestations:
+        return Verdict.ATTESTED
     if not requirement.observable:
         return Verdict(requirement.observed)
     if results.profiles is not None and requirement.profile not in results.profiles:
@@ -99,6 +106,11 @@ class Ruling:
         return judgement.verdict in (Verdict.FAIL, Verdict.BLOCKED) or (
             self.strict and judgement.verdict is Verdict.ADVISORY
         )
+
+    def counted_failures(self, judgement: Judgement) -> list[Outcome]:
+        """The failed checks that fail the run."""
+        failures = judgement.failures if self.fails(judgement) else []
+        return [each for each in failures if self.strict or not each.advisory]
 
     @property
     def kit_faults(self) -> list[str]:

@@ -120,8 +120,18 @@ class Spec:
     def __getitem__(self, identifier: str) -> Requirement:
         return self.requirements[identifier]
 
-    def select(self, globs: Sequence[str] | None) -> list[Requirement]:
+    @property
+    def digest(self) -> str:
+        """Changes with any clause's statement, or with whom it binds."""
+        facts = [(r.id, r.statement, r.profile, r.source, r.observed) for r in self]
+        return hashlib.sha256(repr(sorted(facts)).encode()).hexdigest()[:16]
+
+    def select(
+        self, globs: Sequence[str] | None, profiles: Sequence[str] = ()
+    ) -> list[Requirement]:
         """Return what any glob matches, or everything. A glob that matches nothing is an error."""
+        if profiles:
+            return [each for each in self.select(globs) if each.profile in profiles]
         if not globs:
             return list(self)
         chosen: set[str] = set()

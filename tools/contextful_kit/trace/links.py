@@ -59,7 +59,9 @@ def broken_claims(spec: Spec, links: Links) -> Iterator[Problem]:
 
 
 def gaps(requirement: Requirement, links: Links) -> Iterator[Problem]:
-    """Yield what a tested requirement lacks."""
+    """Yield what a requirement lacks."""
+    if requirement.observable and not links.tests[requirement.id]:
+        yield Problem(requirement.file, requirement.line, f"{requirement.id} has no test")
     for marker in links.tests[requirement.id][:1]:
         if not requirement.observable:
             message = f"{requirement.id} has a test, yet is classed {requirement.observed}"

@@ -1,0 +1,56 @@
+"""A baseline: the failures that a project expects, each with its reason."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import yaml
+from contextful_suite.harness.yaml_files import read_record
+
+from contextful_kit.problems import KitError
+from contextful_kit.run.verdicts import Ruling
+
+
+class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    requirement: str
+    test: str
+    reason: Annotated[str, msgspec.Meta(pattern=r"\S")]
+
+
+class Baseline(msgspec.Struct, forbid_unknown_fields=True):
+    format_version: Literal[1] = 1
+    expected_failures: list[Entry] = []
+    known_requirements: list[str] | None = None
+    """Those of the kit that wrote the file, so that a later kit can tell which are new."""
+
+
+def read_baseline(file: Path) -> Baseline:
+    try:
+        return read_record(file, Baseline)
+    except ValueError as error:
+        raise KitError(str(error)) from None
+
+
+def write_baseline(file: Path, ruling: Ruling, earlier: Baseline) -> None:
+    """Reasons that people wrote stay, as do the entries of checks that this run left out."""
+    reasons = {(each.requirement, each.test): each.reason for each in earlier.expected_failures}
+    known = {each.requirement.id: each for each in ruling.judgements}
+    entries = [
+        each
+        for each in earlier.expected_failures
+        if each.requirement in known and not known[each.requirement].has_run(each.test)
+    ]
+    for name, judgement in known.items():
+        for outcome in ruling.counted_failures(judgement):
+            evidence = outcome.evidence
+            seen = evidence.cause or f"expected {evidence.expected}, received {evidence.received}"
+            reason = reasons.get((name, outcome.test), " ".join(seen.split())[:200])
+            entries.append(Entry(name, outcome.test, reason))
+    entries.sort(key=lambda each: (each.requirement, each.test))
+    text = yaml.safe_dump(msgspec.to_builtins(Baseline(1, entries, list(known))), sort_keys=False)
+    draft = file.with_name(file.name + ".partial")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(file)
+    except OSError as error:
+        raise KitError(f"cannot write {file}: {error.strerror}") from None
