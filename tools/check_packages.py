@@ -45,6 +45,13 @@ def judge(kit: Path, folder: Path) -> None:
     expect(verdicts[REQUIREMENT] == "pass", f"{REQUIREMENT} is {verdicts[REQUIREMENT]}")
     shown = run(folder, kit, "show", REQUIREMENT)
     expect("site-packages" in shown, f"the kit read a spec other than its own:\n{shown}")
+    for name in ("report.html", "junit.xml", "summary.md", "badge.svg"):
+        expect((folder / "out" / name).is_file(), f"the run left no {name}")
+    expect(REQUIREMENT in run(folder, kit, "list", "--profile", "sql"), "`list` lacks it")
+    run(folder, kit, "compare", "out", "out")
+    run(folder, kit, "report", "out/report.json", "--csv", "matrix.csv")
+    run(folder, kit, "init")
+    expect((folder / "provisioner.py").is_file(), "`init` wrote no provisioner")
 
 
 def run(folder: Path, *command: str | Path) -> str:
