@@ -208,16 +208,16 @@ class Arm:
             content = joined.sidecar.content
             if isinstance(content, FullText) and self._question.tokens:
                 yield self._probe_text(joined, content, size)
-                unfolded = self._unfolded()
-                matched = np.count_nonzero(evidence.lexical(unfolded)[0], axis=1)
-                yield unfolded[matched > 0][best(matched[matched > 0], size)]
+                if len(unfolded := self._unfolded()):
+                    matched = np.count_nonzero(evidence.lexical(unfolded)[0], axis=1)
+                    yield unfolded[matched > 0][best(matched[matched > 0], size)]
             if vector is None or len(vector) != content.index.dim:
                 continue
             if isinstance(content, VectorIndex):
                 yield self._probe_vectors(joined, content, vector, size)
-                unfolded = self._unfolded()
-                cosines = evidence.cosines(unfolded)
-                yield unfolded[cosines > 0][best(cosines[cosines > 0], size)]
+                if len(unfolded := self._unfolded()):
+                    cosines = evidence.cosines(unfolded)
+                    yield unfolded[cosines > 0][best(cosines[cosines > 0], size)]
 
     def _unfolded(self) -> Positions:
         files = self.relation.stored.files

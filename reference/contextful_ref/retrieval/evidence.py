@@ -36,8 +36,8 @@ class Evidence:
             return frequencies, length
         copies, copied = self._text_copies(places)
         for postings, entry_of in copies:
-            sequence, lengths = postings.terms_of(entry_of[places[copied]])
-            frequencies[copied] += self._count(sequence, lengths)
+            counts, lengths = postings.counts(self._forms, entry_of[places[copied]])
+            frequencies[copied] += counts @ self._token_of
             length[copied] += lengths
         if not copied.all():
             documents = self._survey.documents(places[~copied], self._scan)

@@ -20,7 +20,7 @@ def query_vectors(
     numbers = arguments.get("query_embedding")
     if numbers is None:
         return _embedded(session, arguments["query"], arms, report)
-    if not all(type(each) in (int, float) and abs(each) < 1e308 for each in numbers):
+    if not set(map(type, numbers)) <= {int, float} or max(map(abs, numbers), default=0) >= 1e308:
         raise InvalidArguments("`query_embedding` must be a list of numbers")
     for arm in arms if "query_embedding_model" in arguments else ():
         arm.check_model(arguments["query_embedding_model"])

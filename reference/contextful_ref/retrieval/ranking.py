@@ -1,7 +1,7 @@
 """The order of candidates: timeframe first, then cosine and BM25, blended by reciprocal rank."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -44,13 +44,13 @@ class Candidates:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.arm)
 
     def take(self, chosen: Marks | Positions) -> Self:
-        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
+        return type(self)(*(array[chosen] for array in vars(self).values()))
 
     @property
     def tokens_matched(self) -> Positions:

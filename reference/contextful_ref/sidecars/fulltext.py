@@ -57,7 +57,18 @@ class FullText:
     def __len__(self) -> int:
         return len(self._lengths)
 
-    def terms_of(self, entries: Positions) -> tuple[Terms, Positions]:
+    def counts(self, wanted: Terms, entries: Positions) -> tuple[NDArray[Any], NDArray[Any]]:
+        """How often each entry holds each term, and how many terms it has in all."""
+        counts, sought = np.zeros((len(entries), len(wanted))), entries.astype(np.uint32)
+        for number, term in enumerate(wanted):
+            holders, frequencies = self._list(term, len(self))
+            if len(holders):
+                places = holders.searchsorted(sought)
+                held = holders.take(places, mode="clip") == sought
+                counts[:, number] = frequencies.take(places, mode="clip") * held
+        return counts, self._lengths[entries]
+
+    def _terms_of(self, entries: Positions) -> tuple[Terms, Positions]:
         """The entries' terms, one entry after another, and how many each has."""
         starts, ends = self._offsets[entries], self._offsets[entries + 1]
         spans = [self._sequence[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
@@ -94,17 +105,17 @@ class FullText:
         return merged, totals[merged]
 
     def _list(self, term: np.uint64, known: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        place = int(np.searchsorted(self._vocabulary, term))
+        place = int(self._vocabulary.searchsorted(term))
         start = end = 0
         if place < len(self._vocabulary) and self._vocabulary[place] == term:
             start, end = self._starts[place : place + 2].tolist()
         # spec: read.horizon.statistics-timeline
-        end = start + int(np.searchsorted(self._postings[start:end], np.uint32(known)))
+        end = start + int(self._postings[start:end].searchsorted(np.uint32(known)))
         return self._postings[start:end], self._frequencies[start:end]
 
     def _phrase(self, pieces: Terms, known: int) -> tuple[NDArray[Any], NDArray[Any]]:
         entries = min((self._list(piece, known)[0] for piece in pieces), key=len).astype(np.int64)
-        sequence, lengths = self.terms_of(entries)
+        sequence, lengths = self._terms_of(entries)
         owners = np.repeat(np.arange(len(entries)), lengths)
         found = np.flatnonzero(sequence[: max(0, len(sequence) - len(pieces) + 1)] == pieces[0])
         for step, piece in enumerate(pieces[1:], 1):

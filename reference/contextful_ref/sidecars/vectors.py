@@ -22,7 +22,8 @@ _SEARCH_BREADTH = 96
 _THREADED_FROM = 20_000
 # A walk that admits every node costs about as much as this many exact distances.
 _WALK_COST = 1000
-_ROWS_AT_A_TIME = 65_536
+# Few enough that a part stays in the processor's cache between its copy and its product.
+_ROWS_AT_A_TIME = 256
 
 
 def build(folder: Path, index: Index, count: int, batches: Iterable[Vectors]) -> None:
@@ -66,8 +67,9 @@ class VectorIndex:
         return len(self._matrix)
 
     def cosines(self, entries: Positions, query: Vectors) -> Vectors:
-        parts = np.split(entries, range(_ROWS_AT_A_TIME, len(entries), _ROWS_AT_A_TIME))
-        return np.concatenate([self._matrix[part] @ query for part in parts])
+        starts = range(0, max(1, len(entries)), _ROWS_AT_A_TIME)
+        parts = (self._matrix.take(entries[at : at + _ROWS_AT_A_TIME], axis=0) for at in starts)
+        return np.concatenate([part @ query for part in parts])
 
     def nearest(self, query: Vectors, size: int) -> Positions:
         found = self._walk(query, min(size, len(self)), None)
