@@ -18,6 +18,7 @@ VERBS = {
     "doctor": ("onboarding.doctor", "try each driver step once, and say which is wrong"),
     "run": ("run.command", "judge an implementation, requirement by requirement"),
     "compare": ("run.compare", "list what broke, what was fixed and what is new in two reports"),
+    "report": ("review.command", "write reports, or the spec alone, as an HTML page or as CSV"),
     "list": ("spec.listing", "list the requirements"),
     "show": ("trace.show", "print one requirement, with its tests and its reference lines"),
     "trace": ("trace.command", "list or check the links between spec, tests and source"),

@@ -61,6 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     from contextful_suite.harness.errors import BadTarget
     from contextful_suite.harness.target import choose_target
 
+    from contextful_kit.review.page import write_page
     from contextful_kit.run import outputs
     from contextful_kit.run.baseline import Baseline, read_baseline, write_baseline
     from contextful_kit.run.execute import run_checks
@@ -109,6 +110,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         report = build_report(gate, settings, requirements)
         outputs.write(arguments.out, gate, report)
+        write_page([report], arguments.out / "report.html")
     finally:
         print(render(gate, settings))
     print(printable(f"Report: {arguments.out / outputs.REPORT}"))

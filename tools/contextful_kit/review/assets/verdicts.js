@@ -1,0 +1,77 @@
+// How verdicts look. Colour never stands alone: each has a sign and its name.
+
+// From the most to the least in need of attention: [tone, sign, meaning].
+const VERDICTS = new Map([
+  ["fail", ["bad", "✕", "a binding check failed"]],
+  ["blocked", ["bad", "⊘", "a set-up step failed or is missing"]],
+  ["advisory", ["warning", "!", "only an advisory check failed"]],
+  ["reworded", ["warning", "≠", "the run judged another wording of the clause"]],
+  ["pass", ["good", "✓", "every binding check passed"]],
+  ["tested", ["vouched", "●", "the suite has a check for it"]],
+  ["attested", ["vouched", "✎", "the implementer vouches for it; no check ran"]],
+  ["untested", ["open", "○", "the suite has no check for it"]],
+  ["not-run", ["open", "○", "left out of the run"]],
+  ["absent", ["open", "○", "not in the spec that the run used"]],
+  ["inspection", ["aside", "◇", "only the source can show it"]],
+  ["not-claimed", ["aside", "–", "outside the profiles that the target claims"]],
+  ["not-applicable", ["aside", "–", "outside the kit's scope"]],
+]);
+// The outcomes of single cases and the standings of profiles borrow the look of a verdict.
+const ALIKE = new Map([
+  ["passed", "pass"], ["conforms", "pass"],
+  ["wrong-answer", "fail"], ["target-broke", "fail"], ["does not conform", "fail"],
+  ["kit-fault", "advisory"], ["partial", "advisory"],
+  ["not claimed", "not-claimed"],
+]);
+
+const lookOf = (name) => VERDICTS.get(ALIKE.get(name) ?? name) ?? ["open", "○"];
+const toneOf = (name) => lookOf(name)[0];
+const byUrgency = (one, other) => [...VERDICTS.keys()].indexOf(one) - [...VERDICTS.keys()].indexOf(other);
+const runLetter = (position) => columns.length > 1 && element("b.letter", {}, String.fromCharCode(65 + position));
+
+function badge(name, prefix) {
+  const [tone, sign] = lookOf(name);
+  const attributes = { "data-tone": tone, title: VERDICTS.get(name)?.[2] };
+  return element("span.badge", attributes, prefix, element("span", { "aria-hidden": "true" }, sign), name);
+}
+
+const badges = (clause) => element("span.badges", {}, marksOf(clause).map((name, position) => badge(name, runLetter(position))));
+
+/** [verdict, count] pairs, most urgent first. */
+function tally(group, marking) {
+  const counts = [...index(group, (clause) => [marking.of(clause)])].map(([name, members]) => [name, members.length]);
+  return counts.sort(([one], [other]) => byUrgency(one, other));
+}
+
+function bar(group, marking) {
+  const counts = tally(group, marking);
+  const label = counts.map(([name, count]) => `${count} ${name}`).join(", ");
+  const segments = counts.map(([name, count]) => {
+    const segment = element("span", { "data-tone": toneOf(name) });
+    segment.style.flexGrow = count;
+    return segment;
+  });
+  return element("span.bar", { role: "img", "aria-label": label, title: label }, segments);
+}
+
+/** A bar over its counts, which link to their clauses if `filter` selects the group. */
+function breakdown(group, marking, filter) {
+  const counts = tally(group, marking).map(([verdict, count]) =>
+    element(filter ? "a" : "span", { href: filter && address("clauses", { ...filter, verdict }), "data-tone": toneOf(verdict) }, `${count} ${verdict}`));
+  return element("div.breakdown", {}, bar(group, marking), element("span.counts", {}, counts));
+}
+
+const markingLabels = () => markings.map((marking, position) => [runLetter(position), marking.label]);
+
+/** A table with a row for each [label, clauses, filter], and a column for each run. */
+function groupTable(title, rows) {
+  const cells = rows.map(([label, group, filter]) => [
+    label, group.length, ...markings.map((marking) => group.length > 0 && breakdown(group, marking, filter)),
+  ]);
+  const node = table([title, "Clauses", ...markingLabels()], cells);
+  node.classList.add("groups");
+  return node;
+}
+
+/** Which letter is which run. */
+const runKey = () => columns.length > 1 && element("p.key", {}, markingLabels().map((label) => element("span", {}, label)));

@@ -1,0 +1,72 @@
+"""Which lines of a source file to show for a test, a tag or a mutant.
+
+Indentation decides, since both trees are kept formatted, and parsing them would slow every run.
+Lines count from 1, and a span includes both its ends.
+"""
+
+import re
+from pathlib import Path
+
+from contextful_kit import paths
+from contextful_kit.trace.markers import CHECKS
+
+_TAG_CONTEXT = 2
+_LONGEST_TAGGED = 14
+
+
+def short_name(file: Path) -> str:
+    """Name a check file as pytest does, and any other from its package. No local path shows."""
+    root = CHECKS if file.is_relative_to(CHECKS) else paths.REFERENCE.parent
+    return file.relative_to(root).as_posix()
+
+
+def span_of_test(lines: list[str], test: str, marker_line: int) -> tuple[int, int]:
+    """Return the function that a marker claims, from its first decorator."""
+    definition = re.compile(rf"\s*(async )?def {re.escape(test.rpartition('::')[2])}\(")
+    below = range(marker_line, len(lines) + 1)
+    header = next((number for number in below if definition.match(lines[number - 1])), marker_line)
+    first = marker_line
+    while first > 1 and lines[first - 2].strip():
+        first -= 1
+    return first, _end_of_block(lines, header)
+
+
+def span_of_tag(lines: list[str], tag_line: int) -> tuple[int, int]:
+    """Return the statement under a tag, after a little of what leads up to it."""
+    statement = tag_line
+    while statement < len(lines) and lines[statement - 1].lstrip().startswith(("#", "@")):
+        statement += 1
+    first = tag_line
+    while first > max(1, tag_line - _TAG_CONTEXT) and lines[first - 2].strip():
+        first -= 1
+    return first, min(_end_of_block(lines, statement), statement + _LONGEST_TAGGED)
+
+
+def changed_lines(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
+    """Return what one replacement removed and what it added."""
+    start = _shared(before, after)
+    end = _shared(before[start:][::-1], after[start:][::-1])
+    return before[start : len(before) - end], after[start : len(after) - end]
+
+
+def _shared(left: list[str], right: list[str]) -> int:
+    pairs = enumerate(zip(left, right, strict=False))
+    return next(
+        (index for index, (one, other) in pairs if one != other), min(len(left), len(right))
+    )
+
+
+def _end_of_block(lines: list[str], header: int) -> int:
+    depth, last, in_string = _indent(lines[header - 1]), header, False
+    for number, line in enumerate(lines[header - 1 :], header):
+        continues = _indent(line) == depth and line.lstrip().startswith((")", "]", "}"))
+        if number == header or in_string or continues or (line.strip() and _indent(line) > depth):
+            last = number
+        elif line.strip():
+            break
+        in_string ^= line.count('"""') % 2 == 1
+    return last
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
