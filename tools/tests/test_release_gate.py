@@ -151,8 +151,8 @@ def test_a_reproduction_replays_the_wrong_answer_and_holds_no_secret(failed, tmp
 
 
 def test_workers_give_the_verdicts_of_one_process(tmp_path):
-    globs = ["read.guard.table-function", EXACT, "read.protocol.tool-listing"]
-    globs += ["read.retrieve.since", "read.rank.rerank-absent", "read.embed.query-model"]
+    globs = ["read.guard.table-function", "read.protocol.ping", "read.embed.required-face"]
+    globs += ["read.settle.predict-verb", "connector.infer.host-span", "read.embed.query-model"]
     reports = []
     for jobs in (1, 2):
         result = kit(tmp_path, "run", f"--jobs={jobs}", *(f"--only={each}" for each in globs))
@@ -161,6 +161,7 @@ def test_workers_give_the_verdicts_of_one_process(tmp_path):
         reports.append({r["id"]: (r["verdict"], len(r["tests"])) for r in written["requirements"]})
 
     assert reports[0] == reports[1]
+    assert (tmp_path / "contextful-report/report.html").is_file()
 
 
 def test_an_attested_clause_is_never_passed(tmp_path, capsys):

@@ -4,7 +4,9 @@ import dataclasses
 
 import pytest
 from contextful_kit import spec
+from contextful_kit.run.baseline import Baseline
 from contextful_kit.run.execute import Results
+from contextful_kit.run.gate import Gate
 from contextful_kit.run.terminal import render
 from contextful_kit.run.verdicts import Ruling
 from contextful_suite.harness.outcomes import OPTIONAL_SET_UP, Evidence, Kind, Outcome
@@ -14,6 +16,10 @@ from contextful_suite.harness.settings import Settings
 @pytest.fixture(scope="module")
 def clause():
     return spec.load()["read.guard.table-function"]
+
+
+def summarize(ruling):
+    return render(Gate(ruling, Baseline()), Settings())
 
 
 def outcome(clause, kind, advisory=None):
@@ -70,7 +76,7 @@ def test_what_a_run_cannot_judge_is_counted_apart(clause):
     ruling = rule([clause, *others], [outcome(clause, "passed")])
 
     assert [each.verdict for each in ruling.judgements] == ["pass", "inspection", "not-claimed"]
-    assert render(ruling, Settings()).endswith("Conforms: sql.")
+    assert summarize(ruling).endswith("Conforms: sql.")
 
 
 def test_one_unrun_requirement_makes_its_profile_partial(clause):
@@ -79,7 +85,7 @@ def test_one_unrun_requirement_makes_its_profile_partial(clause):
     ruling = rule([clause, other], [outcome(clause, "passed")], tested={clause.id, other.id})
 
     assert [each.verdict for each in ruling.judgements] == ["pass", "not-run"]
-    assert "conforms" not in render(ruling, Settings()).lower()
+    assert "conforms" not in summarize(ruling).lower()
 
 
 def test_a_run_that_was_stopped_never_exits_with_success(clause):
@@ -91,7 +97,7 @@ def test_a_run_that_was_stopped_never_exits_with_success(clause):
 def test_one_failed_set_up_is_told_once(clause):
     clauses = [dataclasses.replace(clause, id=f"a.b.c{number}") for number in range(300)]
 
-    summary = render(rule(clauses, [outcome(each, "blocked") for each in clauses]), Settings())
+    summary = summarize(rule(clauses, [outcome(each, "blocked") for each in clauses]))
 
     assert summary.count("BLOCKED") == 1
     assert "300 blocked" in summary

@@ -92,7 +92,8 @@ class Arm:
         # spec: read.retrieve.gain-never-loss
         window = self._selection.places[: question.window]
         # spec: read.retrieve.sidecar-generates-candidates
-        places = np.unique(np.concatenate([window, *self._probes(evidence, vector)]))
+        places = np.sort(np.concatenate([window, *self._probes(evidence, vector)]))
+        places = places[np.diff(places, prepend=-1) > 0]
         frequencies, length = evidence.lexical(places)
         published = survey.published[places]
         return Candidates(

@@ -16,6 +16,8 @@ def in_order(arms: list[Arm], candidates: Candidates, calibration: Calibration) 
             keys = arm.keys(candidates.place[own])
             weights[own], standings[own] = arm.claims.weights(keys), arm.claims.standings(keys)
     order = ranking.order(candidates, calibration, weights)
+    if not any(arm.claims for arm in arms):
+        return candidates.take(order)
     # Claims change places among themselves, and leave other rows where they are.
     slots = np.flatnonzero(standings[order] >= 0)
     claims = order[slots]

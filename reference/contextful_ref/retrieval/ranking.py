@@ -77,8 +77,9 @@ def bm25_weight(
     frequency: NDArray[Any], relative_length: NDArray[Any], holders: Any, total: int
 ) -> Any:
     rarity = np.log1p((total - holders + 0.5) / (holders + 0.5))
+    gain = np.asarray(rarity * (_K1 + 1), frequency.dtype)
     # spec: read.rank.three-legs
-    return rarity * frequency * (_K1 + 1) / (frequency + _K1 * (1 - _B + _B * relative_length))
+    return gain * frequency / (frequency + (_K1 * (1 - _B) + _K1 * _B * relative_length))
 
 
 def reciprocal_rank(scores: Scores) -> Scores:

@@ -165,7 +165,7 @@ def _reranked(reranker: rerank.Reranker, query: str, hits: list[Hit]) -> list[Hi
 def _hits(arms: list[Arm], chosen: Candidates) -> list[Hit]:
     """The chosen rows as the caller's relations show them, in order."""
     cells = {}
-    for number in np.unique(chosen.arm).tolist():
+    for number in set(chosen.arm.tolist()):
         arm = arms[number]
         carried = (each.name for each in arm.relation.columns if each.name in _CARRIED.values())
         columns = list(dict.fromkeys((*arm.roles.shown, *arm.roles.snippet, *carried)))

@@ -83,9 +83,10 @@ class FullText:
         mean_length = int(self._offsets[known]) / max(known, 1)
         for token in tokens:
             entries, frequencies = self._occurrences(token, known)
+            entries, frequencies = entries.astype(np.intp), frequencies.astype(np.float32)
             relative = self._lengths.take(entries) / max(mean_length, 1e-9)
             # spec: read.retrieve.fulltext-probe
-            scores[entries] += bm25_weight(frequencies, relative, len(entries), known)
+            np.add.at(scores, entries, bm25_weight(frequencies, relative, len(entries), known))
         if skipped is not None:
             scores[skipped[:known]] = 0
         matching = np.flatnonzero(scores > 0)

@@ -17,7 +17,7 @@ EXACT_BELOW = 4096
 
 _VECTORS = "vectors.npy"
 _GRAPH = "graph.hnsw"
-_SEARCH_BREADTH = 96
+_SEARCH_BREADTH = 64
 # Threads make the graph vary from build to build, so only large ones use them.
 _THREADED_FROM = 20_000
 # A walk that admits every node costs about as much as this many exact distances.
