@@ -28,6 +28,13 @@ def main() -> None:
         for source in (wheel(ROOT, scratch / "kit"), f"git+{ROOT.as_uri()}"):
             run(scratch, *install, source)
             judge(programs / "contextful-kit", Path(tempfile.mkdtemp(dir=scratch)))
+            run(
+                scratch,
+                programs / "contextful-kit",
+                "doctor",
+                "--binary",
+                programs / "contextful-ref",
+            )
             run(scratch, *pip, "uninstall", "--yes", "contextful-kit")
             print(f"contextful-kit works from {source}")
 
@@ -39,7 +46,7 @@ def wheel(project: Path, out: Path) -> Path:
 
 
 def judge(kit: Path, folder: Path) -> None:
-    run(folder, kit, "run", "--only", REQUIREMENT, "--out", "out")
+    run(folder, kit, "run", "--only", REQUIREMENT, "--out", "out", "--write-baseline", "known.yaml")
     report = json.loads((folder / "out" / "report.json").read_text(encoding="utf-8"))
     verdicts = {each["id"]: each["verdict"] for each in report["requirements"]}
     expect(verdicts[REQUIREMENT] == "pass", f"{REQUIREMENT} is {verdicts[REQUIREMENT]}")
@@ -50,6 +57,7 @@ def judge(kit: Path, folder: Path) -> None:
     expect(REQUIREMENT in run(folder, kit, "list", "--profile", "sql"), "`list` lacks it")
     run(folder, kit, "compare", "out", "out")
     run(folder, kit, "report", "out/report.json", "--csv", "matrix.csv")
+    run(folder, kit, "spec", "diff", ROOT / "spec")
     run(folder, kit, "init")
     expect((folder / "provisioner.py").is_file(), "`init` wrote no provisioner")
 

@@ -29,36 +29,10 @@ STORE = Path(".contextful/context/shop")
 READER = Credential("token", Subject(zone="on-prem:hq"), (Grant(("read",), ("*",)),), 2**63)
 ERASE_ADA = ("context", "erase", "--subject", "ada-secret", "--tables", "tickets,calls", "--json")
 IDS = "SELECT id FROM tickets UNION ALL SELECT id FROM calls ORDER BY id"
+UNREACHED = 100
 OLD, NEW = ["c1", "c2", "t1", "t2"], ["c2", "t2"]
 TICKETS = 'primary_key = ["id"]\npartition_by = ["customer"]\nsubject_id = "customer"'
 CALLS = 'subject_id = "customer"\nerasure_key = "id"'
-
-# For each line of input, runs the verb in a fork that is killed before its nth change to a file.
-KILLER = """
-import os, signal, sys
-import contextful_ref.erasure.erase, contextful_ref.cli.context
-from contextful_ref.cli import main
-from contextful_ref.store.instance import prepare_spare
-prepare_spare()
-for line in sys.stdin:
-    left, _, directory = line.strip().partition(" ")
-    left = int(left)
-    if child := os.fork():
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
-        continue
-    def fatal(change):
-        def counted(*arguments, **keywords):
-            global left
-            if (left := left - 1) < 0:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return change(*arguments, **keywords)
-        return counted
-    for name in ("replace", "rename", "write", "pwrite", "unlink", "rmdir"):
-        setattr(os, name, fatal(getattr(os, name)))
-    os.chdir(directory)
-    sys.stdout = open(os.devnull, "w")
-    os._exit(main(sys.argv[1:]))
-"""
 
 
 class Shop:
@@ -160,13 +134,13 @@ def places_holding(word):
 
 
 def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(shop, tmp_path, monkeypatch):
-    command = [sys.executable, "-c", KILLER, *ERASE_ADA]
+    command = [sys.executable, Path(__file__).with_name("faults.py"), "kill", *ERASE_ADA]
     states = []
     with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as killer:
         for step in count():
             monkeypatch.chdir(shutil.copytree(tmp_path / "shop", tmp_path / str(step)))
             print(step, Path.cwd(), file=killer.stdin, flush=True)
-            if (status := int(killer.stdout.readline())) == 0:
+            if (status := int(killer.stdout.readline())) == UNREACHED:
                 break
             assert status == -signal.SIGKILL
 

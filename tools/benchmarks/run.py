@@ -25,6 +25,7 @@ from benchmarks.groups import (
     retrieval,
     sweep,
     tpch,
+    upkeep,
     vintages,
 )
 from benchmarks.programs import BUILD
@@ -35,6 +36,7 @@ GROUPS = {
     "restricted": restricted.run,
     "http": http.run,
     "tpch": tpch.run,
+    "upkeep": upkeep.run,
     "sweep": sweep.run,
     "retrieval": retrieval.run,
     "quality": quality.run,

@@ -200,3 +200,21 @@ def test_spec_diff_names_each_change_with_its_tests(tmp_path, capsys):
     assert f"Only in {other}:\n  read.respond.why-cut\n" in printed
     assert "Only in this kit:\n  read.respond.truncation-cause\n    test " in printed
     assert f"Reworded:\n  {EXACT}\n" in printed
+
+
+@pytest.mark.parametrize(("binary", "status"), [("./a b; true", 1), ("", 2)])
+def test_the_action_passes_its_inputs_as_words_and_keeps_the_status(tmp_path, binary, status):
+    steps = yaml.safe_load((paths.SPEC.parent / "action.yml").read_text())["runs"]["steps"]
+    stand_in = tmp_path / "contextful-kit/bin/contextful-kit"
+    stand_in.parent.mkdir(parents=True)
+    stand_in.write_text('#!/bin/sh\nprintf "[%s]" "$@" > summary.md\nexit 1\n')
+    stand_in.chmod(0o755)
+    given = {"BINARY": binary, "TARGET": "", "BASELINE": "", "PROFILES": "sql time", "OUT": "."}
+    given |= {"RUNNER_TEMP": ".", "GITHUB_STEP_SUMMARY": "job.md"}
+
+    result = subprocess.run(["bash", "-ec", steps[-1]["run"]], cwd=tmp_path, env=os.environ | given)
+
+    assert result.returncode == status
+    if binary:
+        words = f"[run][--out=.][--binary={binary}][--require-profile=sql][--require-profile=time]"
+        assert (tmp_path / "job.md").read_text() == words

@@ -27,7 +27,6 @@ from contextful_ref.store import disk
 from contextful_ref.store.fold import is_due, run_pass
 from contextful_ref.store.identity import node_identity, store_identity
 from contextful_ref.store.land import Landing, land
-from contextful_ref.store.state import Store
 
 _MICROSECOND = 1000
 _PASS_IN_FILE = "(pass)"
@@ -101,7 +100,7 @@ class Writer:
     def commit(self, name: str, rows: Sequence[Record], taint: str | None = None) -> None:
         if not rows:
             return
-        table, store = self.manifest.table(name), Store(self.project.store_root)
+        table, store = self.manifest.table(name), self.session.reader.relations.store
         # Of two rows with one key the later stamp wins, whatever the clocks have done.
         latest = max((each.instant for each in store.state(name).runs), default=0)
         at = max(now(), latest + _MICROSECOND)

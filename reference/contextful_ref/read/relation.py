@@ -85,7 +85,7 @@ class Relation:
 class Relations:
     def __init__(self, project: Project, hot: HotTables | None = None) -> None:
         self._project = project
-        self._store = Store(project.store_root)
+        self.store = Store(project.store_root)
         self._hot = hot
         self._latest: dict[str, Stored] = {}
         self.pepper = cache(partial(load_pepper, project.directory))
@@ -93,17 +93,17 @@ class Relations:
         self._earlier = lru_cache(_EARLIER_STATES_KEPT)(self._at_bounds)
 
     def names(self) -> list[str]:
-        return sorted({*self._project.manifest.tables, *self._store.table_names()})
+        return sorted({*self._project.manifest.tables, *self.store.table_names()})
 
     def count_at_most(self) -> int:
-        return len(self._project.manifest.tables) + len(self._store.table_names())
+        return len(self._project.manifest.tables) + len(self.store.table_names())
 
     def exists(self, name: str) -> bool:
         # spec: read.register.quiet-table
-        return name in self._project.manifest.tables or self._store.state(name).landed
+        return name in self._project.manifest.tables or self.store.state(name).landed
 
     def state(self, name: str) -> TableState:
-        return self._store.state(name)
+        return self.store.state(name)
 
     def stored(self, name: str, bounds: Bounds = UNBOUNDED) -> Stored:
         latest = self._stored_now(name)
@@ -120,7 +120,7 @@ class Relations:
         return self.narrowed(table, state, files)
 
     def _stored_now(self, name: str) -> Stored:
-        state = self._store.state(name)
+        state = self.store.state(name)
         known = self._latest.get(name)
         # spec: read.cache.change-misses
         if known is None or known.state is not state:
@@ -201,7 +201,7 @@ class Relations:
     def check_policies(self) -> None:
         """Refuse now what a later read of any declared table would refuse."""
         for table in self._project.manifest.tables.values():
-            if table.policy.columns and (state := self._store.state(table.name)).has_rows:
+            if table.policy.columns and (state := self.store.state(table.name)).has_rows:
                 checks.check_landed(table, state.columns)
 
     def _restrict(self, stored: Stored, viewer: Viewer) -> Restriction:

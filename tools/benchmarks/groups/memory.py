@@ -103,15 +103,15 @@ def _median(
 
 def _project(folder: Path) -> Project:
     project = Project(folder / "project")
-    notes = duckdb.sql("SELECT i AS id, 'note ' || i AS text FROM range(100000) t(i)")
-    notes.write_parquet(str(folder / "notes.parquet"))
+    notes = "SELECT i AS id, 'note ' || i AS text FROM range(100000) t(i)"
+    duckdb.execute(f"COPY ({notes}) TO ? (FORMAT parquet)", [str(folder / "notes.parquet")])
     project.add_table(folder / "notes.parquet", ["id"])
     for name, (shape, sql) in _TABLES.items():
-        rows, file = duckdb.sql(sql), folder / f"{name}.parquet"
-        rows.write_parquet(str(file))
+        file = folder / f"{name}.parquet"
+        duckdb.execute(f"COPY ({sql}) TO ? (FORMAT parquet)", [str(file)])
         with (project.folder / "contextful.toml").open("a", encoding="utf-8") as manifest:
             manifest.write(f'\n[[table]]\nname = "{name}"\nshape = "{shape}"\n')
-            manifest.write(f"columns = {json.dumps(rows.columns)}\n")
+            manifest.write(f"columns = {json.dumps(duckdb.read_parquet(str(file)).columns)}\n")
         project.verb("context", "land", name, "--rows", file, "--run-id=first", "--site-id=here")
         project.verb("context", "compact", name)
     return project

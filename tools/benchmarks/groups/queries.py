@@ -15,6 +15,7 @@ _WORK: dict[str, Work] = {
     "`SELECT 1`": events.constant,
     "Point lookup": events.point_lookup,
     "1,000 rows": events.page(1000),
+    "10,000 rows": events.page(10_000),
     "Aggregate over 1M rows": events.aggregate,
 }
 
