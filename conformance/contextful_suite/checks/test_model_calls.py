@@ -8,6 +8,7 @@ import pytest
 from contextful_suite import advisory, requirement
 from contextful_suite.checks.remembered import CLAIMS, WRITER, claim, shaped
 from contextful_suite.harness.endpoint import RawReply, ScriptedEndpoint
+from contextful_suite.harness.errors import Blocked
 
 KEY = "endpoint-key-7f3a"
 NOTES = [{"id": "n1", "text": "Dana runs finance."}]
@@ -61,8 +62,10 @@ def test_the_key_goes_with_each_call_and_nowhere_else(cli, synthesize):
 
 
 @requirement("connector.infer.host-rate-limit")
-@advisory("this project")
-def test_calls_keep_to_the_declared_rate(synthesize):
+def test_calls_keep_to_the_declared_rate(worlds):
+    declarations = {"table": [shaped(CLAIMS)], "inference": {"requests_per_minute": 300}}
+    steps = [{"land": {"table": "notes", "rows": NOTES}}]
+    world = worlds.own(invented=True, declarations=declarations, steps=steps)
     arrivals = []
 
     def answer(_):
@@ -70,7 +73,7 @@ def test_calls_keep_to_the_declared_rate(synthesize):
         return ANSWER if len(arrivals) == 3 else "not JSON"
 
     with ScriptedEndpoint(answer) as endpoint:
-        synthesize(endpoint, inference={"requests_per_minute": 300})
+        world.synthesize(world.credential(**WRITER), "notes", CLAIMS, endpoint.url)
 
     # A slow machine only widens the gaps, so this least gap cannot fail by chance.
     assert len(arrivals) == 3
@@ -78,10 +81,11 @@ def test_calls_keep_to_the_declared_rate(synthesize):
 
 
 @requirement("connector.infer.host-span")
-@advisory("this project")
 def test_each_call_leaves_one_span(cli, synthesize):
     with ScriptedEndpoint("not JSON", RawReply(500)) as endpoint:
         synthesize(endpoint)
+    if not (cli.directory / ".contextful/inference").is_dir():
+        raise Blocked("the target keeps its spans where the kit cannot read them", optional=True)
 
     lines = [
         line for f in cli.directory.rglob("spans.jsonl") for line in f.read_text().splitlines()
