@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.inference.endpoint import Message
 from contextful_ref.memory.claims import StatedClaim
 from contextful_ref.memory.secrets import holds_secret
 from contextful_ref.store import disk
@@ -16,7 +17,6 @@ from contextful_ref.store import disk
 # spec: read.synthesize.attempt-count, read.synthesize.extract-attempts
 MAX_ATTEMPTS = 3
 
-Message = dict[str, str]
 Chat = Callable[[list[Message]], str]
 
 # Small models repeat the sketch word for word, so it must not itself be a valid answer.

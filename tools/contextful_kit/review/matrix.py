@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from contextful_kit import ledger, spec
+from contextful_kit.output import save
 from contextful_kit.review.excerpts import short_name
-from contextful_kit.review.output import save
 from contextful_kit.review.runs import Result, columns
 from contextful_kit.trace.links import gather
 

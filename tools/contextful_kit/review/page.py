@@ -7,9 +7,9 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from contextful_kit.output import save
 from contextful_kit.problems import read_text
 from contextful_kit.review.content import content
-from contextful_kit.review.output import save
 
 _ASSETS = Path(__file__).parent / "assets"
 # They share one scope, and each uses only those before it.

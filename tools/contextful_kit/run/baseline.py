@@ -7,6 +7,7 @@ import msgspec
 import yaml
 from contextful_suite.harness.yaml_files import read_record
 
+from contextful_kit.output import save
 from contextful_kit.problems import KitError
 from contextful_kit.run.verdicts import Ruling
 
@@ -48,9 +49,4 @@ def write_baseline(file: Path, ruling: Ruling, earlier: Baseline) -> None:
             entries.append(Entry(name, outcome.test, reason))
     entries.sort(key=lambda each: (each.requirement, each.test))
     text = yaml.safe_dump(msgspec.to_builtins(Baseline(1, entries, list(known))), sort_keys=False)
-    draft = file.with_name(file.name + ".partial")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(file)
-    except OSError as error:
-        raise KitError(f"cannot write {file}: {error.strerror}") from None
+    save(file, text.encode())

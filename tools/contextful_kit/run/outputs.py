@@ -2,11 +2,10 @@
 
 import json
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from contextful_kit.output import save
 from contextful_kit.problems import KitError
 from contextful_kit.run import exports
 from contextful_kit.run.gate import Gate
@@ -18,27 +17,17 @@ _EXPORTS = {"junit.xml": exports.junit, "summary.md": exports.summary, "badge.sv
 
 def clear(folder: Path) -> None:
     """An interrupted run must not leave an older verdict."""
-    with _writing_to(folder):
+    try:
         folder.mkdir(parents=True, exist_ok=True)
         for name in (REPORT, "report.html", *_EXPORTS):
             (folder / name).unlink(missing_ok=True)
         for events in folder.glob(f"{REPRODUCTIONS}/*/events.json"):
             shutil.rmtree(events.parent)
+    except OSError as error:
+        raise KitError(f"cannot write the report in {folder}: {error.strerror}") from None
 
 
 def write(folder: Path, gate: Gate, report: dict[str, Any]) -> None:
     texts = {name: export(gate) for name, export in _EXPORTS.items()}
-    with _writing_to(folder):
-        for name, text in {REPORT: json.dumps(report, indent=1) + "\n", **texts}.items():
-            # A reader never finds half a file.
-            draft = folder / f"{name}.partial"
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(folder / name)
-
-
-@contextmanager
-def _writing_to(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise KitError(f"cannot write the report in {folder}: {error.strerror}") from None
+    for name, text in {REPORT: json.dumps(report, indent=1) + "\n", **texts}.items():
+        save(folder / name, text.encode())
