@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,6 +45,7 @@ class AuditChain:
     ) -> None:
         """Open the chain and check its end. With `anchor`, `signer` may be its first signer."""
         self._files = AuditFiles(project_directory)
+        self._segment = lru_cache(1)(self._files.segment)
         self._signer = signer
         self._waiting: deque[_Waiting] = deque()
         self._turn = threading.Lock()
@@ -142,7 +144,7 @@ class AuditChain:
         return find_end(self._files, tip)
 
     def _next_segment(self) -> Path:
-        return self._files.segment(self._end.header.segment_of(self._end.link.seq + 1))
+        return self._segment(self._end.header.segment_of(self._end.link.seq + 1))
 
     def _tip(self) -> Tip:
         return self._signer.sign(self._end.link) if self._signer else Tip(*self._end.link)

@@ -18,7 +18,7 @@ from contextful_ref.read.timeline import moment_sql
 from contextful_ref.retrieval.ranking import Positions, Scores
 from contextful_ref.retrieval.survey import KEY, NEWEST_FIRST
 
-_STAMPS = ("_ingested_at", "_run_id", "_row_seq", "_commit_seq")
+STAMPS = ("_ingested_at", "_run_id", "_row_seq", "_commit_seq")
 _JUDGED = ("claim_id", "tier", "valid_from", "valid_to", "evidence", "superseded_by")
 
 
@@ -33,7 +33,7 @@ class LiveClaims:
         self, session: Session, claims: Relation, limits: Ceilings, condition: str, window: int
     ) -> str:
         """Gate the claims that meet `condition`, and return a condition that picks those kept."""
-        columns = dict.fromkeys((*_JUDGED, *_STAMPS, *(each.name for each in claims.columns)))
+        columns = dict.fromkeys((*_JUDGED, *STAMPS, *(each.name for each in claims.columns)))
         anchor = moment_sql(Bound(self._anchor))
         # spec: read.recall.ranked-arm
         live = f"superseded_by IS NULL AND coalesce(valid_to > {anchor}, true)"

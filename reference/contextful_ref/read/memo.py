@@ -10,7 +10,7 @@ from contextful_ref.read.relation import Relation
 _MAX_ENTRIES = 256
 _MAX_ROWS = 4_000_000
 
-T = TypeVar("T", bound=Sized)
+T = TypeVar("T")
 
 
 class Memo:
@@ -37,4 +37,5 @@ class Memo:
         return made
 
     def _is_over_budget(self) -> bool:
-        return len(self._kept) > _MAX_ENTRIES or sum(map(len, self._kept.values())) > _MAX_ROWS
+        rows = sum(len(each) for each in self._kept.values() if isinstance(each, Sized))
+        return len(self._kept) > _MAX_ENTRIES or rows > _MAX_ROWS

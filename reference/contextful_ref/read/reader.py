@@ -39,7 +39,7 @@ class Reader:
     ) -> None:
         self.project = project
         self.audit = audit
-        self._hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
+        self.hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
         self._hot: HotTables | None = None
         self._moving = threading.Lock()
         self._has_read = False
@@ -68,7 +68,7 @@ class Reader:
         engine = Engine(confined_to=self.project.store_root)
         if self._hot is not None:
             self._hot.close()
-        self._hot = HotTables(engine, self._hot_bytes) if self._hot_bytes else None
+        self._hot = HotTables(engine, self.hot_bytes) if self.hot_bytes else None
         # In this order, a call under way cannot put the old engine's rows in the new cache.
         self.pool = Pool(engine)
         self.relations = Relations(self.project, self._hot)
@@ -83,7 +83,7 @@ class Reader:
         if (sidecars := self._sidecars) is None:
             from contextful_ref.sidecars.opening import Sidecars
 
-            sidecars = self._sidecars = Sidecars(self.project.store_root)
+            sidecars = self._sidecars = Sidecars(self.project.store_root, self.pool)
         return sidecars
 
     def parse(self, text: str) -> Outline:

@@ -5,7 +5,7 @@ SQL, templates, descriptions and previews all read through `Relations.compose`.
 
 import dataclasses
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from msgspec.structs import replace
 
@@ -55,7 +55,7 @@ class Relation:
     def name(self) -> str:
         return self.stored.table.name
 
-    @property
+    @cached_property
     def columns(self) -> Columns:
         columns = self.timeline.retyped(self.restriction.columns, self.restriction.masked)
         return tuple(column for column in columns if fold(column.name) not in self.hidden)

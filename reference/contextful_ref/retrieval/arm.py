@@ -1,5 +1,6 @@
 """One table's share of a ranked read: its window, what its sidecars add, and their evidence."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,14 +11,14 @@ from contextful_ref.clock import DAY
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.memory_blocks import CLAIMS
 from contextful_ref.memory.evidence import Gate
-from contextful_ref.memory.ranked import LiveClaims
+from contextful_ref.memory.ranked import STAMPS, LiveClaims
 from contextful_ref.quoting import identifier
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
 from contextful_ref.retrieval.evidence import Evidence
 from contextful_ref.retrieval.filters import Conditions, conditions_sql
-from contextful_ref.retrieval.ranking import Candidates, Marks, Positions, Vectors, best
+from contextful_ref.retrieval.ranking import Candidates, Marks, Positions, Vectors, best, distinct
 from contextful_ref.retrieval.roles import roles_of
 from contextful_ref.retrieval.survey import KEY, Joined, Selection, Survey
 from contextful_ref.retrieval.transcripts import Rows, transcript
@@ -33,8 +34,6 @@ _SMALLEST_PROBE = 64
 _OVERSAMPLING = 4
 # Rows that landed since the fold are in no sidecar; this many of them are compared directly.
 _MAX_UNFOLDED = 10_000
-_OBJECT_BYTES = 64
-_STAMPS = {"_ingested_at", "_commit_seq", "_run_id", "_row_seq"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Arm:
         self, session: Session, relation: Relation, limits: Ceilings, question: Question, gate: Gate
     ) -> None:
         self.relation = relation
-        self.roles = roles_of(relation)
+        self.roles = session.reader.memo.get("roles", [relation], lambda: roles_of(relation))
         embed, horizon = relation.stored.table.embed, session.bounds.horizon
         self.embedder = session.reader.project.manifest.embedders[embed.with_] if embed else None
         self.checkpoint = None
@@ -64,15 +63,14 @@ class Arm:
         if self.embedder and self.embedder.checkpoints and horizon is not None:
             self.checkpoint = self.embedder.checkpoint_before(horizon)
             own = self.checkpoint.column if self.checkpoint else None
-            has_own = any(column.name == own for column in relation.columns)
-            self.roles = replace(self.roles, vector=own if has_own else None)
+            self.roles = replace(self.roles, vector=own if own in self.roles.visible else None)
         self.underfilled = False
         self._session, self._limits, self._question = session, limits, question
         # The stamps order and locate rows even where a horizon keeps them out of the answer.
-        self._view = replace(relation, hidden=frozenset())
-        if not _STAMPS.isdisjoint(relation.restriction.masked):
+        self._view = replace(relation, hidden=frozenset()) if relation.hidden else relation
+        if not set(STAMPS).isdisjoint(relation.restriction.masked):
             raise ContextfulError(f"`{relation.name}` masks an engine column that ranking needs")
-        condition = conditions_sql(question.conditions, {each.name for each in relation.columns})
+        condition = conditions_sql(question.conditions, self.roles.visible)
         self._condition = condition or "false"
         self.claims = None
         declared = session.reader.project.manifest.memory.get(relation.name)
@@ -92,14 +90,14 @@ class Arm:
         # spec: read.retrieve.gain-never-loss
         window = self._selection.places[: question.window]
         # spec: read.retrieve.sidecar-generates-candidates
-        places = np.sort(np.concatenate([window, *self._probes(evidence, vector)]))
-        places = places[np.diff(places, prepend=-1) > 0]
+        places = distinct(np.concatenate([window, *self._probes(evidence, vector)]))
         frequencies, length = evidence.lexical(places)
         published = survey.published[places]
         return Candidates(
             arm=np.full(len(places), number),
             place=places,
             frequencies=frequencies,
+            tokens_matched=(frequencies > 0).sum(axis=1),
             length=length,
             has_text=np.full(len(places), not self.roles.scores_null),
             # spec: read.rank.caller-embedding
@@ -112,52 +110,47 @@ class Arm:
 
     def cells(self, places: Positions, columns: list[str]) -> dict[int, dict[str, Any]]:
         """Read chosen rows through the caller's relation, by their places."""
-        rows = None
+        survey, kept = self._survey, None
         # A call with a deadline must not pay for copying rows that it did not ask for.
-        if self._survey.joined and self._limits.duration_ms is None:
-            rows = transcript(
-                self._survey,
+        if survey.joined and self._limits.duration_ms is None:
+            kept = transcript(
+                survey,
                 columns,
-                lambda: self._weight(columns),
-                lambda: self._rows(columns, "true"),
+                self._session.reader.hot_bytes,
+                lambda: self._text_bytes(columns),
+                lambda: (self._rows(columns, each) for each in survey.stretches()),
             )
-        if rows is None:
-            rows = self._rows(columns, self._survey.rows_condition(places))
-        keys = map(str, self._survey.keys[places].tolist())
-        return {
-            place: dict(zip(columns, rows[key], strict=True))
-            for place, key in zip(places.tolist(), keys, strict=True)
-            if key in rows
-        }
+        rows = kept.rows(places) if kept else self._rows(columns, survey.rows_condition(places))
+        return {place: dict(zip(columns, row, strict=True)) for place, row in rows.items()}
 
     def _rows(self, columns: list[str], chosen: str) -> Rows:
         cells = ", ".join([KEY, *map(identifier, columns)])
         sql = f"SELECT {cells} FROM {identifier(self.relation.name)} WHERE {chosen}"
         # spec: authority.compose.vector-arm
         fetched = self._session.fetch(sql, [self._view], self._limits._replace(rows=None))
-        return {key: row for key, *row in fetched.rows}
+        places = self._survey.places(np.array([int(row[0]) for row in fetched.rows], np.int64))
+        return {at: row for at, (_, *row) in zip(places.tolist(), fetched.rows, strict=True)}
 
-    def _weight(self, columns: list[str]) -> int:
-        """About how many bytes these columns would take as Python objects."""
+    def _text_bytes(self, columns: list[str]) -> int:
         text = f"concat({', '.join(f'{identifier(name)}::TEXT' for name in columns)})"
         sql = f"SELECT coalesce(sum(strlen({text})), 0) FROM {identifier(self.relation.name)}"
-        return int(self._scan(sql)[0][0]) + len(self._survey) * (len(columns) + 3) * _OBJECT_BYTES
+        return int(self._scan(sql)[0][0])
 
     def keys(self, places: Positions) -> Positions:
         return self._survey.keys[places]
 
     def date_basis(self, place: int) -> str:
-        published = self._survey.published[place]
+        published = self._survey.published.item(place)
         # spec: read.rank.window-anchor-tolerance
-        if np.isfinite(published):
+        if math.isfinite(published):
             return self.roles.publication
-        return "null" if np.isnan(published) else "uncastable"
+        return "null" if math.isnan(published) else "uncastable"
 
     def check_model(self, model: str) -> None:
         """Vectors of different models share no space, so their cosine would be noise."""
         survey, name = self._survey, identifier(self.relation.name)
         if survey.models is None:
-            named = any(column.name == "embedding_model" for column in self.relation.columns)
+            named = "embedding_model" in self.roles.visible
             sql = f"SELECT DISTINCT embedding_model::TEXT FROM {name} WHERE embedding_model NOTNULL"
             is_open = named and self.roles.vector and "embedding_model" not in self.roles.altered
             survey.models = set(self._scan(sql)[0]) if is_open else set()
@@ -184,16 +177,14 @@ class Arm:
 
     def _usable_sidecars(self) -> Iterator[Opened]:
         stored, roles = self.relation.stored, self.roles
-        snapshot, visible = stored.files.snapshot, {each.name for each in self.relation.columns}
+        snapshot, visible = stored.files.snapshot, roles.visible
         for index in stored.table.indexes if snapshot else ():
             needed = {index.column, id_column(stored.table)}
             serves = index.column == roles.vector or (index.kind == "fulltext" and roles.scored)
             # An index knows stored values, so its hits would tell what a mask hides.
             # spec: read.retrieve.sidecar-falls-back
             if snapshot and serves and needed <= visible and roles.altered.isdisjoint(needed):
-                with self._session.reader.pool.connection("sidecars") as connection:
-                    sidecars = self._session.reader.sidecars
-                    opened = sidecars.get(stored.table, snapshot, index, connection)
+                opened = self._session.reader.sidecars.get(stored.table, snapshot, index)
                 if opened is not None:
                     yield opened
 

@@ -4,6 +4,8 @@ A row that a sidecar describes is measured from the sidecar's copy, which spares
 splitting its text. Any other row is read through the caller's relation. Both give the same figures.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from contextful_ref.retrieval.ranking import Marks, Positions, Scores, Vectors
@@ -26,8 +28,7 @@ class Evidence:
         self._tokens, self._vector = tokens, vector
         forms = [(form, n) for n, token in enumerate(tokens) for form in spellings(token)]
         self._forms = terms([form for form, _ in forms])
-        self._token_of = np.zeros((len(forms), len(tokens)))
-        self._token_of[np.arange(len(forms)), [n for _, n in forms]] = 1
+        self._token_of = np.eye(len(tokens))[[n for _, n in forms]]
 
     def lexical(self, places: Positions) -> tuple[Scores, Scores]:
         """Each row's count of each token, and its length in words."""
@@ -35,10 +36,11 @@ class Evidence:
         if not (self._tokens and self._roles.scored and len(places)):
             return frequencies, length
         copies, copied = self._text_copies(places)
-        for postings, entry_of in copies:
-            counts, lengths = postings.counts(self._forms, entry_of[places[copied]])
-            frequencies[copied] += counts @ self._token_of
-            length[copied] += lengths
+        for postings, entries in copies:
+            # The figures of a row with no entry are replaced below.
+            counts, lengths = postings.counts(self._forms, entries)
+            frequencies += counts @ self._token_of
+            length += lengths
         if not copied.all():
             documents = self._survey.documents(places[~copied], self._scan)
             lengths = np.array([len(document.terms) for document in documents])
@@ -73,16 +75,18 @@ class Evidence:
         return np.asarray(cosines.round(_DIGITS) + 0.0)  # and never -0.0
 
     def _text_copies(self, places: Positions) -> tuple[list[tuple[FullText, Positions]], Marks]:
-        """The sidecars that together hold all the scored text, and the rows that they cover."""
+        """The sidecars that hold all the scored text, these rows' entries, and who has one."""
         copies = {
             sidecar.content.index.column: (sidecar.content, entry_of)
             for sidecar, entry_of, _ in self._survey.joined
-            if isinstance(sidecar.content, FullText) and sidecar.content.index.tokenizer != "cjk"
+            if isinstance(sidecar.content, FullText)
+            and sidecar.content.index.tokenizer != "cjk"
+            and len(sidecar.content)
         }
         if not (copies.keys() >= set(self._roles.scored) and all(map(str.isascii, self._tokens))):
             return [], np.zeros(len(places), np.bool_)
-        needed = [copies[name] for name in self._roles.scored]
-        return needed, np.all([entry_of[places] >= 0 for _, entry_of in needed], axis=0)
+        needed = [(copies[name][0], copies[name][1].take(places)) for name in self._roles.scored]
+        return needed, reduce(np.logical_and, [entries >= 0 for _, entries in needed])
 
     def _count(self, sequence: Terms, lengths: Positions) -> Scores:
         """Count the tokens in several texts, whose terms `sequence` holds end to end."""

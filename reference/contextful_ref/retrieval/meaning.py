@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from contextful_ref.errors import InvalidArguments
@@ -20,8 +21,10 @@ def query_vectors(
     numbers = arguments.get("query_embedding")
     if numbers is None:
         return _embedded(session, arguments["query"], arms, report)
-    if not set(map(type, numbers)) <= {int, float} or max(map(abs, numbers), default=0) >= 1e308:
-        raise InvalidArguments("`query_embedding` must be a list of numbers")
+    try:
+        numbers = msgspec.convert(numbers, list[float])
+    except msgspec.ValidationError:
+        raise InvalidArguments("`query_embedding` must be a list of numbers") from None
     for arm in arms if "query_embedding_model" in arguments else ():
         arm.check_model(arguments["query_embedding_model"])
     return [_if_directed(unit(np.array(numbers, np.float64)))] * len(arms)

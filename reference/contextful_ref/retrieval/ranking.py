@@ -32,6 +32,7 @@ class Candidates:
     """Its position in its arm's survey."""
     frequencies: Scores
     """How often it holds each content token."""
+    tokens_matched: Positions
     length: Scores
     has_text: Marks
     cosine: Scores
@@ -44,17 +45,18 @@ class Candidates:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.arm)
 
-    def take(self, chosen: Marks | Positions) -> Self:
-        return type(self)(*(array[chosen] for array in vars(self).values()))
+    def take(self, chosen: Positions) -> Self:
+        return type(self)(*[array.take(chosen, axis=0) for array in vars(self).values()])
 
-    @property
-    def tokens_matched(self) -> Positions:
-        return np.asarray(np.count_nonzero(self.frequencies, axis=1))
+    def keep(self, marks: Marks) -> Self:
+        return self if marks.all() else self.take(marks.nonzero()[0])
 
 
 def unit(vectors: NDArray[Any]) -> Vectors:
@@ -62,22 +64,29 @@ def unit(vectors: NDArray[Any]) -> Vectors:
     wide = vectors.astype(np.float64)
     with np.errstate(all="ignore"):
         wide /= np.abs(wide).max(axis=-1, keepdims=True, initial=0)
-        return np.asarray(wide / np.linalg.norm(wide, axis=-1, keepdims=True), np.float32)
+        return np.asarray(wide / np.sqrt(np.vecdot(wide, wide))[..., None], np.float32)
+
+
+def distinct(places: Positions) -> Positions:
+    """Each place once, ascending; on so few, `np.unique` takes several times as long."""
+    places = np.sort(places)
+    return np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]], dtype=np.int64)
 
 
 def best(scores: NDArray[Any], size: int) -> Positions:
     """The places of the `size` highest scores, best first, the earlier winning a tie."""
-    places = np.arange(len(scores))
-    if len(scores) > size:
-        places = np.flatnonzero(scores >= np.partition(scores, -size)[-size])
-    return places[np.argsort(-scores[places], kind="stable")[:size]]
+    if len(scores) <= size:
+        return (-scores).argsort(kind="stable")
+    (places,) = (scores >= np.partition(scores, -size)[-size]).nonzero()
+    return places[(-scores[places]).argsort(kind="stable")[:size]]
 
 
-def bm25_weight(
-    frequency: NDArray[Any], relative_length: NDArray[Any], holders: Any, total: int
-) -> Any:
-    rarity = np.log1p((total - holders + 0.5) / (holders + 0.5))
-    gain = np.asarray(rarity * (_K1 + 1), frequency.dtype)
+def bm25_gain(holders: NDArray[Any], total: int) -> Scores:
+    """The most that a term can weigh when `holders` of `total` texts hold it."""
+    return np.asarray(np.log1p((total - holders + 0.5) / (holders + 0.5)) * (_K1 + 1))
+
+
+def bm25_weight(frequency: NDArray[Any], relative_length: NDArray[Any], gain: NDArray[Any]) -> Any:
     # spec: read.rank.three-legs
     return gain * frequency / (frequency + (_K1 * (1 - _B) + _K1 * _B * relative_length))
 
@@ -97,9 +106,9 @@ def clears_floor(candidates: Candidates, floor: int) -> Marks:
 def bm25(candidates: Candidates) -> Scores:
     """Statistics come from the candidates alone, all of which the caller may see."""
     # spec: read.rank.visible-statistics, read.rank.widened-window-statistics
-    holders = np.count_nonzero(candidates.frequencies, axis=0)
-    relative = candidates.length / max(candidates.length.mean(), 1e-9)
-    weights = bm25_weight(candidates.frequencies, relative[:, None], holders, len(candidates))
+    gain = bm25_gain((candidates.frequencies > 0).sum(axis=0), len(candidates))
+    relative = candidates.length / max(candidates.length.sum() / len(candidates), 1e-9)
+    weights = bm25_weight(candidates.frequencies, relative[:, None], gain)
     # Rounded, so that the order in which tokens are summed splits no tie.
     return np.asarray(weights.sum(axis=1).round(10))
 
@@ -112,7 +121,7 @@ def order(candidates: Candidates, calibration: Calibration, weights: Scores) -> 
     lexical = np.zeros(len(candidates))
     lexical[matching] = calibration(bm25(candidates)[matching])
     # spec: read.rank.fusion
-    closeness = np.clip(np.nan_to_num(candidates.cosine), 0, 1)
+    closeness = np.minimum(np.fmax(candidates.cosine, 0), 1)
     merit = VECTOR_WEIGHT * closeness + LEXICAL_WEIGHT * lexical
     merit *= weights
     # spec: read.rank.lexical-leg-matches-only
@@ -125,6 +134,7 @@ def order(candidates: Candidates, calibration: Calibration, weights: Scores) -> 
 def none() -> Candidates:
     """The candidates of a call that has no arm."""
     places, scores, marks = np.arange(0), np.zeros(0), np.zeros(0, np.bool_)
+    counts = np.zeros((0, 0))
     return Candidates(
-        places, places, np.zeros((0, 0)), scores, marks, scores, marks, marks, scores, places
+        places, places, counts, places, scores, marks, scores, marks, marks, scores, places
     )

@@ -29,6 +29,7 @@ _IDENTIFIER_ENDINGS = (
 
 @dataclass(frozen=True)
 class Roles:
+    visible: frozenset[str]
     snippet: tuple[str, ...]
     scored: tuple[str, ...]
     scores_null: bool
@@ -73,6 +74,7 @@ def roles_of(relation: Relation) -> Roles:
     if hashed not in types or (hashed in altered and not _is_whole_digest(relation, hashed)):
         hashed = None
     return Roles(
+        visible=frozenset(types),
         snippet=tuple(snippet),
         # spec: read.retrieve.scored-text
         scored=tuple(snippet if declared is None else eligible),

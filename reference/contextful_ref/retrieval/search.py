@@ -71,11 +71,11 @@ def search(
     kept = cleared = gathered
     # spec: read.retrieve.dedup-is-gated
     if (floor := relevance_floor(tokens, arguments.get("min_score"))) is not None:
-        cleared = gathered.take(ranking.clears_floor(gathered, floor))
-        kept = cleared.take(cleared.is_latest_copy)
+        cleared = gathered.keep(ranking.clears_floor(gathered, floor))
+        kept = cleared.keep(cleared.is_latest_copy)
     ranked = claims.in_order(arms, kept, calibration)
     wanted = max(question.limit, rerank.WINDOW if reranker else 0)
-    hits = _hits(arms, ranked.take(np.arange(min(len(ranked), wanted))))
+    hits = _hits(arms, kept.take(ranked[:wanted]))
     if reranker is not None:
         # spec: read.cache.reranker-key
         hits = _reranked(reranker, arguments["query"], hits)[: question.limit]
@@ -167,7 +167,7 @@ def _hits(arms: list[Arm], chosen: Candidates) -> list[Hit]:
     cells = {}
     for number in set(chosen.arm.tolist()):
         arm = arms[number]
-        carried = (each.name for each in arm.relation.columns if each.name in _CARRIED.values())
+        carried = (name for name in _CARRIED.values() if name in arm.roles.visible)
         columns = list(dict.fromkeys((*arm.roles.shown, *arm.roles.snippet, *carried)))
         cells[number] = arm.cells(chosen.place[chosen.arm == number], columns)
     hits = []

@@ -4,7 +4,7 @@ The survey decides which rows exist for the caller. A sidecar's entry counts onl
 has joined it to such a row.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ Scan = Callable[[str], list[NDArray[Any]]]
 KEY = "(_commit_seq << 40 | _row_seq)"
 _DOCUMENTS_KEPT = 20_000
 _FILTERS_KEPT = 32
+_ROWS_IN_A_STRETCH = 100_000
 # spec: read.retrieve.candidate-window
 NEWEST_FIRST = "_ingested_at DESC, _run_id DESC, _row_seq DESC"
 
@@ -100,7 +101,7 @@ class Survey:
         if (known := self._selections.get(condition)) is None:
             (keys,) = scan(f"SELECT {KEY} FROM {self._name} WHERE {condition}")
             marks = np.zeros(len(self), np.bool_)
-            marks[self._places(keys)] = True
+            marks[self.places(keys)] = True
             known = Selection(marks, np.flatnonzero(marks))
             kept = self._selections if len(self._selections) < _FILTERS_KEPT else {}
             self._selections = {**kept, condition: known}
@@ -111,6 +112,12 @@ class Survey:
         keys = self.keys[places]
         listed = (",".join(map(str, np.unique(each).tolist())) for each in (keys % 2**40, keys))
         return "_row_seq IN ({}) AND {key} IN ({})".format(*listed, key=KEY)
+
+    def stretches(self) -> Iterator[str]:
+        """SQL conditions that between them pick every row, a bounded number at a time."""
+        for start in range(0, len(self), _ROWS_IN_A_STRETCH):
+            keys = self._sorted_keys[start : start + _ROWS_IN_A_STRETCH]
+            yield f"{KEY} BETWEEN {keys[0]} AND {keys[-1]}"
 
     def documents(self, places: Positions, scan: Scan) -> list[Document]:
         known = self._documents if len(self._documents) < _DOCUMENTS_KEPT else {}
@@ -124,14 +131,14 @@ class Survey:
                 f"WHERE {self.rows_condition(np.array(unread))}"
             )
             for place, body, numbers in zip(
-                self._places(keys).tolist(), texts, vectors, strict=True
+                self.places(keys).tolist(), texts, vectors, strict=True
             ):
                 direction = unit(np.asarray(numbers)) if len(numbers) else None
                 known[place] = Document(body.lower(), terms(words(body)), direction)
         self._documents = known
         return [known.get(place, _VANISHED) for place in places.tolist()]
 
-    def _places(self, keys: Positions) -> Positions:
+    def places(self, keys: Positions) -> Positions:
         found = np.searchsorted(self._sorted_keys, keys).clip(max=len(self) - 1)
         return np.asarray(self._by_key[found])
 

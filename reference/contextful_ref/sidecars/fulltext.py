@@ -2,8 +2,8 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contextful_ref.manifest.index_blocks import Index
-from contextful_ref.retrieval.ranking import Positions, best, bm25_weight
+from contextful_ref.retrieval.ranking import Positions, best, bm25_gain, bm25_weight, distinct
 from contextful_ref.retrieval.tokens import spellings
 from contextful_ref.sidecars.words import Terms, terms, words
 
 _ARRAYS = ("vocabulary", "starts", "postings", "frequencies", "offsets", "sequence")
+
+_List = tuple[NDArray[Any], NDArray[Any]]
+"""The entries that hold a term, ascending, and how often each does."""
 
 
 def build(folder: Path, index: Index, texts: Iterable[str]) -> None:
@@ -60,8 +63,7 @@ class FullText:
     def counts(self, wanted: Terms, entries: Positions) -> tuple[NDArray[Any], NDArray[Any]]:
         """How often each entry holds each term, and how many terms it has in all."""
         counts, sought = np.zeros((len(entries), len(wanted))), entries.astype(np.uint32)
-        for number, term in enumerate(wanted):
-            holders, frequencies = self._list(term, len(self))
+        for number, (holders, frequencies) in enumerate(self._lists(wanted, len(self))):
             if len(holders):
                 places = holders.searchsorted(sought)
                 held = holders.take(places, mode="clip") == sought
@@ -78,44 +80,55 @@ class FullText:
         self, tokens: Sequence[str], known: int, size: int, skipped: NDArray[np.bool_] | None
     ) -> Positions:
         """The best of the first `known` entries by BM25, with statistics from those alone."""
-        scores = np.zeros(known, np.float32)
+        lists = list(self._occurrences(tokens, known))
+        holders = np.array([len(each[0]) for each in lists])
+        entries = np.concatenate([each[0] for each in lists], dtype=np.intp)
+        frequencies = np.concatenate([each[1] for each in lists], dtype=np.float32)
         # spec: read.horizon.rank-statistics
         mean_length = int(self._offsets[known]) / max(known, 1)
-        for token in tokens:
-            entries, frequencies = self._occurrences(token, known)
-            entries, frequencies = entries.astype(np.intp), frequencies.astype(np.float32)
-            relative = self._lengths.take(entries) / max(mean_length, 1e-9)
-            # spec: read.retrieve.fulltext-probe
-            np.add.at(scores, entries, bm25_weight(frequencies, relative, len(entries), known))
+        relative = self._lengths.take(entries) / max(mean_length, 1e-9)
+        gain = bm25_gain(holders, known).astype(np.float32).repeat(holders)
+        scores = np.zeros(known, np.float32)
+        # spec: read.retrieve.fulltext-probe
+        np.add.at(scores, entries, bm25_weight(frequencies, relative, gain))
         if skipped is not None:
-            scores[skipped[:known]] = 0
-        matching = np.flatnonzero(scores > 0)
-        return matching[best(scores[matching], size)]
+            entries = entries[~skipped.take(entries)]
+        # An entry stands here once for each token that it holds, so this many include the best.
+        if len(entries) > (enough := size * len(lists)):
+            theirs = scores.take(entries)
+            entries = entries[theirs >= np.partition(theirs, -enough)[-enough]]
+        matching = distinct(entries)
+        return matching[best(scores.take(matching), size)]
 
-    def _occurrences(self, token: str, known: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        pieces = words(token, self.index.tokenizer)
-        if len(pieces) > 1:
-            return self._phrase(terms(pieces), known)
-        lists = [self._list(term, known) for term in terms(spellings(token))]
-        lists = [each for each in lists if len(each[0])] or lists[:1]
-        if len(lists) == 1:
-            return lists[0]
-        entries, frequencies = map(np.concatenate, zip(*lists, strict=True))
-        totals = np.bincount(entries, frequencies)
-        merged = np.flatnonzero(totals)
-        return merged, totals[merged]
+    def _occurrences(self, tokens: Sequence[str], known: int) -> Iterator[_List]:
+        forms = [spellings(token) for token in tokens]
+        found = iter(self._lists(terms([form for each in forms for form in each]), known))
+        for token, own in zip(tokens, forms, strict=True):
+            lists = list(islice(found, len(own)))
+            lists = [each for each in lists if len(each[0])] or lists[:1]
+            if len(pieces := words(token, self.index.tokenizer)) > 1:
+                yield self._phrase(terms(pieces), known)
+            elif len(lists) == 1:
+                yield lists[0]
+            else:
+                entries, frequencies = map(np.concatenate, zip(*lists, strict=True))
+                totals = np.bincount(entries, frequencies)
+                yield (merged := np.flatnonzero(totals)), totals[merged]
 
-    def _list(self, term: np.uint64, known: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        place = int(self._vocabulary.searchsorted(term))
-        start = end = 0
-        if place < len(self._vocabulary) and self._vocabulary[place] == term:
-            start, end = self._starts[place : place + 2].tolist()
-        # spec: read.horizon.statistics-timeline
-        end = start + int(self._postings[start:end].searchsorted(np.uint32(known)))
-        return self._postings[start:end], self._frequencies[start:end]
+    def _lists(self, wanted: Terms, known: int) -> list[_List]:
+        # A term that the vocabulary lacks starts and ends at the same place.
+        starts = self._starts.take(self._vocabulary.searchsorted(wanted)).tolist()
+        ends = self._starts.take(self._vocabulary.searchsorted(wanted, "right")).tolist()
+        lists = []
+        for start, end in zip(starts, ends, strict=True):
+            # spec: read.horizon.statistics-timeline
+            if known < len(self):
+                end = start + int(self._postings[start:end].searchsorted(np.uint32(known)))
+            lists.append((self._postings[start:end], self._frequencies[start:end]))
+        return lists
 
-    def _phrase(self, pieces: Terms, known: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        entries = min((self._list(piece, known)[0] for piece in pieces), key=len).astype(np.int64)
+    def _phrase(self, pieces: Terms, known: int) -> _List:
+        entries = min((each[0] for each in self._lists(pieces, known)), key=len).astype(np.int64)
         sequence, lengths = self._terms_of(entries)
         owners = np.repeat(np.arange(len(entries)), lengths)
         found = np.flatnonzero(sequence[: max(0, len(sequence) - len(pieces) + 1)] == pieces[0])

@@ -10,7 +10,7 @@ import numpy as np
 from contextful_ref.errors import ContextfulError
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.index_blocks import Index
-from contextful_ref.read.engine import Connection
+from contextful_ref.read.pool import Pool
 from contextful_ref.retrieval.ranking import Positions
 from contextful_ref.sidecars import files
 from contextful_ref.sidecars.fulltext import FullText
@@ -39,8 +39,8 @@ class Opened(NamedTuple):
 
 
 class Sidecars:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, pool: Pool) -> None:
+        self._root, self._pool = root, pool
         cap = os.environ.get(CAP_VARIABLE) or str(DEFAULT_CAP_BYTES)
         if not cap.isdecimal():
             raise ContextfulError(f"{CAP_VARIABLE} must be a number of bytes")
@@ -48,9 +48,7 @@ class Sidecars:
         self._lock = threading.Lock()
         self._open: dict[tuple[str, str, str], Opened | None] = {}
 
-    def get(
-        self, table: Table, snapshot: Snapshot, index: Index, connection: Connection
-    ) -> Opened | None:
+    def get(self, table: Table, snapshot: Snapshot, index: Index) -> Opened | None:
         key = (table.name, index.directory, snapshot.snapshot_id)
         if key not in self._open:
             with self._lock:
@@ -59,14 +57,12 @@ class Sidecars:
                     # One earlier snapshot's is kept, for reads of the past; each may be large.
                     for old in [each for each in self._open if each[:2] == key[:2]][:-1]:
                         del self._open[old]
-                    self._open[key] = self._load(table, index, folder, connection)
+                    self._open[key] = self._load(table, index, folder)
                     if len(self._open) > MAX_OPEN:
                         del self._open[next(iter(self._open))]
         return self._open.get(key)
 
-    def _load(
-        self, table: Table, index: Index, folder: Path, connection: Connection
-    ) -> Opened | None:
+    def _load(self, table: Table, index: Index, folder: Path) -> Opened | None:
         sidecar = files.read_manifest(table, index, folder)
         # spec: read.retrieve.sidecar-falls-back
         if sidecar is None or not files.is_intact(sidecar, folder):
@@ -76,6 +72,7 @@ class Sidecars:
         if index.kind == "vector" and size > self._cap:
             return None
         ids = f"read_parquet({path_sql(folder / files.IDS)}, hive_partitioning = false)"
-        (available,) = connection.arrays(f"SELECT coalesce(available, 0) FROM {ids}")
+        with self._pool.connection("sidecars") as connection:
+            (available,) = connection.arrays(f"SELECT coalesce(available, 0) FROM {ids}")
         kind = VectorIndex if index.kind == "vector" else FullText
         return Opened(kind(folder, index), ids, available)

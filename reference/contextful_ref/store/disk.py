@@ -51,8 +51,11 @@ def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
 @contextmanager
 def locked(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[int]:
     """Hold `path` against other threads and processes."""
-    make_directories(path.parent)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        descriptor = os.open(path, os.O_RDWR)
+    except FileNotFoundError:
+        make_directories(path.parent)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         acquire(descriptor, fcntl.LOCK_EX, path, wait)
         yield descriptor
