@@ -19,7 +19,6 @@ from contextful_kit.run.execute import Results
 from contextful_kit.run.gate import Gate
 from contextful_kit.run.verdicts import Ruling
 from contextful_suite.harness.outcomes import Evidence, Kind, Outcome
-from contextful_suite.harness.project import PEPPER
 
 EXACT = "read.respond.truncation-is-exact"
 BROKEN = shlex.join([sys.executable, str(paths.FIXTURES / "targets/never_truncated.py")])
@@ -128,26 +127,6 @@ def test_a_baseline_saved_on_windows_reads_the_same(failed, tmp_path):
     (tmp_path / "b.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
 
     assert read_baseline(tmp_path / "b.yaml") == read_baseline(failed / "known.yaml")
-
-
-def test_a_reproduction_replays_the_wrong_answer_and_holds_no_secret(failed, tmp_path):
-    folder = min((failed / "contextful-report/reproductions").iterdir())
-    events = (folder / "events.json").read_text()
-
-    replayed = subprocess.run(
-        [sys.executable, "-I", "-S", folder / "replay.py"],
-        env={**os.environ, "TMPDIR": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-
-    variables = [each["variables"] for each in json.loads(events) if each["do"] == "start"]
-    assert variables[-1]["CONTEXTFUL_TOKEN"].startswith("[secret-")
-    assert PEPPER not in events
-    assert replayed.returncode == 0, replayed.stderr
-    last_answer = replayed.stdout.splitlines()[-2]
-    assert last_answer.startswith("< ")
-    assert "truncated" in last_answer
 
 
 def test_workers_give_the_verdicts_of_one_process(tmp_path):

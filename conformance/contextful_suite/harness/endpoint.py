@@ -3,11 +3,12 @@
 import json
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 from contextful_suite.harness.answers import Json
+from contextful_suite.harness.journal import JOURNAL
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,14 @@ class ScriptedEndpoint:
         self.calls: list[ModelCall] = []
         self.script = list(script)
         self._lock = threading.Lock()
-        endpoint = self
+        endpoint, given = self, list[Json]()
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
-                body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))))
+                asked = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                reply = endpoint._answer(ModelCall(self.path, headers, body))
+                reply = endpoint._answer(ModelCall(self.path, headers, json.loads(asked)))
+                given.append({"asked": asked, **asdict(reply)})
                 self.send_response(reply.status)
                 for name, value in (("Content-Type", "application/json"), *reply.headers):
                     self.send_header(name, value)
@@ -59,7 +61,9 @@ class ScriptedEndpoint:
                 """Calls are kept in `calls`."""
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        address = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{address}/v1"
+        JOURNAL.note_endpoint(address, given)
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()

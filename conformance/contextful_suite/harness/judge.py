@@ -21,6 +21,7 @@ from contextful_suite.harness.blame import (
 from contextful_suite.harness.driver import TRANSPORTS
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.health import CircuitBreaker, probe
+from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.outcomes import (
     OPTIONAL_SET_UP,
     Bulletin,
@@ -66,8 +67,7 @@ class Judge:
     @cached_property
     def stage(self) -> Stage:
         stage = Stage(self._target, self.settings.seed, self.settings.patience)
-        if self.settings.reproductions:
-            stage.host.journal.begin(stage.scratch)
+        JOURNAL.begin(stage.scratch if self.settings.reproductions else None)
         return stage
 
     @cached_property
@@ -110,7 +110,7 @@ class Judge:
         if self._profiles is None and self._diagnosis is None:
             self._meet_target()
         self._comparison = None
-        self.stage.host.journal.begin_check()
+        JOURNAL.begin_check()
         self.stage.host.transcript.exchanges.clear()
         if left_out := self._reason_to_leave_out(item):
             item.stash[_LEFT_OUT], reason = left_out
@@ -157,6 +157,7 @@ class Judge:
 
     def pytest_unconfigure(self) -> None:
         if "stage" in vars(self):
+            JOURNAL.begin(None)
             self.stage.close()
 
     def _meet_target(self) -> None:
@@ -209,11 +210,11 @@ class Judge:
         return Outcome(name_of(item), requirements_of(item), kind, advisory, evidence)
 
     def _with_reproduction(self, item: pytest.Item, evidence: Evidence, within: str) -> Evidence:
-        host, name = self.stage.host, name_of(item)
+        name = name_of(item)
         digest = hashlib.sha256(name.encode()).hexdigest()[:8]
         folder = Path(within, f"{requirements_of(item)[0]}-{digest}")
         failure = format_block(name, evidence.fields())
-        host.journal.write_reproduction(folder, failure, host.transcript.redact)
+        JOURNAL.write_reproduction(folder, failure, self.stage.host.transcript.redact)
         return replace(evidence, reproduction=str(folder / "replay.py"))
 
     def _restate(self, report: pytest.TestReport, outcome: Outcome) -> None:

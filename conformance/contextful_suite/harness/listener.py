@@ -18,7 +18,7 @@ from contextful_suite.harness.process import Child, Host, Launch
 from contextful_suite.harness.reply import Reply
 from contextful_suite.harness.transcript import Exchange, last_line
 from contextful_suite.harness.web import describe, fetch, loopback_url
-from contextful_suite.harness.wire import Wire
+from contextful_suite.harness.wire import Wire, noting_connection
 
 MAX_IN_FLIGHT = 32
 _ANNOUNCEMENT = re.compile(rb"listening on (\w+://\S+)\s")
@@ -109,19 +109,23 @@ class Listener:
             raise KitFault(f"a request's path starts with `/`, unlike `{path}`")
         fields = self._fields(method, path, who, headers, body)
         exchange = self._record(_render(method, path, fields, body))
+        note = noting_connection(self.address)
+        note("send", _render(method, path, {**self._framing(body), **fields}, body))
         try:
             reply = fetch(method, self.origin + path, fields, body, self._host.seconds)
         except TargetBroke:
             self._broken = True
+            note("receive")
             raise
         exchange.received = describe(reply)
+        note("receive", f"{reply.status} {reply.text}")
+        note("hang_up")
         return reply
 
     def framed(self, who: Who, message: Any, headers: Headers | None = None) -> bytes:
         """The bytes that `post` would send, for a socket."""
         body = encode(message)
-        framing = {"host": self.origin.removeprefix("http://"), "content-length": str(len(body))}
-        given = _merge({**framing, **_MCP_HEADERS}, headers)
+        given = _merge({**self._framing(body), **_MCP_HEADERS}, headers)
         return _render("POST", self.path, self._fields("POST", self.path, who, given, body), body)
 
     def socket(self) -> Wire:
@@ -145,6 +149,9 @@ class Listener:
         if self._child:
             self._child.kill()
         self.until_closed.close()
+
+    def _framing(self, body: bytes) -> dict[str, str]:
+        return {"host": self.origin.partition("//")[2], "content-length": str(len(body))}
 
     def _fields(
         self, method: str, path: str, who: Who, headers: Headers | None, body: bytes

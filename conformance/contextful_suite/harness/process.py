@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import IO
 
 from contextful_suite.harness.errors import TargetBroke
-from contextful_suite.harness.journal import Journal
+from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.transcript import Transcript
 
 DEADLINE_SECONDS = 10.0
@@ -117,6 +117,7 @@ class Child:
         with self._changed:
             self._await(lambda: bool(search()) or self._ended(), self.deadline(), event)
             if found := search():
+                self._note("announce", found[1])
                 return found[1]
             raise TargetBroke(f"the target {describe_exit(self.status)} before printing {event}")
 
@@ -132,6 +133,7 @@ class Child:
             return self._stderr.decode(errors="replace")
 
     def signal(self, number: int) -> None:
+        self._note("signal", str(int(number)))
         self._process.send_signal(number)
 
     def stop(self) -> None:
@@ -210,7 +212,6 @@ class Host:
     def __init__(self, patience: float = 1, variables: Mapping[str, str] | None = None) -> None:
         self.seconds = DEADLINE_SECONDS * patience
         self.transcript = Transcript()
-        self.journal = Journal()
         self._numbers = itertools.count(1)
         self._variables = variables or {}
         self._children: list[Child] = []
@@ -226,7 +227,7 @@ class Host:
         return self._starter.submit(self._start, launch).result()
 
     def _start(self, launch: Launch) -> Child:
-        launch, note = self.complete(launch), partial(self.journal.note, next(self._numbers))
+        launch, note = self.complete(launch), partial(JOURNAL.note, next(self._numbers))
         variables = dict(launch.variables)
         note("start", path=str(launch.directory), command=launch.command, variables=variables)
         child = Child(launch, self.seconds, note)

@@ -119,7 +119,6 @@ class Project:
         file = self.directory / path
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content.encode() if isinstance(content, str) else content)
-        self._host.journal.note(0, "file", content, path=str(file))
         return file
 
     def write_rows(self, path: str, rows: Iterable[Json]) -> Path:

@@ -43,7 +43,8 @@ def shared_client() -> "httpx.Client":
 
     # No connection is kept: a server may close each one, or count an idle one against its ceiling.
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-    return httpx.Client(trust_env=False, limits=limits)
+    # The variables may name a private authority, as SSL_CERT_FILE does, but never a proxy.
+    return httpx.Client(trust_env=False, verify=httpx.create_ssl_context(), limits=limits)
 
 
 def within(seconds: float, work: Callable[[], _T]) -> _T:

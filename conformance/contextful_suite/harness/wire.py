@@ -2,15 +2,29 @@
 
 import http.client
 import io
+import itertools
 import select
 import socket
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from contextful_suite.harness.errors import TargetBroke
+from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.reply import Reply
 from contextful_suite.harness.transcript import Exchange
 from contextful_suite.harness.web import capped, describe, within
+
+_numbers = itertools.count(1)
+
+
+def noting_connection(address: tuple[str, int]) -> Callable[..., None]:
+    """Journal a new connection, and return what journals the rest of it."""
+    note = partial(JOURNAL.note_socket, next(_numbers))
+    host, port = address
+    note("connect", f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+    return note
 
 
 class _Stream(io.BufferedReader):
@@ -27,6 +41,7 @@ class Wire:
     def __init__(self, address: tuple[str, int], seconds: float, exchange: Exchange) -> None:
         self._seconds = seconds
         self._exchange = exchange
+        self._note = noting_connection(address)
         try:
             self.socket = socket.create_connection(address, seconds)
         except OSError as error:
@@ -36,6 +51,7 @@ class Wire:
 
     def send(self, data: bytes) -> None:
         self._exchange.sent += data.decode(errors="backslashreplace")
+        self._note("send", data)
         # A server may answer and close before it has read everything; `receive` finds out.
         with suppress(OSError):
             self.socket.sendall(data)
@@ -54,6 +70,7 @@ class Wire:
     def receive_or_close(self) -> Reply | None:
         """Return the next response, or None if the server closes the connection instead."""
         reply = within(self._seconds, self._read_response)
+        self._note("receive", f"{reply.status} {reply.text}" if reply else "closed")
         self._exchange.received += "closed" if reply is None else describe(reply)
         return reply
 
@@ -65,6 +82,8 @@ class Wire:
 
     def close(self) -> None:
         """Hang up."""
+        if self.socket.fileno() >= 0:
+            self._note("hang_up")
         with suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)
         self._input.close()

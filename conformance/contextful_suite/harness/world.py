@@ -26,6 +26,7 @@ from contextful_suite.harness.blueprint import (
 from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.errors import Blocked, KitFault
 from contextful_suite.harness.holder import Holder
+from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.listener import Listener
 from contextful_suite.harness.project import SUBJECT_HASH, ZONE
 from contextful_suite.harness.servers import Servers
@@ -317,7 +318,7 @@ class Worlds:
                 world.build()
             world.read_only = True
             self._shared[name] = world
-        self._stage.host.journal.touch(self._shared[name].directory)
+        JOURNAL.touch(self._shared[name].directory)
         return self._shared[name]
 
     def own(self, name: str | None = None, /, **keys: Any) -> World:
