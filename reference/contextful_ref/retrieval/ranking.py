@@ -70,7 +70,7 @@ def unit(vectors: NDArray[Any]) -> Vectors:
 def distinct(places: Positions) -> Positions:
     """Each place once, ascending; on so few, `np.unique` takes several times as long."""
     places = np.sort(places)
-    return np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]], dtype=np.int64)
+    return np.asarray(np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]]))
 
 
 def best(scores: NDArray[Any], size: int) -> Positions:
