@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.util import find_spec
+from math import isqrt
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ EXACT_BELOW = 4096
 
 _VECTORS = "vectors.npy"
 _GRAPH = "graph.hnsw"
-_SEARCH_BREADTH = 64
+_LEAST_BREADTH = 64
 # Threads make the graph vary from build to build, so only large ones use them.
 _THREADED_FROM = 20_000
 # A walk that admits every node costs about as much as this many exact distances.
@@ -61,7 +62,8 @@ class VectorIndex:
         self._graph = _empty_graph(index) if (folder / _GRAPH).exists() else None
         if self._graph is not None:
             self._graph.load_index(str(folder / _GRAPH))
-            self._graph.set_ef(_SEARCH_BREADTH)
+            # At a fixed breadth, one walk in ten among 500,000 vectors ended in the wrong cluster.
+            self._graph.set_ef(max(_LEAST_BREADTH, isqrt(len(self)) // 4))
 
     def __len__(self) -> int:
         return len(self._matrix)
