@@ -121,7 +121,7 @@ def _stage(
         _check_granted(credential, erased)
         counts = dict.fromkeys(selection.tables, 0) | erased
 
-        sweep_leftovers(store)
+        sweep_leftovers(store, project.directory)
         rewriter, spellings = Rewriter(doomed), Spellings(doomed, selection)
         for table in erased:
             rewriter.remove_rows(table)

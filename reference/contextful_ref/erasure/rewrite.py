@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from contextful_ref.erasure.doomed import Doomed
 from contextful_ref.erasure.publication import stage_file, staged_path
 from contextful_ref.sidecars.files import are_missing
-from contextful_ref.store import layout
+from contextful_ref.store import disk, integrity, layout
 from contextful_ref.store.engine import one_row, write_part
 from contextful_ref.store.records import Commit, Part, Run, Snapshot, encode_record
 from contextful_ref.store.replay import run_digest
@@ -77,6 +77,7 @@ class Rewriter:
 
     def _without_doomed(self, commit: C) -> C | None:
         engine, is_doomed = self._doomed.engine, self._doomed.includes(commit.table)
+        integrity.verify(self._root, [commit])
         numbers = _unused_numbers(commit)
         parts, rows, size = [], 0, 0
         for part, path in zip(commit.parts, commit.paths, strict=True):
@@ -89,9 +90,10 @@ class Rewriter:
             if kept < total:
                 # A new name, so that nothing that was cached about the old file applies to it.
                 name = str(PurePosixPath(part.name).with_name(layout.part_name(next(numbers))))
-                part, file = Part(name), staged_path(self._root, f"{commit.directory}/{name}")
+                file = staged_path(self._root, f"{commit.directory}/{name}")
                 # spec: disclosure.erase.physical-removal
                 write_part(engine, _in_file_order(scan, f"NOT {is_doomed}"), file)
+                part = Part(name, disk.checksum(file))
             parts.append(part)
             rows += kept
             size += file.stat().st_size

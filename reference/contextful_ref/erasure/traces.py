@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 
@@ -25,8 +26,10 @@ _MOST_VALUES_COMPARED = 100_000
 _LEDGER_TEXTS = ("request_id", "vendor_request_id", "url_host")
 
 
-def sweep_leftovers(store: Store) -> None:
-    """Delete what killed writers left, even of tables in which nothing was ever committed."""
+def sweep_leftovers(store: Store, project: Path) -> None:
+    """Delete what killed processes left, even of tables in which nothing was ever committed."""
+    for spill in project.glob(f".contextful/{layout.SPILL}*"):
+        shutil.rmtree(spill)
     tables = store.root / "tables"
     for directory, children, _ in os.walk(tables):
         name = Path(directory).relative_to(tables).as_posix()

@@ -18,13 +18,13 @@ from contextful_ref.read.as_of_join import View, join_on_availability
 from contextful_ref.read.bounds import Bound, Bounds
 from contextful_ref.read.relation import Relation, Relations, Stored
 from contextful_ref.read.syntax import as_subquery
-from contextful_ref.store import disk, layout
+from contextful_ref.store import disk, integrity, layout
 from contextful_ref.store.collect import collect
 from contextful_ref.store.engine import Engine, one_row, workspace, write_part
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.journal import Attempt, record_attempt
 from contextful_ref.store.land import announcing
-from contextful_ref.store.records import Build, Part, Snapshot
+from contextful_ref.store.records import Build, Snapshot
 from contextful_ref.store.schema import ENGINE_OWNED, ENGINE_TYPES, Columns, check_column_names
 from contextful_ref.store.snapshots import next_id, publish
 from contextful_ref.store.state import Store
@@ -115,7 +115,7 @@ class _Builder:
                 order_by="_ingested_at",
                 row_count=write_part(engine, rows, part),
                 part_bytes=part.stat().st_size,
-                parts=(Part(part.name),),
+                parts=(integrity.sealed(staging, part.name),),
                 columns=columns + tuple(Column(name, ENGINE_TYPES[name]) for name in stamps),
                 build=Build(
                     published=model.publish,

@@ -13,8 +13,10 @@ from duckdb.sqltypes import DuckDBPyType
 
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.quoting import fold, identifier, literal
-from contextful_ref.read import cells, syntax
+from contextful_ref.read import cells, footprint, syntax
+from contextful_ref.store import integrity
 from contextful_ref.store.instance import open_instance
+from contextful_ref.store.layout import SPILL
 
 
 class Fetched(NamedTuple):
@@ -22,8 +24,15 @@ class Fetched(NamedTuple):
     rows: list[cells.Row]
 
 
+class Room(NamedTuple):
+    """What sorts and joins may hold in memory, and the folder in which they put the rest."""
+
+    spills: Path
+    memory_bytes: int | None = None
+
+
 class Engine:
-    def __init__(self, confined_to: Path | None) -> None:
+    def __init__(self, confined_to: Path | None, room: Room | None = None) -> None:
         """Open an instance that reaches only `confined_to`, or any file if that is None."""
         # The engine checks, and quotes, a path both as a pattern and as the file that it matched.
         self._hidden_paths = (
@@ -31,9 +40,12 @@ class Engine:
         )
         # spec: read.register.engine
         self._database = open_instance()
-        # A spill would leave restricted rows in the working directory.
+        # The engine makes this folder when it needs it. Its default is in the working directory.
+        self._spill = str(room.spills / f"{SPILL}{os.urandom(8).hex()}") if room else ""
+        if room and room.memory_bytes:
+            self._database.execute(f"SET memory_limit = '{room.memory_bytes} bytes'")
         self._database.execute(
-            "SET temp_directory = '';"
+            f"SET temp_directory = {literal(self._spill)};"
             "SET GLOBAL errors_as_json = true; SET GLOBAL parquet_metadata_cache = true"
         )
         if confined_to is not None:
@@ -45,14 +57,17 @@ class Engine:
             )
 
     def connect(self) -> "Connection":
-        return Connection(self._database.cursor(), self._hidden_paths)
+        return Connection(self._database.cursor(), self._hidden_paths, self._spill)
 
 
 class Connection:
     """Runs one statement at a time. Its views are temporary, so no other connection sees them."""
 
-    def __init__(self, cursor: duckdb.DuckDBPyConnection, hidden_paths: set[str]) -> None:
+    def __init__(
+        self, cursor: duckdb.DuckDBPyConnection, hidden_paths: set[str], spill: str
+    ) -> None:
         self._cursor = cursor
+        self._spill = spill
         self._hidden_paths = hidden_paths
         self._views: dict[str, str] = {}
         self._parser_prepared = False
@@ -84,14 +99,16 @@ class Connection:
         with self._plain_errors():
             return len(self._cursor.extract_statements(text))
 
-    def register(self, name: str, sql: str) -> None:
+    def register(self, name: str, sql: str, hides_nothing: bool = False) -> None:
         """Make `name` mean `sql`. A view is reused only while its text is the same."""
         key = fold(name)
         # spec: read.register.connection-views, read.cache.change-misses, read.cache.session-pool
         if self._views.get(key) != sql:
             # A secure view keeps the caller's expressions, and so their errors, off hidden rows.
+            # It also keeps statistics from the planner, so it is spared where nothing is hidden.
             # spec: read.guard.errors-quote-no-hidden-value
-            self.execute(f"CREATE OR REPLACE TEMP SECURE VIEW {identifier(name)} AS {sql}")
+            kind = "VIEW" if hides_nothing else "SECURE VIEW"
+            self.execute(f"CREATE OR REPLACE TEMP {kind} {identifier(name)} AS {sql}")
             self._views[key] = sql
 
     def execute(self, sql: str) -> None:
@@ -132,6 +149,8 @@ class Connection:
     def _plain_errors(self) -> Iterator[None]:
         try:
             yield
+        except (duckdb.OutOfMemoryException, MemoryError):
+            raise footprint.exhausted() from None
         except duckdb.Error as error:
             raise self._rewritten(error) from None
 
@@ -146,7 +165,9 @@ class Connection:
             message = message.partition("\n")[0]
             if message.endswith(" extension."):
                 return Refusal("ExtensionAutoloadRefused", message)
+        if self._spill and self._spill in message:
+            return ContextfulError("the statement outgrew memory, and the disk has no room for it")
         # spec: read.guard.errors-name-no-internals
         if any(path in message for path in self._hidden_paths):
-            return Refusal("ReadPartUnavailable", "a stored part is missing or damaged")
+            return integrity.unavailable()
         return ContextfulError(f"the SQL engine: {kind}: {message}")

@@ -20,9 +20,15 @@ from contextful_ref.store.rows import Files
 
 _READS_BEFORE_COPYING = 3
 _MAX_TRACKED = 1024
+# A caller gets a copy of its own rows only if they are few; else all share that of the table.
+_LARGEST_SHARE = 1 / 8
+_SMALLEST_SHARED_TABLE = 100_000
 # A copy is reckoned at this multiple of its Parquet size, plus the engine's blocks for any table.
 _EXPANSION = 4
 _OVERHEAD_BYTES = 2 * 2**20
+
+Verify = Callable[[], object]
+"""Refuses files that are damaged."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,22 @@ class HotTables:
         self._worker.start()
         atexit.register(self._stop)
 
-    def copy_of(self, table: str, sql: str, files: Files) -> Copy | None:
-        """Count one read of `sql`, and return its copy if there is one yet."""
+    def copy_of(self, table: str, sql: str, files: Files, verify: Verify) -> Copy | None:
+        """Count one read of `sql`, which gives every row, and return its copy if there is one."""
+        return self._count_read(table, sql, lambda: self._load(sql, files, verify, 1))
+
+    def share_of(self, table: str, sql: str, files: Files, verify: Verify) -> Copy | None:
+        """The same for `sql` that gives one caller's rows."""
+
+        def load() -> Copy | None:
+            ((rows,),) = self._connection.fetch(f"SELECT count(*) FROM ({sql})").rows
+            share = int(rows) / files.row_count
+            return self._load(sql, files, verify, share) if share <= _LARGEST_SHARE else None
+
+        is_large = files.row_count >= _SMALLEST_SHARED_TABLE
+        return self._count_read(table, sql, load) if is_large else None
+
+    def _count_read(self, table: str, sql: str, load: Callable[[], Copy | None]) -> Copy | None:
         with self._lock:
             candidate = self._candidates.setdefault((table, sql), _Candidate())
             self._candidates.move_to_end((table, sql))
@@ -60,7 +80,7 @@ class HotTables:
                 self._candidates.popitem(last=False)
             candidate.reads += 1
             if candidate.reads == _READS_BEFORE_COPYING:
-                self._jobs.put(lambda: self._load(candidate, sql, files))
+                self._jobs.put(lambda: setattr(candidate, "copy", load()))
             return candidate.copy
 
     def forget(self, table: str) -> None:
@@ -76,10 +96,11 @@ class HotTables:
         with self._lock:
             self._candidates.clear()
 
-    def _load(self, candidate: _Candidate, sql: str, files: Files) -> None:
-        size = _EXPANSION * files.part_bytes + _OVERHEAD_BYTES
+    def _load(self, sql: str, files: Files, verify: Verify, share: float) -> Copy | None:
+        size = int(_EXPANSION * files.part_bytes * share) + _OVERHEAD_BYTES
         if not files.row_count or size > self._budget:
-            return
+            return None
+        verify()
         self._make_room(size)
         database = f"hot_{next(self._numbers)}"
         copy = Copy(f"SELECT * FROM {database}.main.copied", size)
@@ -89,7 +110,7 @@ class HotTables:
             f"ATTACH ':memory:' AS {database} (COMPRESS);"
             f"CREATE TABLE {database}.main.copied AS {sql}; CHECKPOINT {database}"
         )
-        candidate.copy = copy
+        return copy
 
     def _make_room(self, size: int) -> None:
         with self._lock:

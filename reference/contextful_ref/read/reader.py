@@ -2,7 +2,6 @@
 
 import os
 import threading
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from contextful_ref.audit.chain import AuditChain
@@ -13,9 +12,10 @@ from contextful_ref.erasure.exclusion import settle_if_needed
 from contextful_ref.erasure.frontier import Frontier, verified_frontier
 from contextful_ref.manifest.project import Project
 from contextful_ref.read.cache import ResultCache
-from contextful_ref.read.engine import Engine
+from contextful_ref.read.engine import Engine, Room
 from contextful_ref.read.hot import HotTables
 from contextful_ref.read.memo import Memo
+from contextful_ref.read.parses import Parses
 from contextful_ref.read.pool import Pool
 from contextful_ref.read.relation import Relations
 from contextful_ref.read.syntax import Outline
@@ -23,9 +23,6 @@ from contextful_ref.read.templates import check_templates
 
 if TYPE_CHECKING:
     from contextful_ref.sidecars.opening import Sidecars
-
-_PARSES_KEPT = 256
-_LONGEST_KEPT_TEXT = 8192
 
 
 class Reader:
@@ -36,10 +33,12 @@ class Reader:
         hot_bytes: int = 0,
         cache_bytes: int = 0,
         pins: str | None = None,
+        engine_bytes: int | None = None,
     ) -> None:
         self.project = project
         self.audit = audit
         self.hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
+        self._room = Room(project.directory / ".contextful", engine_bytes)
         self._hot: HotTables | None = None
         self._moving = threading.Lock()
         self._has_read = False
@@ -50,7 +49,7 @@ class Reader:
         # spec: read.guard.startup-time-check
         self.templates = check_templates(project, engine.connect())
         self.relations.check_policies()
-        self._parse_once = lru_cache(_PARSES_KEPT)(self._parse)
+        self.parse = Parses(self._parse).get
 
     def current_frontier(self) -> Frontier:
         """The store's erasure frontier, verified, with nothing cached from an earlier one."""
@@ -65,7 +64,7 @@ class Reader:
 
     def _start_afresh(self) -> Engine:
         """Replace all that can hold a row. The engine goes too, for its caches of files."""
-        engine = Engine(confined_to=self.project.store_root)
+        engine = Engine(self.project.store_root, self._room)
         if self._hot is not None:
             self._hot.close()
         self._hot = HotTables(engine, self.hot_bytes) if self.hot_bytes else None
@@ -85,9 +84,6 @@ class Reader:
 
             sidecars = self._sidecars = Sidecars(self.project.store_root, self.pool)
         return sidecars
-
-    def parse(self, text: str) -> Outline:
-        return self._parse_once(text) if len(text) <= _LONGEST_KEPT_TEXT else self._parse(text)
 
     def _parse(self, text: str) -> Outline:
         with self.pool.connection("parser") as connection:

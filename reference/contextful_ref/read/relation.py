@@ -6,6 +6,7 @@ SQL, templates, descriptions and previews all read through `Relations.compose`.
 import dataclasses
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -20,13 +21,15 @@ from contextful_ref.read import pins, timeline
 from contextful_ref.read.bounds import UNBOUNDED, Bounds
 from contextful_ref.read.hot import Copy, HotTables
 from contextful_ref.read.timeline import UNTIMED, Timeline
-from contextful_ref.store import ledger
+from contextful_ref.store import integrity, ledger
 from contextful_ref.store.rows import Files, choose_files, rows_sql
 from contextful_ref.store.schema import Columns
 from contextful_ref.store.state import Store, TableState
 
 _RESTRICTIONS_KEPT = 1024
 _EARLIER_STATES_KEPT = 256
+# Past this, a first lookup would wait longer for the checksums than anyone would for its answer.
+_MOST_VERIFIED_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,14 @@ class Stored:
     columns: Columns
     files: Files
     sql: str
+    root: Path
+
+    @cached_property
+    def verified_sql(self) -> str:
+        """`sql`, for a statement that is about to run."""
+        if self.files.part_bytes <= _MOST_VERIFIED_BYTES:
+            integrity.verify(self.root, self.files.commits)
+        return self.sql
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,8 @@ class Relation:
     hidden: frozenset[str]
     copy: Copy | None
     """Held so that the copy outlives the statement that reads it."""
+    share: Copy | None = None
+    """A copy of the rows as the timeline and the restriction leave them."""
 
     @property
     def name(self) -> str:
@@ -60,15 +73,21 @@ class Relation:
         columns = self.timeline.retyped(self.restriction.columns, self.restriction.masked)
         return tuple(column for column in columns if fold(column.name) not in self.hidden)
 
-    @property
+    @cached_property
     def sql(self) -> str:
         # spec: authority.compose.registered-relation, authority.compose.before-the-cut
-        rows = self.restriction.over(self.timed_sql)
+        rows = self.share.sql if self.share else self.restriction.over(self.timed_sql)
         if self.hidden:
             return (
                 f"SELECT {', '.join(identifier(each.name) for each in self.columns)} FROM ({rows})"
             )
         return rows
+
+    @property
+    def is_whole_copy(self) -> bool:
+        """Whether it reads a copy that holds nothing but what the caller may see."""
+        copy = self.share or self.copy
+        return copy is not None and self.sql == copy.sql
 
     @property
     def dropped_count_sql(self) -> str:
@@ -77,7 +96,7 @@ class Relation:
     @property
     def timed_sql(self) -> str:
         # spec: read.respond.paths-stay-inside
-        rows = self.copy.sql if self.copy else self.stored.sql
+        rows = self.copy.sql if self.copy else self.stored.verified_sql
         # spec: store.bound-time.beneath-enforcement
         return self.timeline.over(rows)
 
@@ -140,7 +159,8 @@ class Relations:
             shown = state
         # spec: read.respond.operator-metadata
         sql = rows_sql(self._project.store_root, table, shown, files)
-        return Stored(table, state, shown.columns, files, timeline.with_releases(table, state, sql))
+        sql = timeline.with_releases(table, state, sql)
+        return Stored(table, state, shown.columns, files, sql, self.store.root)
 
     def ledger(self, owner: Stored) -> Stored:
         """A table's request ledger, which follows that table's ceilings and zone."""
@@ -151,7 +171,7 @@ class Relations:
         )
         # spec: read.register.ledger-relation
         sql = ledger.ledger_sql(self._project.store_root, owner.state)
-        return Stored(table, owner.state, ledger.COLUMNS, Files(), sql)
+        return Stored(table, owner.state, ledger.COLUMNS, Files(), sql, self.store.root)
 
     def restriction(self, stored: Stored, viewer: Viewer | None) -> Restriction:
         """What `viewer` may not see; the operator, who is None, sees everything."""
@@ -168,11 +188,21 @@ class Relations:
         hidden = timeline.beyond_horizon(stored.state, stored.columns, bounds.horizon)
         # spec: authority.compose.complete-mediation
         restriction = self.restriction(stored, viewer)
-        copy = None
+        return Relation(
+            stored, clocks, restriction, hidden, *self._copies(stored, clocks, restriction)
+        )
+
+    def _copies(
+        self, stored: Stored, clocks: Timeline, restriction: Restriction
+    ) -> tuple[Copy | None, Copy | None]:
         # Rows that expire by the clock change while their files do not.
-        if self._hot is not None and stored.table.retain_rows is None:
-            copy = self._hot.copy_of(stored.table.name, stored.sql, stored.files)
-        return Relation(stored, clocks, restriction, hidden, copy)
+        if self._hot is None or stored.table.retain_rows is not None:
+            return None, None
+        name, share = stored.table.name, None
+        if restriction.row_conditions and clocks is UNTIMED:
+            own = restriction.over(stored.sql)
+            share = self._hot.share_of(name, own, stored.files, lambda: stored.verified_sql)
+        return self._hot.copy_of(name, stored.sql, stored.files, lambda: stored.verified_sql), share
 
     def _timeline(self, stored: Stored, bounds: Bounds, every_vintage: bool) -> Timeline:
         table = stored.table
@@ -196,7 +226,7 @@ class Relations:
             return None
         timeline.check_declared(factors.table, known)
         clocks = timeline.timeline(factors.table, factors.columns, known, None, False)
-        return timeline.factor_sql(table, factors.table, clocks.over(factors.sql))
+        return timeline.factor_sql(table, factors.table, clocks.over(factors.verified_sql))
 
     def check_policies(self) -> None:
         """Refuse now what a later read of any declared table would refuse."""

@@ -28,7 +28,7 @@ def check_scope(
     # spec: authority.refuse.top-level, authority.refuse.undecidable
     for term in conjuncts(select.get("where_clause", {})):
         for subject, value in _equalities(term):
-            asked = _text(value, bindings)
+            asked = _text(statement, value, bindings)
             names_tenant = [*map(fold, subject.get("column_names", ()))] in spellings
             # spec: authority.refuse.scope-denied, authority.refuse.not-empty
             if names_tenant and asked is not None and asked not in tenants:
@@ -58,10 +58,10 @@ def _equalities(term: Node) -> list[tuple[Node, Node]]:
     return []
 
 
-def _text(value: Node, bindings: Bindings) -> str | None:
+def _text(statement: Outline, value: Node, bindings: Bindings) -> str | None:
     """A text or integer literal, or such a parameter, as the tenant column would spell it."""
     if value.get("class") == "PARAMETER":
         bound = bindings[value["identifier"]]
         return str(bound.object) if bound.type.id in ("varchar", "bigint") else None
-    written = value.get("literal", {})
-    return written.get("text", "") if written.get("kind") in ("STRING", "INTEGER") else None
+    is_plain = value.get("literal", {}).get("kind") in ("STRING", "INTEGER")
+    return statement.constant(value) if is_plain else None

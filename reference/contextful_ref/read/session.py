@@ -166,8 +166,9 @@ class Session:
             self._stop.watching(connection.interrupt, limits.duration_ms, self.started),
         ):
             for relation in relations:
+                is_whole_copy = isinstance(relation, Relation) and relation.is_whole_copy
                 # spec: read.cache.pool-behind-enforcement
-                connection.register(relation.name, relation.sql)
+                connection.register(relation.name, relation.sql, hides_nothing=is_whole_copy)
             yield connection
 
     def check_deadline(self, limits: Ceilings) -> None:

@@ -13,6 +13,7 @@ import msgspec
 
 from contextful_ref.errors import ContextfulError
 from contextful_ref.quoting import fold
+from contextful_ref.read import expansion
 
 MAX_STATEMENT_BYTES = 256 * 1024
 MAX_BRACKET_DEPTH = 128
@@ -51,6 +52,13 @@ class Outline:
     as_of_joins: list[Node] = field(default_factory=list)
     samples: bool = False
     entries: int = 0
+    constant_spans: set[tuple[int, int]] = field(default_factory=set)
+    replaced_constants: dict[int, str] = field(default_factory=dict)
+    """If the tree is that of a text with other constants: this text's, by their places in it."""
+
+    def constant(self, node: Node) -> str:
+        written: str = node["literal"].get("text", "")
+        return self.replaced_constants.get(node.get("query_location", -1), written)
 
 
 def check_size(text: str) -> None:
@@ -61,6 +69,7 @@ def check_size(text: str) -> None:
         raise ContextfulError(
             f"the statement has {len(encoded)} bytes; the limit is {MAX_STATEMENT_BYTES}"
         )
+    expansion.check_text(text)
     if sum(map(text.count, "([{")) <= MAX_BRACKET_DEPTH:
         return
     depth = 0
@@ -96,8 +105,11 @@ def outline(text: str, serialized: str) -> Outline:
     """Summarize `serialized`, the engine's `json_serialize_sql` of `text`."""
     try:
         tree = msgspec.json.decode(serialized)
+        expansion.check_tree(tree.get("statements", []))
     except RecursionError:
         return Outline(text, error="the statement nests too deeply")
+    except msgspec.DecodeError:  # the engine reports nothing of a fault that splits a character
+        return Outline(text, error="a literal is malformed")
     if tree["error"]:
         return Outline(text, error=tree["error_message"])
     return outline_of(text, [each["node"] for each in tree.get("statements", ())])
@@ -136,6 +148,9 @@ def _note(node: Node, scope: frozenset[str], found: Outline) -> None:
             found.functions.add(fold(node["function_name"]))
         elif node["class"] == "PARAMETER":
             found.placeholders.add(node["identifier"])
+        elif "literal" in node and "query_location_length" in node:
+            start = node.get("query_location", 0)
+            found.constant_spans.add((start, start + node["query_location_length"]))
         elif len(node.get("column_names", ())) == 1:
             found.bare_names.add(fold(node["column_names"][0]))
     elif "cte_map" in node:

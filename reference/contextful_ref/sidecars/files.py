@@ -1,7 +1,5 @@
 """A sidecar on disk: a few arrays, the ids of its entries, and a manifest that vouches for them."""
 
-import mmap
-import zlib
 from pathlib import Path
 
 import msgspec
@@ -32,7 +30,7 @@ def seal(table: Table, index: Index, folder: Path) -> None:
     paths = sorted(folder.iterdir())
     for path in paths:
         disk.sync(path)
-    sidecar = describe(table, index, {path.name: _checksum(path) for path in paths})
+    sidecar = describe(table, index, {path.name: disk.checksum(path) for path in paths})
     disk.write_file(folder / _MANIFEST, msgspec.json.encode(sidecar))
 
 
@@ -47,8 +45,8 @@ def read_manifest(table: Table, index: Index, folder: Path) -> Sidecar | None:
 
 def is_intact(sidecar: Sidecar, folder: Path) -> bool:
     try:
-        return all(_checksum(folder / name) == crc for name, crc in sidecar.checksums.items())
-    except (OSError, ValueError):
+        return all(disk.checksum(folder / name) == crc for name, crc in sidecar.checksums.items())
+    except OSError:
         return False
 
 
@@ -58,8 +56,3 @@ def are_missing(root: Path, table: Table, snapshot: Snapshot | None) -> bool:
         return False
     folder = root / snapshot.directory
     return not all(read_manifest(table, each, folder / each.directory) for each in table.indexes)
-
-
-def _checksum(path: Path) -> int:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return zlib.crc32(content)

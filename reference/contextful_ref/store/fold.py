@@ -12,7 +12,7 @@ from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.quoting import identifier
 from contextful_ref.sidecars.files import are_missing
-from contextful_ref.store import disk, layout
+from contextful_ref.store import disk, integrity, layout
 from contextful_ref.store.collect import collect
 from contextful_ref.store.engine import Engine, one_row, workspace, write_part
 from contextful_ref.store.ledger import ledger_paths, ledger_sql
@@ -93,6 +93,7 @@ def _fold(store: Store, table: Table, state: TableState, now: int, report: Pass)
     if not state.unfolded and table.retain_rows is None and not report.lacked_indexes:
         return
     files = choose_files(table, state)
+    integrity.verify(store.root, files.commits)
     # spec: store.fold.pass
     rows = f"({latest_rows_sql(store.root, table, state, files)})"
     if files.row_count:
@@ -149,7 +150,7 @@ def _publish(
             order_by=table.order_by,
             row_count=sum(parts.values()),
             part_bytes=sum((staging / name).stat().st_size for name in parts),
-            parts=tuple(Part(name) for name in parts),
+            parts=tuple(integrity.sealed(staging, name) for name in parts),
             # spec: store.reconcile.fold-never-narrows
             columns=state.columns,
             first_landed_at=tuple(

@@ -14,7 +14,7 @@ from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.model_blocks import name_collision
 from contextful_ref.quoting import identifier, literal
-from contextful_ref.store import availability, disk, layout
+from contextful_ref.store import availability, disk, integrity, layout
 from contextful_ref.store.engine import workspace, write_part
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.intake.batch import Batch, Hints
@@ -228,7 +228,8 @@ def _commit(
         disk.make_directories(run_directory)
         for path in run.paths:
             write_part(batch.engine, _stamped_rows(run, landing, batch), store.root / path)
-            run = replace(run, part_bytes=(store.root / path).stat().st_size)
+            part = integrity.sealed(run_directory, run.parts[0].name)
+            run = replace(run, parts=(part,), part_bytes=(store.root / path).stat().st_size)
         if requests:
             name = f"run-{run.commit_seq}.parquet"
             run = replace(run, ledger=Part(name), ledger_digest=requests.digest)

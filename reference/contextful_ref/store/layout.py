@@ -9,6 +9,7 @@ from contextful_ref.errors import ContextfulError, Refusal
 MANIFEST = "_manifest.json"
 POINTER = "_pointer.json"
 SCHEMA = "schema.json"
+SPILL = "spill-"
 GENERATION = ".generation"
 COMMIT_LOCK = ".commit-lock"
 FOLD_LOCK = ".fold-lock"

@@ -17,8 +17,9 @@ FORMAT_VERSION = 2
 T = TypeVar("T")
 
 
-class Part(Struct, frozen=True):
+class Part(Struct, frozen=True, omit_defaults=True):
     name: str
+    crc32: int | None = None
 
     def __post_init__(self) -> None:
         if {"", ".", ".."} & set(self.name.split("/")):

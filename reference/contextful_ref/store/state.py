@@ -191,6 +191,7 @@ def _scan(root: Path, name: str) -> TableState:
     if snapshots and snapshots[0].build:
         held = _read_held(root, directory, snapshots[-1].snapshot_id)
         return TableState(snapshots[0].columns, (), (*snapshots, *held))
+    _check_sequence(directory, snapshots[0].commit_seq if snapshots else 0, runs)
     # Every commit carries its columns, so a run and the columns that it adds appear together.
     schema = read_record(root, f"{directory}/{layout.SCHEMA}", Schema)
     columns = schema.fields if schema else ()
@@ -198,6 +199,14 @@ def _scan(root: Path, name: str) -> TableState:
         # spec: store.reconcile.first-sight
         columns = merge_schemas(columns, added)
     return TableState(columns, runs, snapshots)
+
+
+def _check_sequence(directory: str, folded_through: int, runs: tuple[Run, ...]) -> None:
+    """A run whose manifest is lost looks uncommitted, but leaves a gap before any later one."""
+    unfolded = {run.commit_seq for run in runs if run.commit_seq > folded_through}
+    for expected, number in enumerate(sorted(unfolded), folded_through + 1):
+        if number != expected:
+            raise unreadable(f"{directory}/{layout.RUNS}", f"commit {expected} has no manifest")
 
 
 def _read_runs(root: Path, directory: str) -> Iterator[Run]:

@@ -6,9 +6,9 @@ from typing import Any
 from contextful_ref.audit.reads import REFUSED, SERVED, read_attributes
 from contextful_ref.authority.credential import Credential
 from contextful_ref.erasure.frontier import MAX_ATTEMPTS, overtaken
-from contextful_ref.errors import ContextfulError, InvalidArguments
+from contextful_ref.errors import ContextfulError, InvalidArguments, Refusal
 from contextful_ref.manifest.blocks import Template
-from contextful_ref.read import parameters
+from contextful_ref.read import footprint, parameters
 from contextful_ref.read.bounds import read_bounds
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
@@ -53,6 +53,7 @@ BUILT_IN = {
     "memory.explain": memory.EXPLAIN,
 }
 
+MAX_ANSWER_BYTES = 64 * 2**20
 # What a template's own tool takes beside its parameters.
 _TEMPLATE_SHARED = CLOCKS | PIN | ZONE | BUDGETS
 # spec: read.protocol.tool-annotations
@@ -87,7 +88,9 @@ def call_tool(
         session = Session(reader, credential, bounds, requested, stop)
         try:
             session.admit(arguments.get("zone"))
-            outcome: Result | ContextfulError = tool.run(session, arguments)
+            outcome: Result | ContextfulError = _within_limit(tool.run(session, arguments))
+        except MemoryError:
+            outcome = footprint.exhausted()
         except ContextfulError as error:
             outcome = error
         # Failures are redone too: one can quote an erased cell, or come of a part's removal.
@@ -102,6 +105,15 @@ def call_tool(
             raise outcome
         return outcome.payload
     raise overtaken()
+
+
+def _within_limit(result: Result) -> Result:
+    if len(result.payload) > MAX_ANSWER_BYTES:
+        raise Refusal(
+            "ReadResponseTooLarge",
+            f"an answer has {MAX_ANSWER_BYTES} bytes at most; ask for fewer rows or shorter cells",
+        )
+    return result
 
 
 def _record(session: Session, tool: str, arguments: Arguments, result: Result | None) -> None:
