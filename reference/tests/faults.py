@@ -1,18 +1,23 @@
 """Runs a verb in a fork that meets a fault at its nth change to a file.
 
-    python faults.py kill|full VERB...
+    python faults.py kill|full|timed|none VERB...
 
 Each line of input gives n and a folder, and is answered with the fork's exit status. After `full`
-has struck, every further write fails too, while deletions still work.
+has struck, every further write fails too, while deletions still work. Under `timed`, the fork is
+killed after n microseconds, whatever it is doing.
 """
 
 import errno
 import os
 import signal
 import sys
+import time
 
 import contextful_ref.cli.context
 import contextful_ref.erasure.erase
+import contextful_ref.memory.synthesis
+import contextful_ref.models.build
+import contextful_ref.sidecars.build
 from contextful_ref.cli import main
 from contextful_ref.store.instance import prepare_spare
 
@@ -35,7 +40,7 @@ def run_until(fault, steps, words):
 
         return attempt
 
-    for name in CHANGES[fault]:
+    for name in CHANGES.get(fault, ()):
         setattr(os, name, counted(getattr(os, name)))
     sys.stdout = sys.stderr
     status = main(words)
@@ -48,6 +53,9 @@ if __name__ == "__main__":
     for line in sys.stdin:
         steps, _, folder = line.strip().partition(" ")
         if child := os.fork():
+            if sys.argv[1] == "timed":
+                time.sleep(int(steps) / 1e6)
+                os.kill(child, signal.SIGKILL)
             print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
         else:
             os.chdir(folder)
