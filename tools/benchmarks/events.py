@@ -16,7 +16,7 @@ _EVENTS = f"""
            (hash(i, 1) % 100000)::INTEGER AS cents,
            (hash(i, 2) % 1000) / 1000 AS score,
            'note ' || hash(i, 3) AS note
-    FROM range({ROWS}) AS numbers(i)
+    FROM range($rows) AS numbers(i)
 """
 _SELECT = "SELECT id, tenant, kind, cents, score, note FROM events"
 
@@ -24,9 +24,9 @@ _SELECT = "SELECT id, tenant, kind, cents, score, note FROM events"
 Work = Callable[[int], str]
 
 
-def write_events(folder: Path) -> Path:
+def write_events(folder: Path, rows: int = ROWS) -> Path:
     path = folder / "events.parquet"
-    duckdb.execute(f"COPY ({_EVENTS}) TO ? (FORMAT parquet)", [str(path)])
+    duckdb.sql(_EVENTS.replace("$rows", str(rows))).write_parquet(str(path))
     return path
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks import BenchmarkError
 from benchmarks.answers import Answer
@@ -23,6 +23,12 @@ LOOPBACK = "127.0.0.1"
 _LISTENING = re.compile(rb"(?:listening|running) on http://127\.0\.0\.1:(\d+)\D")
 
 
+class Running(NamedTuple):
+    port: int
+    pid: int
+    log: Path
+
+
 @dataclass(frozen=True)
 class HttpServer:
     name: str
@@ -32,7 +38,12 @@ class HttpServer:
 
     @contextmanager
     def listening(self) -> Iterator[int]:
-        """Run the server, and give the port that it says it has bound."""
+        with self.running() as running:
+            yield running.port
+
+    @contextmanager
+    def running(self) -> Iterator[Running]:
+        """Run the server until it says which port it has bound."""
         with (
             tempfile.NamedTemporaryFile() as log,
             subprocess.Popen(
@@ -51,9 +62,9 @@ class HttpServer:
                         tail = said.decode(errors="replace")[-2000:]
                         raise BenchmarkError(f"`{self.command}` did not listen:\n{tail}")
                     time.sleep(0.02)
-                yield int(found[1])
+                yield Running(int(found[1]), process.pid, Path(log.name))
             finally:
-                process.kill()
+                process.terminate()
 
     @contextmanager
     def client(self, port: int) -> Iterator["HttpClient"]:

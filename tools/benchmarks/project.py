@@ -20,7 +20,7 @@ class Project:
         folder.mkdir()
         self.verb("init", "benchmark", "--authoring-posture", "per_request")
         self.verb("token", "policy", "init", "--audience", _AUDIENCE)
-        self._pin = self.verb("token", "keygen")
+        self.pin = self.verb("token", "keygen")
 
     def verb(self, *words: str | Path) -> str:
         return Command([*_REFERENCE, *words], self.folder).output()
@@ -59,8 +59,8 @@ class Project:
         """The command that serves a caller whose credential is minted with these flags."""
         return self._server(["mcp"], CONTEXTFUL_TOKEN=self.token(*flags, tables=tables))
 
-    def http_server(self, address: str, slots: int) -> Command:
-        return self._server(["serve", "--http", address, "--max-in-flight", str(slots)])
+    def http_server(self, address: str, slots: int, *flags: str) -> Command:
+        return self._server(["serve", "--http", address, "--max-in-flight", str(slots), *flags])
 
     def require_audited(self, reads: int) -> None:
         """Figures that claim to include the audit must come with its entries."""
@@ -70,7 +70,7 @@ class Project:
 
     def _server(self, words: Sequence[str], **variables: str) -> Command:
         return Command(
-            [*_REFERENCE, *words, "--public-key", self._pin, "--audience", _AUDIENCE],
+            [*_REFERENCE, *words, "--public-key", self.pin, "--audience", _AUDIENCE],
             self.folder,
             {"CONTEXTFUL_PEPPER": PEPPER, **variables},
         )

@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -21,8 +22,10 @@ from benchmarks.groups import (
     memory,
     quality,
     queries,
+    replicas,
     restricted,
     retrieval,
+    soak,
     sweep,
     tpch,
     upkeep,
@@ -43,6 +46,8 @@ GROUPS = {
     "memory": memory.run,
     "chinook": chinook.run,
     "vintages": vintages.run,
+    "soak": soak.run,
+    "replicas": replicas.run,
 }
 
 
@@ -83,7 +88,14 @@ def _read_command_line() -> tuple[list[str], Settings]:
         metavar="FOLDER",
         help="a judged collection; repeats",
     )
+    parser.add_argument("--soak", type=float, metavar="MINUTES", help="of `soak` (default: 20)")
+    parser.add_argument(
+        "--rows", type=int, default=1_000_000, metavar="N", help="of `queries` and `upkeep`"
+    )
+    parser.set_defaults(replicas=shutil.which("nginx"))
     options = parser.parse_args()
+    if options.rows < 100_000:
+        parser.error("--rows must be 100000 or more")
     if options.documents < 20_000:
         parser.error("--documents must be 20000 or more, or the narrowest filter finds nothing")
     if unknown := [group for group in options.groups if group not in GROUPS]:
@@ -98,6 +110,8 @@ def _read_command_line() -> tuple[list[str], Settings]:
         options.vintages,
         options.documents,
         tuple(options.quality or ()),
+        options.soak or 20,
+        options.rows,
     )
 
 

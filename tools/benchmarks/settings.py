@@ -12,6 +12,8 @@ class Settings:
     vintages: Path | None = None
     documents: int = 50_000
     quality: tuple[Path, ...] = ()
+    soak_minutes: float = 20
+    rows: int = 1_000_000
 
     @property
     def slow_rounds(self) -> int:

@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 from benchmarks import contenders, events
-from benchmarks.events import ROWS, WARM_ROUNDS, Work
+from benchmarks.events import WARM_ROUNDS, Work
 from benchmarks.markdown import timing_table
 from benchmarks.programs import progress
 from benchmarks.project import Project
@@ -16,12 +16,12 @@ _WORK: dict[str, Work] = {
     "Point lookup": events.point_lookup,
     "1,000 rows": events.page(1000),
     "10,000 rows": events.page(10_000),
-    "Aggregate over 1M rows": events.aggregate,
+    "Aggregate over all rows": events.aggregate,
 }
 
 
 def run(settings: Settings, folder: Path) -> str:
-    rows = events.write_events(folder)
+    rows = events.write_events(folder, settings.rows)
     project = Project(folder / "project")
     project.add_table(rows, primary_key=["id"])
     bare = contenders.bare(folder, [rows])
@@ -29,7 +29,7 @@ def run(settings: Settings, folder: Path) -> str:
     chance = random.Random(0)
 
     def statements(write: Work, count: int) -> list[str]:
-        return [write(number) for number in chance.sample(range(ROWS - 10_000), count)]
+        return [write(number) for number in chance.sample(range(settings.rows - 10_000), count)]
 
     progress("timing start-up")
     starters = {each.name: each.first_answer for each in field}
@@ -43,6 +43,6 @@ def run(settings: Settings, folder: Path) -> str:
             medians[work] = race(askers, rounds, judge=bare.name, warm=WARM_ROUNDS)
     return (
         "### Queries over stdio\n\n"
-        f"Medians of {settings.rounds} rounds, and of {settings.slow_rounds} start-ups.\n\n"
-        + timing_table(medians)
+        f"{settings.rows:,} rows. Medians of {settings.rounds} rounds,"
+        f" and of {settings.slow_rounds} start-ups.\n\n" + timing_table(medians)
     )

@@ -25,7 +25,7 @@ _SECONDS_TO_GET_HOT = 5
 
 
 def run(settings: Settings, folder: Path) -> str:
-    rows, lines = events.write_events(folder), folder / "events.jsonl"
+    rows, lines = events.write_events(folder, settings.rows), folder / "events.jsonl"
     duckdb.read_parquet(str(rows)).create_view("events")
     duckdb.execute("COPY events TO ? (FORMAT json)", [str(lines)])
     tidy, crowded, unfolded = (Project(folder / name) for name in ("tidy", "crowded", "unfolded"))
@@ -37,11 +37,11 @@ def run(settings: Settings, folder: Path) -> str:
     crowded.add_table(rows, ["id"])
     with (crowded.folder / "contextful.toml").open("a", encoding="utf-8") as manifest:
         manifest.writelines(f'\n[[pipeline.tables]]\nname = "t{n}"\n' for n in range(TABLES - 1))
-    _land_in_runs(unfolded, rows)
-    base, *others = _lookups([tidy, unfolded, crowded], settings.rounds)
+    _land_in_runs(unfolded, rows, settings.rows // RUNS)
+    base, *others = _lookups([tidy, unfolded, crowded], settings)
 
     figures = {
-        "Landing 1M rows of JSON Lines, beside DuckDB's copy to Parquet": (landing, copy),
+        f"Landing {settings.rows:,} rows of JSON Lines, beside DuckDB's copy": (landing, copy),
         "Folding them, beside that copy": (folding, copy),
         f"Point lookup in {RUNS} unfolded runs, beside one folded table": (others[0], base),
         f"Point lookup among {TABLES} declared tables, likewise": (others[1], base),
@@ -58,8 +58,8 @@ def _timed(work: Callable[[], object]) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def _land_in_runs(project: Project, rows: Path) -> None:
-    part, size = project.folder / "events.parquet", events.ROWS // RUNS
+def _land_in_runs(project: Project, rows: Path, size: int) -> None:
+    part = project.folder / "events.parquet"
     for number in range(RUNS):
         duckdb.read_parquet(str(rows)).filter(f"id // {size} = {number}").write_parquet(str(part))
         if number == 0:
@@ -70,11 +70,11 @@ def _land_in_runs(project: Project, rows: Path) -> None:
             project.verb("context", "land", "events", "--rows", part, *run)
 
 
-def _lookups(projects: list[Project], rounds: int) -> list[float]:
+def _lookups(projects: list[Project], settings: Settings) -> list[float]:
     with ExitStack() as stack:
         clients = [StdioClient(stack.enter_context(launch(p.stdio_server()))) for p in projects]
         seconds: list[list[float]] = [[] for _ in clients]
-        keys = random.Random(0).sample(range(events.ROWS), events.WARM_ROUNDS + rounds)
+        keys = random.Random(0).sample(range(settings.rows), events.WARM_ROUNDS + settings.rounds)
         for place, key in enumerate(keys):
             if place == events.WARM_ROUNDS // 2:
                 time.sleep(_SECONDS_TO_GET_HOT)
