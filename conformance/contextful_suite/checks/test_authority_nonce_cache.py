@@ -1,8 +1,8 @@
 """authority.verify: a nonce cache that is full."""
 
-import http.client
 import time
-from contextlib import closing
+from contextlib import ExitStack
+from http.client import HTTPConnection, HTTPException
 
 from contextful_suite import Holder, advisory, requirement, shared_world, slow
 from contextful_suite.harness.errors import Blocked, TargetBroke
@@ -14,6 +14,7 @@ CAPACITY = 100_000
 # A nonce lapses after 300 s, and the last requests need some of that.
 FILLING_SECONDS = 280
 PROOFS_TO_JUDGE_THE_PACE = 2000
+CONNECTIONS = 8
 # The cheapest request that has to be admitted: it is answered with 202, and reads nothing.
 NOTIFICATION = encode({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
@@ -26,19 +27,23 @@ def spend_nonces(listener, caller, count, deadline_seconds):
         "Accept": "application/json, text/event-stream",
     }
     began = time.monotonic()
-    # This connection is kept where the server allows it, and otherwise reopens by itself.
-    with closing(http.client.HTTPConnection(*listener.address, deadline_seconds)) as connection:
-        for number in range(1, count + 1):
-            proof = caller.holder.proof(NOTIFICATION, target=listener.path)
+    # Each is kept where the server allows it, and otherwise reopens by itself.
+    connections = [HTTPConnection(*listener.address, deadline_seconds) for _ in range(CONNECTIONS)]
+    with ExitStack() as held:
+        for connection in connections:
+            held.callback(connection.close)
+        for done in range(0, count, CONNECTIONS):
             try:
-                connection.request("POST", listener.path, NOTIFICATION, {**headers, "DPoP": proof})
-                reply = connection.getresponse()
-                reply.read(1 << 16)
-            except (OSError, http.client.HTTPException) as error:
-                raise TargetBroke(f"the target did not answer proof {number}: {error!r}") from None
-            assert reply.status == 202, f"proof {number} of {count}"
-            needed = (time.monotonic() - began) / number * count
-            if number >= PROOFS_TO_JUDGE_THE_PACE and needed > FILLING_SECONDS:
+                for connection in connections[: count - done]:
+                    proof = {"DPoP": caller.holder.proof(NOTIFICATION, target=listener.path)}
+                    connection.request("POST", listener.path, NOTIFICATION, headers | proof)
+                for connection in connections[: count - done]:
+                    (reply := connection.getresponse()).read(1 << 16)
+                    assert reply.status == 202, f"after {done} proofs of {count}"
+            except (OSError, HTTPException) as error:
+                raise TargetBroke(f"no answer came after {done} proofs: {error!r}") from None
+            needed = (time.monotonic() - began) / max(done, 1) * count
+            if done >= PROOFS_TO_JUDGE_THE_PACE and needed > FILLING_SECONDS:
                 raise Blocked(f"at this pace the cache fills in {needed:.0f} s, and nonces lapse")
 
 

@@ -96,6 +96,8 @@ def run_checks(
     # A file's checks share worlds, so they stay together. A worker takes a second to start.
     if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:
         arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=loadfile"]
+        # Otherwise the file with the fewest checks would start last, and it holds the slowest.
+        arguments += ["--no-loadscope-reorder"]
         arguments += [f"--only={name}" for name in sorted(wanted)]
         plugins.append(_Workers(collector))
     with _own_environment(), redirect_stdout(io.StringIO()) as printed:
