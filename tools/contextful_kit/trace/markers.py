@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TypeGuard
 
@@ -26,21 +27,32 @@ def scan(folder: Path = CHECKS) -> tuple[list[Marker], list[Problem]]:
     markers: list[Marker] = []
     problems: list[Problem] = []
     for file in sorted(folder.rglob("test_*.py")):
-        try:
-            module = ast.parse(read_text(file))
-        except SyntaxError as error:
-            problems.append(Problem(file, error.lineno or 1, f"not valid Python: {error.msg}"))
-            continue
-        for test, function, decorators in _tests(module.body, "", []):
-            # A marker may also sit on one case, inside a `parametrize` decorator.
-            calls = [node for each in decorators for node in ast.walk(each) if _is_marker(node)]
-            if not calls:
-                problems.append(Problem(file, function.lineno, f"{test} names no requirement"))
-            for argument in (argument for call in calls for argument in call.args):
-                if isinstance(argument, ast.Constant) and isinstance(argument.value, str):
-                    markers.append(Marker(argument.value, test, file, argument.lineno))
-                else:
-                    problems.append(Problem(file, argument.lineno, "the ID must be a literal"))
+        found, faults = _scan_text(file, read_text(file))
+        markers += found
+        problems += faults
+    return markers, problems
+
+
+@cache
+def _scan_text(file: Path, text: str) -> tuple[list[Marker], list[Problem]]:
+    """A run scans once to choose its checks, and again for its page."""
+    markers: list[Marker] = []
+    problems: list[Problem] = []
+    try:
+        module = ast.parse(text)
+    except SyntaxError as error:
+        problems.append(Problem(file, error.lineno or 1, f"not valid Python: {error.msg}"))
+        return markers, problems
+    for test, function, decorators in _tests(module.body, "", []):
+        # A marker may also sit on one case, inside a `parametrize` decorator.
+        calls = [node for each in decorators for node in ast.walk(each) if _is_marker(node)]
+        if not calls:
+            problems.append(Problem(file, function.lineno, f"{test} names no requirement"))
+        for argument in (argument for call in calls for argument in call.args):
+            if isinstance(argument, ast.Constant) and isinstance(argument.value, str):
+                markers.append(Marker(argument.value, test, file, argument.lineno))
+            else:
+                problems.append(Problem(file, argument.lineno, "the ID must be a literal"))
     return markers, problems
 
 
