@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -65,6 +66,10 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> None:
+    # The engine's allocator reads this as it loads. By default it never unmaps what it has freed,
+    # and a server that had once met its memory ceiling would stay at it.
+    if sys.argv[1:2] in (["mcp"], ["serve"]):
+        os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "retain:false")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -50,6 +50,14 @@ class Stored:
             integrity.verify(self.root, self.files.commits)
         return self.sql
 
+    @cached_property
+    def sorted_sql(self) -> str:
+        """`sql` in a fold's order, so that a lookup in a copy of it skips most of the copy."""
+        order = self.table.primary_key
+        if not (order and self.files.row_count and (self.files.runs or self.table.is_vintage)):
+            return self.sql
+        return f"FROM ({self.sql}) ORDER BY {', '.join(map(identifier, order))}"
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -200,9 +208,11 @@ class Relations:
             return None, None
         name, share = stored.table.name, None
         if restriction.row_conditions and clocks is UNTIMED:
-            own = restriction.over(stored.sql)
+            own = restriction.over(stored.sorted_sql)
             share = self._hot.share_of(name, own, stored.files, lambda: stored.verified_sql)
-        return self._hot.copy_of(name, stored.sql, stored.files, lambda: stored.verified_sql), share
+        return self._hot.copy_of(
+            name, stored.sorted_sql, stored.files, lambda: stored.verified_sql
+        ), share
 
     def _timeline(self, stored: Stored, bounds: Bounds, every_vintage: bool) -> Timeline:
         table = stored.table
