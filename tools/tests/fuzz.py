@@ -160,7 +160,7 @@ if __name__ == "__main__":
     corpus = Path(scratch().name, "corpus")
     corpus.mkdir()
     with atheris.instrument_imports(
-        include=["contextful_kit", "contextful_ref", "contextful_suite"]
+        include=["contextful_kit", "contextful_ref", "contextful_suite", "yaml"]
     ):
         for number, seed in enumerate(SEEDS[name]):
             (corpus / str(number)).write_text(seed, encoding="utf-8")

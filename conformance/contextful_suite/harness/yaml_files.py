@@ -55,6 +55,8 @@ def read_yaml(path: Path) -> Any:
         raise ValueError(error.strerror) from None
     except UnicodeDecodeError:
         raise ValueError("the file is not UTF-8 text; save it as UTF-8") from None
+    except LookupError:  # how PyYAML meets such as `!!bool x`
+        raise ValueError("a value is not of the type that its `!!` tag names") from None
     except yaml.YAMLError as error:
         raise ValueError(
             " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
