@@ -1,0 +1,3 @@
+adapter: provisioner
+command: [node, dist/provisioner.js]
+profiles: [sql]
