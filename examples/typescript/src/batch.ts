@@ -72,7 +72,8 @@ function convert(name: string, value: Json, type: ColumnType): Json | undefined 
       return provided(Array.isArray(value) && value.length === type.width && value.every(isNumber));
     case "Binary": {
       const bytes = Buffer.from(String(value), "base64");
-      const fits = bytes.toString("base64") === value && bytes.length === (type.width ?? bytes.length);
+      const fits =
+        bytes.toString("base64") === value && bytes.length === (type.width ?? bytes.length);
       // One cast turns the engine's own escapes into bytes at any depth, which base64 would not allow.
       return fits ? bytes.toString("hex").replace(/../g, "\\x$&") : undefined;
     }
@@ -81,7 +82,10 @@ function convert(name: string, value: Json, type: ColumnType): Json | undefined 
       return value.map((item) => storedValue(name, item, type.item));
     case "Map":
       if (!isObject(value)) return undefined;
-      return storedFields(value, Object.keys(value).map((key) => ({ name: key, type: type.item })));
+      return storedFields(
+        value,
+        Object.keys(value).map((key) => ({ name: key, type: type.item })),
+      );
     case "Struct": {
       const isField = (key: string) => type.fields.some((field) => field.name === key);
       if (!isObject(value) || !Object.keys(value).every(isField)) return undefined;

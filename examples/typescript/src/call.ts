@@ -3,7 +3,6 @@
 import { leastCeilings, project, type Ceilings } from "./ceilings.js";
 import { matches, mayRead, type Claims } from "./credential.js";
 import type { Engine, Statement } from "./engine.js";
-import { isDate, microseconds } from "./instant.js";
 import type { JsonObject } from "./json.js";
 import type { Limits, Manifest } from "./manifest.js";
 import { loadRelations, type Relation } from "./relations.js";
@@ -52,8 +51,7 @@ export class Call {
   }
 
   run(statement: Statement, count: number, { duration }: Ceilings) {
-    const bounded = { ...statement, asOf: this.asOf() };
-    return this.session.engine.run(bounded, count, duration, this.cancelled);
+    return this.session.engine.run(statement, count, duration, this.cancelled);
   }
 
   /** Runs a statement under all its ceilings, and gives the projection. */
@@ -73,11 +71,5 @@ export class Call {
       this.given.internals
         ? { "contextful.internals": { ...details, engine: "duckdb", row_count, elapsed_ms } }
         : {};
-  }
-
-  private asOf(): bigint | undefined {
-    const bound = this.given.as_of;
-    if (typeof bound !== "string") return undefined;
-    return microseconds(isDate(bound) ? `${bound}T23:59:59.999999Z` : bound);
   }
 }

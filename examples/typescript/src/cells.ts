@@ -32,9 +32,12 @@ export function encodeCell(value: duckdb.DuckDBValue): Json {
     return Object.fromEntries(fields.map(([name, field]) => [name, encodeCell(field)]));
   }
   if (value instanceof duckdb.DuckDBMapValue) {
-    return Object.fromEntries(value.entries.map((entry) => [text(entry.key), encodeCell(entry.value)]));
+    return Object.fromEntries(
+      value.entries.map((entry) => [text(entry.key), encodeCell(entry.value)]),
+    );
   }
-  if (value instanceof duckdb.DuckDBUnionValue) return value.value === null ? null : text(value.value);
+  if (value instanceof duckdb.DuckDBUnionValue)
+    return value.value === null ? null : text(value.value);
   return encodeTemporal(value) ?? value.toString();
 }
 
@@ -49,7 +52,8 @@ function encodeTemporal(value: object): string | undefined {
   if (value instanceof duckdb.DuckDBDateValue) return date(BigInt(value.days));
   if (value instanceof duckdb.DuckDBTimeValue) return time(value.micros, 6);
   if (value instanceof duckdb.DuckDBTimestampSecondsValue) return instant(value.seconds, 0);
-  if (value instanceof duckdb.DuckDBTimestampMillisecondsValue) return instant(value.millis * 1000n, 6);
+  if (value instanceof duckdb.DuckDBTimestampMillisecondsValue)
+    return instant(value.millis * 1000n, 6);
   if (value instanceof duckdb.DuckDBTimestampNanosecondsValue) return instant(value.nanos, 9);
   if (value instanceof duckdb.DuckDBTimestampValue) return instant(value.micros, 6);
   if (value instanceof duckdb.DuckDBTimestampTZValue) return instant(value.micros, 6);

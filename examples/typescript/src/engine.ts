@@ -17,7 +17,6 @@ export interface Statement {
   sql: string;
   relations: Relation[];
   bindings?: Map<string, Binding>;
-  asOf?: bigint;
 }
 
 export interface Rows {
@@ -54,7 +53,9 @@ export class Engine {
   /** The engine's own parse of `sql`, as JSON. Nothing is run. */
   parse(sql: string): Promise<unknown> {
     return this.connected(async (connection) => {
-      const reader = await connection.runAndReadAll("SELECT json_serialize_sql($1::VARCHAR)", [sql]);
+      const reader = await connection.runAndReadAll("SELECT json_serialize_sql($1::VARCHAR)", [
+        sql,
+      ]);
       // A constant such as 1e999 is written as a bare word that JSON lacks.
       const tree = String(reader.value(0, 0)).replace(/"value":-?(Infinity|NaN)/g, '"value":null');
       return JSON.parse(tree);
@@ -76,7 +77,10 @@ export class Engine {
       clearInterval(watch);
       if (deadline && overdue()) {
         const ceiling = `the ${deadline.source} ceiling of ${deadline.ceiling} ms`;
-        throw new Refusal("ReadDurationExceeded", `${ceiling}; ${Math.round(elapsed())} ms elapsed`);
+        throw new Refusal(
+          "ReadDurationExceeded",
+          `${ceiling}; ${Math.round(elapsed())} ms elapsed`,
+        );
       }
       if (outcome.status === "fulfilled") return outcome.value;
       // spec: read.protocol.engine-error, read.guard.errors-name-no-internals
@@ -87,7 +91,7 @@ export class Engine {
   private async fetch(connection: DuckDBConnection, statement: Statement, count: number) {
     // Only the admitted relations exist on this connection, and they end with it.
     for (const relation of statement.relations) {
-      const body = viewSql(relation, this.root, statement.asOf);
+      const body = viewSql(relation, this.root);
       // spec: read.register.connection-views, read.register.bare-name, read.cache.session-pool
       await connection.run(`CREATE TEMPORARY VIEW ${quote(relation.name)} AS ${body}`);
     }

@@ -6,10 +6,11 @@ import { Refusal, unknownRelation } from "./refusal.js";
 import type { Relation } from "./relations.js";
 
 const LONGEST_STATEMENT = 1024 * 1024;
+const READING_NODES = ["SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"];
 const SYSTEM_SCHEMA = /^(information_schema|pg_catalog|system|temp)$/i;
 const SYSTEM_NAME = /^(duckdb_.*|pg_.*|information_schema|sqlite_(temp_)?(master|schema))$/i;
 const DISCLOSING_FUNCTION =
-  /^(current_setting|getvariable|getenv|stats|json_serialize_plan|write_log|pg_get_\w+)$/i;
+  /^(current_setting|getvariable|getenv|get_block_size|stats|json_serialize_plan|write_log|pg_get_\w+)$/i;
 
 export interface Admitted {
   relations: Relation[];
@@ -84,12 +85,24 @@ class Walk implements Admitted {
   }
 
   private check(node: JsonObject, scope: string[]): void {
+    // From version 2 the engine parses a write inside a common table expression as a query node.
+    // spec: read.guard.single-read-only-statement
+    if (
+      typeof node.type === "string" &&
+      /_NODE$/.test(node.type) &&
+      !READING_NODES.includes(node.type)
+    ) {
+      throw new Refusal("StatementNotReadOnly", "the statement holds something other than a query");
+    }
     switch (node.type) {
       case "BASE_TABLE":
         return this.checkTable(node, scope);
       // spec: read.guard.table-function
       case "TABLE_FUNCTION":
-        throw new Refusal("TableFunctionRefused", `\`${(node.function as JsonObject).function_name}\``);
+        throw new Refusal(
+          "TableFunctionRefused",
+          `\`${(node.function as JsonObject).function_name}\``,
+        );
       // spec: read.guard.catalogue-statements
       case "SHOW_REF":
         throw new Refusal("StatementNotReadOnly", "use `context.describe` to learn about tables");

@@ -1,11 +1,11 @@
-/** RFC 3339 instants, which stay text until the engine reads them. */
+/** RFC 3339 instants, as landed rows and bound parameters give them. */
 
 const INSTANT =
   /^(\d{4}-\d\d-\d\d)T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$/i;
 
-export function isDate(text: string): boolean {
+function isDate(text: string): boolean {
   // `Date` rolls 30 February over into March, which the round trip reveals.
-  return /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.slice(0, 10) === text;
+  return new Date(text).toJSON()?.slice(0, 10) === text;
 }
 
 export function isInstant(value: unknown): value is string {

@@ -58,7 +58,8 @@ export function bindArguments(statement: Admitted, template: Template, given: Js
     new Refusal("TemplateArgumentRejected", `\`${name}\` ${reason}`);
   const declared = declaredParameters(template);
   for (const name of Object.keys(given)) {
-    if (!declared.some((parameter) => parameter.name === name)) throw rejected(name, "is not declared");
+    if (!declared.some((parameter) => parameter.name === name))
+      throw rejected(name, "is not declared");
   }
   const numbered = statement.placeholders.has("1");
   return new Map(

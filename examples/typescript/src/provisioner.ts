@@ -1,9 +1,9 @@
 /** The kit's way into the store: one step for each line of standard input. See docs/driver.md. */
 
-import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { ALLOWED_ZONES, issue, matches, type Grant } from "./credential.js";
 import { own, parseJson, type JsonObject } from "./json.js";
+import { inputLines } from "./lines.js";
 import { checkManifest, LIMIT_KEYS, refuseOtherKeys, type Manifest } from "./manifest.js";
 import { reasonOf } from "./refusal.js";
 import { Store, type Landing } from "./store.js";
@@ -73,9 +73,9 @@ function answer(line: string): object | void {
   return step(request, new Store(request.world));
 }
 
-for await (const line of createInterface({ input: process.stdin })) {
+for await (const line of inputLines()) {
   try {
-    console.log(JSON.stringify({ ok: true, ...answer(line) }));
+    console.log(JSON.stringify({ ok: true, ...answer(line.toString()) }));
   } catch (error) {
     console.log(JSON.stringify({ ok: false, error: reasonOf(error) }));
   }

@@ -27,16 +27,18 @@ export function loadRelations(store: Store, manifest: Manifest): Relation[] {
   });
 }
 
-/** The body of a relation's view. `asOf` is the latest commit instant to read, in microseconds. */
-export function viewSql(relation: Relation, root: string, asOf?: bigint): string {
+/** The body of a relation's view. */
+export function viewSql(relation: Relation, root: string): string {
   const { columns, files, declaration } = relation;
   if (files.length === 0) {
     const nulls = columns.map(({ name, type }) => `NULL::${sqlType(type)} AS ${quote(name)}`);
     return `SELECT ${nulls} WHERE false`;
   }
   // spec: store.declare.unkeyed-union
-  let sql = scan(files.map((file) => join(root, file)), columns);
-  if (asOf !== undefined) sql += ` WHERE epoch_us(_ingested_at) <= ${asOf}`;
+  let sql = scan(
+    files.map((file) => join(root, file)),
+    columns,
+  );
   // spec: store.declare.replace-frontier
   if (declaration.write_mode === "replace") {
     sql += " QUALIFY rank() OVER (ORDER BY _ingested_at DESC, _run_id DESC) = 1";
@@ -46,8 +48,12 @@ export function viewSql(relation: Relation, root: string, asOf?: bigint): string
 
 function scan(paths: string[], columns: Column[]): string {
   // Bytes are stored as text, so they are read as text and then cast.
-  const stored = columns.map(({ name, type }) => `${quote(name)}: ${literal(sqlType(type, "TEXT"))}`);
-  const casts = columns.map(({ name, type }) => `${quote(name)}::${sqlType(type)} AS ${quote(name)}`);
+  const stored = columns.map(
+    ({ name, type }) => `${quote(name)}: ${literal(sqlType(type, "TEXT"))}`,
+  );
+  const casts = columns.map(
+    ({ name, type }) => `${quote(name)}::${sqlType(type)} AS ${quote(name)}`,
+  );
   // Every file is read under the merged schema, which is all that promotion takes.
   // spec: store.reconcile.union-by-name, read.respond.paths-stay-inside
   return `SELECT ${casts}

@@ -21,6 +21,12 @@ const InitializeRequest = mcp.InitializeRequestSchema.extend({
   params: mcp.InitializeRequestParamsSchema.partial().loose().optional(),
 });
 
+// Under its own schema the SDK reports malformed parameters as an internal error. Under this
+// one it still checks them before the handler runs, and reports them as invalid.
+const CallToolRequest = mcp.RequestSchema.extend({
+  method: mcp.CallToolRequestSchema.shape.method,
+});
+
 // spec: read.protocol.handshake
 function initialize(version = "2025-06-18", required: unknown = []): mcp.InitializeResult {
   // The SDK sends a thrown error's `code` and `message` as they are.
@@ -42,7 +48,10 @@ function initialize(version = "2025-06-18", required: unknown = []): mcp.Initial
 
 function result(payload: object): mcp.CallToolResult {
   // spec: read.protocol.result-content, read.protocol.text-equals-structured
-  return { structuredContent: { ...payload }, content: [{ type: "text", text: writeJson(payload) }] };
+  return {
+    structuredContent: { ...payload },
+    content: [{ type: "text", text: writeJson(payload) }],
+  };
 }
 
 function failure(error: unknown): mcp.CallToolResult {
@@ -63,7 +72,8 @@ function createServer(session: Session): Server {
     checkExpiry(session.claims);
     return { tools: listTools(session) };
   });
-  server.setRequestHandler(mcp.CallToolRequestSchema, async ({ params }, { signal }) => {
+  server.setRequestHandler(CallToolRequest, async (request, { signal }) => {
+    const { params } = request as mcp.CallToolRequest;
     try {
       // spec: authority.verify.effect-boundary
       checkExpiry(session.claims);

@@ -4,7 +4,6 @@ import { ErrorCode, McpError, type Tool } from "@modelcontextprotocol/sdk/types.
 import { Call, type Session } from "./call.js";
 import { namesTemplate } from "./credential.js";
 import { describe } from "./describe.js";
-import { isDate, isInstant } from "./instant.js";
 import { isObject, own, type Json, type JsonObject } from "./json.js";
 import type { Template } from "./manifest.js";
 import { declaredParameters } from "./parameters.js";
@@ -29,15 +28,10 @@ const COUNT: Shape = {
   schema: { type: "integer", minimum: 0 },
   accepts: (value) => typeof value === "bigint" && value >= 0n,
 };
-const BOUND: Shape = {
-  schema: { type: "string", description: "An RFC 3339 instant, or a date" },
-  accepts: (value) => typeof value === "string" && (isInstant(value) || isDate(value)),
-};
 
+// The other shared arguments belong to other profiles. They are refused as unknown, never ignored.
 // spec: read.register.budget-arguments
 const BUDGETS = { max_duration_ms: COUNT, max_response_bytes: COUNT };
-// The other shared arguments belong to other profiles. They are refused as unknown, never ignored.
-const SHARED = { ...BUDGETS, as_of: BOUND };
 
 /** The set of tools is the same in every profile, so these are listed and always fail. */
 function outsideProfile(profile: string, shapes: BuiltIn["shapes"] = BUDGETS): BuiltIn {
@@ -55,12 +49,12 @@ function outsideProfile(profile: string, shapes: BuiltIn["shapes"] = BUDGETS): B
 const BUILT_INS: Record<string, BuiltIn> = {
   "context.describe": {
     description: "List the tables that you may read, or describe one of them.",
-    shapes: { table: TEXT, internals: FLAG, ...SHARED },
+    shapes: { table: TEXT, internals: FLAG, ...BUDGETS },
     answer: describe,
   },
   "context.query": {
     description: "Run one SELECT. Bind `$name` with `parameters`: {name: {type, value}}.",
-    shapes: { sql: TEXT, parameters: OBJECT, limit: COUNT, internals: FLAG, ...SHARED },
+    shapes: { sql: TEXT, parameters: OBJECT, limit: COUNT, internals: FLAG, ...BUDGETS },
     required: ["sql"],
     answer: query,
   },
@@ -68,7 +62,7 @@ const BUILT_INS: Record<string, BuiltIn> = {
   "context.lineage": outsideProfile("time"),
   "context.execute_query": {
     description: "Run a query template by its id.",
-    shapes: { id: TEXT, arguments: OBJECT, limit: COUNT, internals: FLAG, ...SHARED },
+    shapes: { id: TEXT, arguments: OBJECT, limit: COUNT, internals: FLAG, ...BUDGETS },
     required: ["id"],
     answer: executeTemplate,
   },
@@ -79,7 +73,7 @@ const BUILT_INS: Record<string, BuiltIn> = {
   },
   "context.file": {
     description: "Preview the rows of one run's file, by its listed path.",
-    shapes: { path: TEXT, limit: COUNT, internals: FLAG, ...SHARED },
+    shapes: { path: TEXT, limit: COUNT, internals: FLAG, ...BUDGETS },
     required: ["path"],
     answer: previewFile,
   },
@@ -100,7 +94,9 @@ export function listTools({ manifest, claims }: Session): Tool[] {
   const builtIns = Object.entries(BUILT_INS).map(([name, { description, shapes, required }]) =>
     listing(name, description, schemas(shapes), required),
   );
-  const templates = (manifest.query_templates ?? []).filter(({ id }) => namesTemplate(claims.grant, id));
+  const templates = (manifest.query_templates ?? []).filter(({ id }) =>
+    namesTemplate(claims.grant, id),
+  );
   return [...builtIns, ...templates.map(templateListing)];
 }
 
@@ -108,7 +104,7 @@ export function listTools({ manifest, claims }: Session): Tool[] {
 function templateListing(template: Template): Tool {
   const { id, max_rows } = template;
   const parameters = declaredParameters(template);
-  const properties = schemas(SHARED);
+  const properties = schemas(BUDGETS);
   for (const { name, type } of parameters) properties[name] = PARAMETER_SCHEMAS[type] ?? { type };
   const required = parameters.map(({ name }) => name);
   const tool = listing(id, `Run the query template ${id}.`, properties, required);
@@ -119,7 +115,12 @@ function schemas(shapes: Record<string, Shape>): Record<string, object> {
   return Object.fromEntries(Object.entries(shapes).map(([name, { schema }]) => [name, schema]));
 }
 
-function listing(name: string, description: string, properties: Record<string, object>, required?: string[]): Tool {
+function listing(
+  name: string,
+  description: string,
+  properties: Record<string, object>,
+  required?: string[],
+): Tool {
   return {
     name,
     description,
@@ -141,7 +142,7 @@ export function callTool(session: Session, name: string, sent: JsonObject, cance
 /** A template's own tool is `context.execute_query` with the arguments laid flat. */
 function templateCall(template: Template, sent: JsonObject): JsonObject {
   const declared = declaredParameters(template).map(({ name }) => name);
-  const isShared = (name: string) => Object.hasOwn(SHARED, name) && !declared.includes(name);
+  const isShared = (name: string) => Object.hasOwn(BUDGETS, name) && !declared.includes(name);
   const part = (shared: boolean) =>
     Object.fromEntries(Object.entries(sent).filter(([name]) => isShared(name) === shared));
   return { ...part(true), id: template.id, arguments: part(false) };
@@ -155,7 +156,8 @@ function checkArguments({ shapes, required = [] }: BuiltIn, sent: JsonObject): J
     if (!shape) throw invalid(`the tool takes only: ${Object.keys(shapes).join(", ")}`);
     // spec: read.protocol.null-is-absent
     if (value === null) continue;
-    if (!shape.accepts(value)) throw invalid(`\`${name}\` must fit ${JSON.stringify(shape.schema)}`);
+    if (!shape.accepts(value))
+      throw invalid(`\`${name}\` must fit ${JSON.stringify(shape.schema)}`);
     given[name] = value;
   }
   const missing = required.find((name) => !(name in given));

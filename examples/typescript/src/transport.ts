@@ -3,22 +3,21 @@
  * which rounds 64-bit integers in arguments and ids, and leaves a damaged line unanswered.
  */
 
-import { createInterface } from "node:readline";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ErrorCode, JSONRPCMessageSchema } from "@modelcontextprotocol/sdk/types.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import { isObject, parseJson, writeJson, type Json } from "./json.js";
+import { inputLines } from "./lines.js";
+
+// spec: read.protocol.utf-8
+const UTF_8 = new TextDecoder("utf-8", { fatal: true });
 
 export class ExactStdioTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   onclose?: () => void;
 
   async start(): Promise<void> {
-    // spec: read.protocol.utf-8
-    createInterface({ input: process.stdin.setEncoding("utf8") }).on("line", (line) => {
-      // spec: read.protocol.blank-lines
-      if (line.trim()) this.receive(line);
-    });
+    void this.listen();
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
@@ -26,13 +25,20 @@ export class ExactStdioTransport implements Transport {
   }
 
   async close(): Promise<void> {
-    process.stdin.destroy();
     this.onclose?.();
   }
 
-  private receive(line: string): void {
+  private async listen(): Promise<void> {
+    for await (const bytes of inputLines()) this.receive(bytes);
+  }
+
+  private receive(bytes: Buffer): void {
+    let line: string;
     let exact: Json;
     try {
+      line = UTF_8.decode(bytes);
+      // spec: read.protocol.blank-lines
+      if (!line.trim()) return;
       exact = parseJson(line);
     } catch {
       // spec: read.protocol.parse-error
