@@ -26,7 +26,8 @@ Work = Callable[[int], str]
 
 def write_events(folder: Path, rows: int = ROWS) -> Path:
     path = folder / "events.parquet"
-    duckdb.sql(_EVENTS.replace("$rows", str(rows))).write_parquet(str(path))
+    select = _EVENTS.replace("$rows", str(rows))
+    duckdb.execute(f"COPY ({select}) TO ? (FORMAT parquet)", [str(path)])
     return path
 
 

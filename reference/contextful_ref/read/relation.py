@@ -42,6 +42,8 @@ class Stored:
     files: Files
     sql: str
     root: Path
+    restrictions: dict[Viewer, Restriction] = dataclasses.field(default_factory=dict)
+    """Those worked out so far, kept here so that they go when this does."""
 
     @cached_property
     def verified_sql(self) -> str:
@@ -116,7 +118,6 @@ class Relations:
         self._hot = hot
         self._latest: dict[str, Stored] = {}
         self.pepper = cache(partial(load_pepper, project.directory))
-        self._restriction = lru_cache(_RESTRICTIONS_KEPT)(self._restrict)
         self._earlier = lru_cache(_EARLIER_STATES_KEPT)(self._at_bounds)
 
     def names(self) -> list[str]:
@@ -183,7 +184,13 @@ class Relations:
 
     def restriction(self, stored: Stored, viewer: Viewer | None) -> Restriction:
         """What `viewer` may not see; the operator, who is None, sees everything."""
-        return Restriction(stored.columns) if viewer is None else self._restriction(stored, viewer)
+        if viewer is None:
+            return Restriction(stored.columns)
+        if (known := stored.restrictions.get(viewer)) is None:
+            if len(stored.restrictions) >= _RESTRICTIONS_KEPT:
+                stored.restrictions.clear()
+            known = stored.restrictions[viewer] = self._restrict(stored, viewer)
+        return known
 
     def compose(
         self,

@@ -70,7 +70,7 @@ def unit(vectors: NDArray[Any]) -> Vectors:
 def distinct(places: Positions) -> Positions:
     """Each place once, ascending; on so few, `np.unique` takes several times as long."""
     places = np.sort(places)
-    return np.asarray(np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]]))
+    return np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]])
 
 
 def best(scores: NDArray[Any], size: int) -> Positions:
@@ -78,7 +78,7 @@ def best(scores: NDArray[Any], size: int) -> Positions:
     if len(scores) <= size:
         return (-scores).argsort(kind="stable")
     (places,) = (scores >= np.partition(scores, -size)[-size]).nonzero()
-    return places[(-scores[places]).argsort(kind="stable")[:size]]
+    return np.asarray(places[(-scores[places]).argsort(kind="stable")[:size]])
 
 
 def bm25_gain(holders: NDArray[Any], total: int) -> Scores:

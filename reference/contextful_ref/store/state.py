@@ -15,6 +15,7 @@ from contextful_ref.store.records import Pointer, Run, Schema, Snapshot, read_re
 from contextful_ref.store.schema import NEVER_LANDED, Columns, merge_schemas
 
 T = TypeVar("T")
+C = TypeVar("C", Run, Snapshot)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,8 +157,17 @@ def _refresh(known: _Seen[T] | None, generation_path: str, scan: Callable[[], T]
 
 
 def _keep_if_same(old: TableState, new: TableState) -> TableState:
-    same = all(getattr(old, field.name) == getattr(new, field.name) for field in fields(new))
-    return old if same else new
+    if all(getattr(old, field.name) == getattr(new, field.name) for field in fields(new)):
+        return old
+    # Caches hold on to earlier states, which must not each have a copy of the whole history.
+    return TableState(
+        new.columns, _shared(old.runs, new.runs), _shared(old.snapshots, new.snapshots)
+    )
+
+
+def _shared(old: tuple[C, ...], new: tuple[C, ...]) -> tuple[C, ...]:
+    known = {each.commit_seq: each for each in old}
+    return tuple(known[c.commit_seq] if known.get(c.commit_seq) == c else c for c in new)
 
 
 def subdirectories(path: Path) -> list[str]:

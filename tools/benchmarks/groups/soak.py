@@ -161,7 +161,7 @@ def _apply(load: _Load, server: Running, seconds: float) -> list[tuple[int, int,
         load.send_slowly: 0.1,
         load.crowd: 20,
     }
-    over, samples = threading.Event(), []
+    over, samples = threading.Event(), list[tuple[int, int, int]]()
 
     def repeat(work: Callable[[], None], pause: float) -> None:
         try:
