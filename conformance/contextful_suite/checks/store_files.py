@@ -1,6 +1,7 @@
 """What the checks of the store share: its folders, its listings and its small JSON files."""
 
 import json
+import re
 
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.project import NODE
@@ -13,6 +14,15 @@ def files(cli, table):
 
 def has_snapshot(cli, table):
     return any("/data/snapshots/" in path for path in files(cli, table))
+
+
+def listed_snapshots(caller, **bound):
+    """The ids in a caller's listing. No tool gives a corpus's ids but in paths, which may vary."""
+    paths = caller.call("context.files", **bound).column("path")
+    found = set(re.findall(r"snapshot-\d+", " ".join(paths)))
+    if not found and paths and not any("/data/runs/" in path for path in paths):
+        raise Blocked("the target's paths do not spell the ids of snapshots", optional=True)
+    return found
 
 
 def ids(cli, table):

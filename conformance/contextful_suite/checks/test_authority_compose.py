@@ -1,6 +1,6 @@
 """authority.compose: how the restrictions on one table add up to the caller's relation."""
 
-from contextful_suite import requirement, shared_caller, shared_world, unordered
+from contextful_suite import needs, requirement, shared_caller, shared_world, unordered
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.policy_manifests import ids
 
@@ -83,6 +83,7 @@ def test_a_hidden_row_neither_fills_a_page_nor_marks_it_truncated(clerk):
 
 
 @requirement("read.register.bare-name")
+@needs("policy")
 def test_statement_template_and_preview_read_the_same_restricted_view(clerk):
     previewed = [
         [row["id"], row["title"]]
@@ -96,6 +97,7 @@ def test_statement_template_and_preview_read_the_same_restricted_view(clerk):
 
 
 @requirement("authority.grant.template-tables")
+@needs("policy")
 def test_a_template_reads_an_ungranted_table_under_its_row_policy_and_masks(tickets):
     clerk = tickets.caller("clerk_with_templates_alone")
 

@@ -4,7 +4,7 @@ Nothing on the wire tells a reused session from a new one, so each check reads o
 any pool to be warm, changes one part of the key, and reads once more.
 """
 
-from contextful_suite import requirement, shared_world, unordered
+from contextful_suite import needs, requirement, shared_world, unordered
 from contextful_suite.checks.payloads import listed_paths
 
 cached = shared_world("cached")
@@ -89,7 +89,7 @@ def test_the_next_statement_reads_a_new_run_column_type_and_table(worlds):
 
 @requirement("read.cache.change-misses")
 def test_the_next_statement_reads_a_new_snapshot(worlds):
-    world = worlds.own(tables={"notes": {"retain_runs": "1s"}})
+    world = worlds.own(tables={"notes": {}})
     world.land("notes", [{"text": "first"}])
     caller = world.credential(tables=["notes"])
     warm(caller, TEXTS, [["first"]])
@@ -97,7 +97,7 @@ def test_the_next_statement_reads_a_new_snapshot(worlds):
 
     # The second pass collects the folded run, so a view that still named its file would fail.
     world.fold("notes", at="2024-01-01T01:00:00Z")
-    world.fold("notes", at="2024-01-01T02:00:00Z")
+    world.collect("notes")
 
     warm(caller, TEXTS, [["first"]])
     assert listed_paths(caller, "notes") != before
@@ -106,6 +106,7 @@ def test_the_next_statement_reads_a_new_snapshot(worlds):
 
 
 @requirement("read.cache.session-pool", "read.cache.change-misses")
+@needs("policy", "http")
 def test_one_listener_reuses_no_session_under_another_token_or_zone(cached):
     parent = cached.credential(tables=["*"])
     people = "SELECT name, pay FROM people"

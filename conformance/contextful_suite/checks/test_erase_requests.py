@@ -13,6 +13,7 @@ from contextful_suite.checks.erasing import (
     remaining,
 )
 from contextful_suite.checks.payloads import leaves
+from contextful_suite.harness.errors import Blocked
 
 ADA = {"subject": "ada", "tables": ["tickets"]}
 # The shortest signature in use, 64 bytes, takes 86 characters of base64.
@@ -109,8 +110,27 @@ def test_a_column_key_set_finds_its_own_tables_and_takes_no_list_of_them(cli):
     assert remaining(cli, "tickets", "calls", "staff") == ["ada", "calls-bo", "tickets-bo"]
 
 
+def require_tenant_flag(cli):
+    """The flag is ours, so a target that takes it for bad usage has not failed."""
+    if (
+        cli.run(
+            "context",
+            "erase",
+            "--tenant",
+            "nobody",
+            "--project",
+            "absent",
+            "--issuer-key",
+            "absent",
+        ).status
+        == 2
+    ):
+        raise Blocked("the target's `context erase` has no --tenant", optional=True)
+
+
 @requirement("disclosure.erase.tenant-rewrite")
 def test_erasing_a_tenant_takes_its_rows_from_every_table_and_prints_a_receipt(cli):
+    require_tenant_flag(cli)
     land_tenants(cli)
     cli.fold("orders")
     cli.land("orders", [{"id": "o3", "account": "north"}, {"id": "o4", "account": "North"}])
@@ -123,6 +143,7 @@ def test_erasing_a_tenant_takes_its_rows_from_every_table_and_prints_a_receipt(c
 
 @requirement("disclosure.erase.owner-only")
 def test_no_credential_erases_a_tenant(cli):
+    require_tenant_flag(cli)
     land_tenants(cli)
     words = cli.erasing(tenant="north")
 

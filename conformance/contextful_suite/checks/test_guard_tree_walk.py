@@ -8,59 +8,21 @@ import random
 import pytest
 
 from contextful_suite import duckdb_dialect, requirement, unordered
-
-# Each mention of `documents`, and each literal 1, is a place where a relation can stand.
-HOSTS = [
-    "SELECT 1 + id, -1, CAST(1 AS VARCHAR), coalesce(NULL, abs(1)) FROM documents WHERE id = 1",
-    "SELECT CASE 1 WHEN 1 THEN 1 ELSE 1 END WHERE 1 BETWEEN 1 AND 1 AND 2 NOT IN (1, 3)",
-    "SELECT a.id FROM documents a JOIN documents b ON b.id = a.id + 1 "
-    "LEFT JOIN (SELECT id FROM documents) c ON c.id = 1",
-    "SELECT sum(id + 1) FILTER (WHERE id > 1) FROM documents GROUP BY id + 0 HAVING min(id) > 1",
-    "SELECT id FROM documents ORDER BY id * 1 LIMIT 1 OFFSET 1",
-    "SELECT sum(id * 1) OVER (PARTITION BY id % 1 ORDER BY id + 1) FROM documents",
-    "SELECT id FROM documents UNION ALL (SELECT id FROM documents EXCEPT SELECT 1) "
-    "UNION ALL (SELECT id FROM documents INTERSECT SELECT 1)",
-    "SELECT n FROM (VALUES (1), (2)) v (n) WHERE n IN (SELECT id FROM documents) "
-    "AND EXISTS (SELECT 1 FROM documents) AND n <= ANY (SELECT id FROM documents)",
-    "WITH used AS (SELECT id FROM documents), unused AS (SELECT 1 FROM documents) "
-    "SELECT m FROM used, LATERAL (SELECT max(id) AS m FROM documents) l",
-    "WITH RECURSIVE n (i) AS (SELECT min(id) FROM documents UNION ALL "
-    "SELECT i + 1 FROM n JOIN documents ON id = i) SELECT i FROM n",
-    *(
-        pytest.param(sql, marks=duckdb_dialect)
-        for sql in (
-            "SELECT [1, 2][1], {'a': 1}, 1 IS NULL, ARRAY(SELECT max(id) FROM documents)",
-            "SELECT * REPLACE (1 AS id) FROM (SELECT id FROM documents) QUALIFY rank() OVER () = 1",
-            "SELECT DISTINCT ON (id + 1) list(id ORDER BY id + 1) FROM documents GROUP BY id",
-            "SELECT lag(id, 1, 1) OVER (ORDER BY id) FROM documents",
-        )
-    ),
-]
+from contextful_suite.checks.hosts import ENGINE_HOSTS, HOSTS, parsed, places, with_relation
 
 
 def placements(host, relation):
     """The host once for each of its places, with `relation` read there."""
-    from sqlglot import exp, parse_one
-
-    def places(tree):
-        for node in tree.walk():
-            is_table = isinstance(node, exp.Table) and node.name == "documents"
-            if is_table or node == exp.Literal.number(1):
-                yield node
-
-    tree = parse_one(host, dialect="duckdb")
-    for position in range(len([*places(tree)])):
-        variant = tree.copy()
-        place = [*places(variant)][position]
-        if isinstance(place, exp.Table):
-            place.set("this", exp.to_identifier(relation))
-        else:
-            place.replace(exp.select("min(id)").from_(relation).subquery())
-        yield variant.sql(dialect="duckdb")
+    tree = parsed(host)
+    return [with_relation(tree, position, relation) for position in range(len(places(tree)))]
 
 
 @requirement("read.guard.whole-tree-walk")
-@pytest.mark.parametrize("host", HOSTS, ids=range(len(HOSTS)))
+@pytest.mark.parametrize(
+    "host",
+    [*HOSTS, *(pytest.param(sql, marks=duckdb_dialect) for sql in ENGINE_HOSTS)],
+    ids=range(len(HOSTS + ENGINE_HOSTS)),
+)
 def test_an_ungranted_table_is_found_in_every_position(analyst, host):
     # The least id of `documents` is 1, so each harmless twin must answer as its host does.
     expected = unordered(analyst.query(host).rows)

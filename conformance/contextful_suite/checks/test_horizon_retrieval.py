@@ -1,7 +1,5 @@
 """read.horizon: one sidecar, built later, serves a credential as of its horizon."""
 
-import re
-
 import pytest
 
 from contextful_suite import requirement
@@ -21,6 +19,7 @@ from contextful_suite.checks.indexed import (
     row,
     search,
 )
+from contextful_suite.checks.store_files import listed_snapshots
 
 HORIZON = "2020-06-30T00:00:00Z"
 PAST = {"published": "2020-01-01T00:00:00Z"}
@@ -97,14 +96,14 @@ def test_a_search_source_is_answered_from_what_was_captured_by_the_horizon(world
     )
 
     backtest, present = world.credential(tables=["*"], horizon=HORIZON), reader_of(world)
-    [path] = present.call("context.files").column("path")
-    pin = {"pages": re.search(r"snapshot-\d+", path)[0]}
     world.land("pages", [{**captures[0], "digest": "c", "body": "heron again"}])
 
     def bodies(caller, **arguments):
         rows = search(caller, "pages", "heron", **arguments).column("_row")
         return {cells["body"] for cells in rows}
 
-    assert bodies(backtest, pin=pin) == {"heron seen"}
     assert bodies(backtest) == {"heron seen", "heron again"}
+    (first,) = listed_snapshots(present, as_of="2024-01-01T00:00:01Z")
+    pin = {"pages": first}
+    assert bodies(backtest, pin=pin) == {"heron seen"}
     assert bodies(present, pin=pin) == {"heron seen", "heron gone"}

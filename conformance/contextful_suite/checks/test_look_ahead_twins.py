@@ -26,7 +26,10 @@ def query(sql, *, refused=False, **arguments):
 def first_part(table):
     def choose(caller):
         files = caller.call("context.files").records
-        return min(row["path"] for row in files if row["table"] == table)
+        paths = [row["path"] for row in files if row["table"] == table]
+        # By its rows, since nothing says that a path sorts as its run does.
+        runs = {path: caller.call("context.file", path=path).column("_run_id") for path in paths}
+        return min(paths, key=lambda path: (not runs[path], runs[path][:1]))
 
     return choose
 

@@ -25,8 +25,17 @@ def cycle(workshop, day, *script):
     cli = workshop.cli
     for verb in ("import", "apply"):
         cli.succeed("pipeline", verb, "--project", cli.name)
-    _, *admission = cli.serving(cycle=True, now=f"2040-01-{day:02}T00:00:00Z")
-    done = workshop.watch(["pipeline", "serve", *admission], script)
+    words = [
+        "pipeline",
+        "serve",
+        "--project",
+        cli.name,
+        "--cycle",
+        f"--now=2040-01-{day:02}T00:00:00Z",
+    ]
+    # Upstream is not known to take the admission's flags on this verb.
+    admission = {"CONTEXTFUL_ISSUER_PUBKEY": cli.public_key, "CONTEXTFUL_AUDIENCE": cli.audience}
+    done = workshop.watch(words, script, variables=admission)
     assert done.output.status == 0
     return done
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 
-from contextful_suite import advisory, requirement, shared_caller, shared_world, unordered
+from contextful_suite import advisory, needs, requirement, shared_caller, shared_world, unordered
 from contextful_suite.checks.payloads import compact_size, leaves, schema_violations
 
 library = shared_world("library")
@@ -51,6 +51,7 @@ def test_a_description_repeats_what_the_table_declares(visitor):
 
 
 @requirement("read.register.describe-payload")
+@needs("policy")
 def test_a_description_counts_no_row_that_a_restriction_removes(headquarters, public_cloud):
     # Of seven rows, the tenant scope leaves five, the row policy three, and a cloud zone none.
     inside, outside = (stated(caller.describe("orders")) for caller in (headquarters, public_cloud))
@@ -60,6 +61,7 @@ def test_a_description_counts_no_row_that_a_restriction_removes(headquarters, pu
 
 
 @requirement("read.register.describe-payload")
+@needs("policy")
 def test_a_description_gives_the_table_s_zone_labels(headquarters):
     regional = stated(headquarters.describe("regional"))
 
@@ -68,6 +70,7 @@ def test_a_description_gives_the_table_s_zone_labels(headquarters):
 
 @requirement("read.register.describe-payload")
 @advisory("upstream code")
+@needs("policy")
 def test_the_zone_labels_are_the_effective_allow_set(headquarters):
     assert headquarters.describe("anywhere")["zone"] == ["*"]
     assert headquarters.describe("internal")["zone"] == unordered(["local:device", "on-prem:*"])
@@ -75,6 +78,7 @@ def test_the_zone_labels_are_the_effective_allow_set(headquarters):
 
 @requirement("read.register.describe-payload")
 @advisory("upstream code")
+@needs("policy")
 def test_both_forms_of_description_follow_their_published_schemas(visitor, public_cloud):
     for caller in (visitor, public_cloud):
         listing = caller.describe()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import advisory, requirement, shared_caller, shared_world, unordered
+from contextful_suite import advisory, needs, requirement, shared_caller, shared_world, unordered
 
 builds = shared_world("builds")
 reader = shared_caller("builds", "reader")
@@ -36,6 +36,14 @@ def test_every_tool_reads_the_pinned_build(reader, first):
     assert reader.call("all_totals", pin=first).rows == [["north"]]
     assert reader.call("context.execute_query", id="all_totals", pin=first).rows == [["north"]]
     assert int(reader.describe("totals", pin=first)["row_count"]) == 1
+    assert paths != unordered(reader.call("context.files").column("path"))
+
+
+@requirement("read.resolve-pin.pin-parameter")
+@needs("cli")
+def test_a_pinned_listing_has_the_files_of_that_build(reader, first):
+    paths = reader.call("context.files", pin=first).column("path")
+
     assert any(first["totals"] in path for path in paths)
 
 
@@ -50,6 +58,7 @@ def test_a_citation_is_resolved_in_the_pinned_build(reader, first):
 
 
 @requirement("read.cache.session-pool")
+@needs("time")
 def test_a_pin_does_not_outlast_its_call(reader, first):
     for _ in range(2):
         assert reader.query(SITES, pin=first).rows == [["north"]]

@@ -250,8 +250,9 @@ def test_a_running_server_gains_a_snapshot_and_its_indexes_together(worlds):
 
     def state():
         paths = reader.call("context.files").column("path")
-        return any("/snapshots/" in path for path in paths), found(reader, "notes", "heron", EAST)
+        return runs.isdisjoint(paths), found(reader, "notes", "heron", EAST)
 
+    runs = set(reader.call("context.files").column("path"))
     before = state()
     world.fold("notes")
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-from contextful_suite import requirement, shared_caller, shared_world, unordered
+from contextful_suite import needs, requirement, shared_caller, shared_world, unordered
 from contextful_suite.harness.errors import Blocked
 
 builds = shared_world("builds")
@@ -36,12 +36,21 @@ def notes(worlds):
 @requirement("run.model.build-id")
 def test_build_ids_rise_and_name_the_snapshot_that_is_read(builds, reader):
     ids = builds.builds["dated"]
-    paths = [row["path"] for row in reader.call("context.files").records if row["table"] == "dated"]
 
     assert ids == sorted(set(ids))
     assert reader.query("FROM dated")["contextful.resolved"]["dated"]["build_id"] == ids[-1]
-    assert paths
-    assert all(ids[-1] in path for path in paths)
+
+
+@requirement("run.model.build-id", "run.model.watermark")
+@needs("cli")
+def test_a_build_and_a_watermark_name_the_snapshots_that_are_listed(builds, reader):
+    files = reader.call("context.files").records
+    dated, sales = ([row["path"] for row in files if row["table"] == t] for t in ("dated", "sales"))
+    read = watermark(reader, "totals")["inputs"]["sales"]["snapshot_id"]
+
+    assert dated
+    assert all(builds.builds["dated"][-1] in path for path in dated)
+    assert any(read in path for path in sales)
 
 
 @requirement("run.model.injected-columns")
@@ -58,12 +67,11 @@ def test_built_rows_carry_their_build_and_its_start(builds, reader):
 def test_a_watermark_says_how_far_each_input_was_read(reader):
     mark = watermark(reader, "totals")
     newest = reader.query("SELECT max(_commit_seq) FROM sales").cell
-    paths = reader.call("context.files").column("path")
 
     assert datetime.fromisoformat(mark["at"]) == datetime.fromisoformat("2024-01-01T03:30:00Z")
     assert list(mark["inputs"]) == ["sales"]
     assert int(mark["inputs"]["sales"]["through"]) == int(newest)
-    assert any(mark["inputs"]["sales"]["snapshot_id"] in path for path in paths)
+    assert isinstance(mark["inputs"]["sales"]["snapshot_id"], str)
     assert watermark(reader, "constant") is None
 
 

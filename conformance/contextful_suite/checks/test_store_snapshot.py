@@ -1,8 +1,7 @@
 """store.snapshot: corpora of captured documents."""
 
-import re
-
 from contextful_suite import requirement, shared_caller, unordered
+from contextful_suite.checks.store_files import listed_snapshots
 
 reader = shared_caller("captures", "reader")
 historian = shared_caller("captures", "historian")
@@ -10,12 +9,8 @@ historian = shared_caller("captures", "historian")
 
 @requirement("store.snapshot.capture")
 def test_each_landing_publishes_a_snapshot_that_can_be_pinned(reader):
-    def snapshots(**bound):
-        paths = reader.call("context.files", **bound).column("path")
-        return set(re.findall(r"snapshot-\d+", " ".join(paths)))
-
-    (first,) = snapshots(as_of="2024-01-01T01:30:00Z")
-    (second,) = snapshots() - {first}
+    (first,) = listed_snapshots(reader, as_of="2024-01-01T01:30:00Z")
+    (second,) = listed_snapshots(reader) - {first}
 
     assert reader.query("SELECT url FROM pages", pin={"pages": first}).rows == [["timely"]]
     assert len(reader.query("SELECT url FROM pages", pin={"pages": second}).rows) == 4

@@ -189,8 +189,20 @@ def test_a_repeated_start_corrects_an_interval_and_a_new_one_adds_to_the_key(rea
 
 
 @requirement("store.fold.valid-time-line")
-def test_a_fold_keeps_each_interval_of_a_key_once(reader):
-    assert labels(reader, "rates") == unordered(ALL_RATES)
+def test_a_fold_keeps_each_interval_of_a_key_once(worlds):
+    rates = {
+        "primary_key": ["id"],
+        "valid_time": {"from": "since"},
+        "columns": {"since": "timestamp"},
+    }
+    january, february = ({"id": "a", "since": f"2023-0{month}-01T00:00:00Z"} for month in (1, 2))
+    world = worlds.own(tables={"rates": rates})
+    world.land("rates", [january | {"label": "first"}, february | {"label": "mistaken"}])
+    world.land("rates", [february | {"label": "corrected"}])
+
+    world.fold("rates")
+
+    assert labels(world.credential(tables=["*"]), "rates") == unordered(["first", "corrected"])
 
 
 @requirement("store.bound-time.valid-time-undeclared")

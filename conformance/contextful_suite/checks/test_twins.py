@@ -9,6 +9,7 @@ from contextful_suite import (
     Probe,
     advisory,
     duckdb_dialect,
+    needs,
     requirement,
     shared_twins,
     unordered,
@@ -187,6 +188,7 @@ def test_sorting_and_summing_tell_nothing_finer_than_a_bucket(twins):
 
 @requirement("authority.refuse.ungranted-table")
 @pytest.mark.parametrize("table", ["payroll", "ordered", "ORDERED", "ordered__requests", "ordere"])
+@needs("policy")
 def test_an_ungranted_table_is_refused_as_where_it_does_not_exist(twins, table):
     path = f"tables/{table}/data/runs/r1/node-a/part-00000.parquet"
 

@@ -101,7 +101,8 @@ class Answer:
     @property
     def text(self) -> str:
         """All that came back, to search for what must not be disclosed."""
-        return show(self.result or self.payload)
+        # In a text block the payload is escaped twice, which would hide some of what it spells.
+        return show([self.payload, self.result])
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,7 +123,7 @@ class Refusal:
     @property
     def text(self) -> str:
         """All that came back, to search for what must not be disclosed."""
-        return show(self.result or self.error)
+        return show([self.message, self.result or self.error])
 
     def __repr__(self) -> str:
         return f"a refusal: {self.message}"

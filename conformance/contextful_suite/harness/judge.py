@@ -172,6 +172,7 @@ class Judge:
         if self._diagnosis:
             return Kind.NOT_RUN, "the target cannot be judged"
         needed = {self._spec[name].profile for name in self._known(requirements_of(item))}
+        needed.update(name for mark in item.iter_markers("needs") for name in mark.args)
         if "cli" in getattr(item, "fixturenames", ()):
             needed.add("cli")
         if unclaimed := sorted(needed - set(self._profiles or ())):

@@ -22,6 +22,7 @@ _JUDGE = pytest.StashKey[Judge]()
 _MARKERS = (
     "requirement(*ids): the requirements that this check judges",
     "advisory(source): checks a detail that binds only the reference and strict runs",
+    "needs(*profiles): further profiles that the target must claim",
     "slow: left out by --quick",
     "duckdb_dialect: needs DuckDB's own SQL dialect",
 )

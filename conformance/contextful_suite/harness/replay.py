@@ -167,7 +167,7 @@ class Replay:
             def do_POST(self) -> None:
                 asked = decoded(self.rfile.read(int(self.headers.get("content-length", 0))))
                 same = (each for each in answers if live(each["asked"]) == asked)
-                answer = next(same, answers[0] if answers else {"status": 503})
+                answer: Event = next(same, answers[0] if answers else {"status": 503})
                 if len(answers) > 1:
                     answers.remove(answer)
                 self.send_response(answer["status"])

@@ -7,7 +7,7 @@ from typing import Any
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
-from contextful_suite.harness.process import Launch
+from contextful_suite.harness.process import Launch, describe_exit
 from contextful_suite.harness.provisioner import strings
 from contextful_suite.harness.stage import Stage
 
@@ -42,10 +42,13 @@ class Servers:
         answer = self._serve("http", **{"max_in_flight": MAX_IN_FLIGHT, **options})
         if "url" in answer:
             return self._adopt(str(answer["url"]))
+        launch = self._launch(answer).adding(variables)
         try:
-            return Listener.start(self.stage.host, self._launch(answer).adding(variables))
+            return Listener.start(self.stage.host, launch)
         except Blocked as error:
-            raise Blocked(str(error), optional=self.invented) from None
+            # Upstream is not known to take this flag on `serve`, and may call it bad usage.
+            is_assumed = "--issuer-key" in launch.command and describe_exit(2) in str(error)
+            raise Blocked(str(error), optional=self.invented or is_assumed) from None
 
     def _adopt(self, url: str) -> Listener:
         listener = Listener(self.stage.host, url)

@@ -20,6 +20,7 @@ __all__ = [
     "advisory",
     "duckdb_dialect",
     "exactly",
+    "needs",
     "query_message",
     "request_message",
     "requirement",
@@ -38,6 +39,11 @@ duckdb_dialect = pytest.mark.duckdb_dialect
 def requirement(*ids: str) -> pytest.MarkDecorator:
     """Claim that this check fails if any of these requirements is broken."""
     return pytest.mark.requirement(*ids)
+
+
+def needs(*profiles: str) -> pytest.MarkDecorator:
+    """Leave a check out unless these profiles are claimed beside those of its requirements."""
+    return pytest.mark.needs(*profiles)
 
 
 def advisory(source: str) -> pytest.MarkDecorator:
