@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from contextful_suite.harness.outcomes import Outcome
+from contextful_suite.harness.outcomes import Kind, Outcome
 
 from contextful_kit.mutants.hunt import Finding, candidates, hunt
 from contextful_kit.mutants.model import Mutant
@@ -46,7 +46,9 @@ class Campaign:
 
     def trial(self, mutant: Mutant | None, tests: Sequence[str]) -> dict[str, Outcome]:
         with variant(self.package, mutant) as folder:
-            return self.suite.run(tests, folder, until_wrong=mutant is not None)
+            return self.suite.run(
+                tests, folder, until=lambda kind: bool(mutant) and kind is Kind.WRONG_ANSWER
+            )
 
     def mutants_of(self, name: str) -> Iterator[Mutant]:
         written, tags = self.written.get(name, ()), self.tags.get(name, ())

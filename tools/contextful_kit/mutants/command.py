@@ -6,11 +6,12 @@ import os
 from collections.abc import Mapping
 
 from contextful_kit import ledger, paths, spec
-from contextful_kit.mutants import scratch, written
+from contextful_kit.mutants import sample, scratch, written
 from contextful_kit.mutants.campaign import Campaign
 from contextful_kit.mutants.hunt import Finding
 from contextful_kit.mutants.suite import Suite
 from contextful_kit.problems import KitError, counted, printable
+from contextful_kit.trace import markers
 from contextful_kit.trace.links import gather
 
 
@@ -32,6 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FACTOR",
         help="multiplies the suite's deadlines (default: %(default)s)",
     )
+    add("--sample", type=int, metavar="N", help="judge N of mutmut's mutants, drawn at random")
+    add("--seed", type=int, default=1, metavar="N", help="of the sample (default: %(default)s)")
     parser.set_defaults(run=mutants)
 
 
@@ -51,6 +54,8 @@ def mutants(arguments: argparse.Namespace) -> int:
             print(problem)
 
         campaign = Campaign(Suite(), package, links.tags, written_mutants, ledger.KILLS.load())
+        if arguments.sample:
+            return _judge_sample(campaign, arguments)
         if arguments.list:
             for requirement in chosen:
                 lines = [f"  {mutant}" for mutant in campaign.mutants_of(requirement.id)]
@@ -80,6 +85,21 @@ def mutants(arguments: argparse.Namespace) -> int:
         + (f"; {counted(len(problems), 'problem')} above" if problems else "")
     )
     return 0 if kills == len(tested) and not problems else 1
+
+
+def _judge_sample(campaign: Campaign, arguments: argparse.Namespace) -> int:
+    drawn, caught = sample.draw(campaign, arguments.sample, arguments.seed), []
+
+    def work() -> None:
+        for each, test in zip(drawn, sample.verdicts(campaign, drawn, arguments.jobs), strict=True):
+            caught.append(test is not None)
+            outcome = f"by {test}" if test else f"under {', '.join(each.requirements)}"
+            label = "caught  " if test else "SURVIVED"
+            print(printable(f"{label} {each.mutant}\n  {outcome}"), flush=True)
+
+    campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
+    print(f"\n{sum(caught)} of {counted(len(drawn), 'mutant')} caught")
+    return 0
 
 
 def _remember(kills: Mapping[str, str | None]) -> None:

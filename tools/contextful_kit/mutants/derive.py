@@ -20,8 +20,7 @@ def derive(file: str, source: str, tag_line: int) -> Iterator[Mutant]:
 
 def _mutants(file: str, source: str, tag_line: int) -> Iterator[Mutant]:
     tree = ast.parse(source)
-    lines = source.split("\n")
-    line = next((n for n, text in enumerate(lines, 1) if n > tag_line and _is_code(text)), 0)
+    line = line_below(source, tag_line)
     seen = {ast.unparse(tree)}
     for edit in _edits(tree, line):
         try:
@@ -33,6 +32,12 @@ def _mutants(file: str, source: str, tag_line: int) -> Iterator[Mutant]:
         if mutated not in seen:
             seen.add(mutated)
             yield Mutant(edit.name, file, line, mutated)
+
+
+def line_below(source: str, tag_line: int) -> int:
+    """The line of code that a tag is about."""
+    lines = enumerate(source.split("\n"), 1)
+    return next((n for n, text in lines if n > tag_line and _is_code(text)), 0)
 
 
 def _is_code(text: str) -> bool:

@@ -19,10 +19,14 @@ def snapshot(package: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="mutants-", ignore_cleanup_errors=True) as folder:
         copy = Path(folder, package.name)
         shutil.copytree(package, copy, ignore=shutil.ignore_patterns("__pycache__"))
-        # By hash: a mutant may have its original's size and its second of modification.
-        by_hash = py_compile.PycInvalidationMode.CHECKED_HASH
-        compileall.compile_dir(copy, quiet=2, invalidation_mode=by_hash)
+        compile_package(copy)
         yield copy
+
+
+def compile_package(package: Path) -> None:
+    # By hash: a mutant may have its original's size and its second of modification.
+    by_hash = py_compile.PycInvalidationMode.CHECKED_HASH
+    compileall.compile_dir(package, quiet=2, invalidation_mode=by_hash)
 
 
 @contextmanager

@@ -49,16 +49,29 @@ class Suite:
         if self._raised:
             raise self._raised
 
-    def tests_of(self, requirement: str) -> list[str]:
-        return self._tests.get(requirement, [])
+    def tests_of(self, requirement: str, quick: bool = False) -> list[str]:
+        """With `quick`, slow tests are left out unless there is no other."""
+        tests = self._tests.get(requirement, [])
+        return [test for test in tests if not (quick and self._is_slow(test))] or tests
+
+    def quick_tests(self) -> list[str]:
+        return [test for test in self._items if not self._is_slow(test)]
+
+    def _is_slow(self, test: str) -> bool:
+        return self._items[test].get_closest_marker("slow") is not None
 
     def run(
-        self, tests: Sequence[str], folder: Path, *, until_wrong: bool = False
+        self,
+        tests: Sequence[str],
+        folder: Path,
+        *,
+        until: Callable[[Kind], bool] = lambda _: False,
+        after: Callable[[str], None] = lambda _: None,
     ) -> dict[str, Outcome]:
         """Run tests against the copy of the reference in `folder`, which also takes their files."""
         reading, writing = os.pipe()
         if (child := os.fork()) == 0:
-            self._become_run(tests, folder, until_wrong, writing)
+            self._become_run(tests, folder, until, after, writing)
         os.close(writing)
         outcomes: dict[str, Outcome] = {}
         with os.fdopen(reading, "rb") as stream, suppress(EOFError):
@@ -72,7 +85,12 @@ class Suite:
         }
 
     def _become_run(
-        self, tests: Sequence[str], folder: Path, until_wrong: bool, pipe: int
+        self,
+        tests: Sequence[str],
+        folder: Path,
+        until: Callable[[Kind], bool],
+        after: Callable[[str], None],
+        pipe: int,
     ) -> NoReturn:
         items = [self._items[test] for test in tests]
         config = items[0].config
@@ -92,7 +110,8 @@ class Suite:
                     # A test whose call passed may still fail in its teardown.
                     outcome = min(self._outcomes, key=lambda each: each.kind is Kind.PASSED)
                     pickle.dump((test, outcome), stream)
-                    if until_wrong and outcome.kind is Kind.WRONG_ANSWER:
+                    after(test)
+                    if until(outcome.kind):
                         break
         except Exception:
             traceback.print_exc()

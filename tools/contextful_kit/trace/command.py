@@ -27,6 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--check", action="store_true", help="print what is wrong, and exit with 1 if anything is"
     )
     modes.add_argument(
+        "--coverage",
+        action="store_true",
+        help="run the tests, and report each tag whose statement its own tests never execute",
+    )
+    modes.add_argument(
         "--accept",
         nargs="*",
         metavar="GLOB",
@@ -45,6 +50,12 @@ def trace(arguments: argparse.Namespace) -> int:
         return _check(links, arguments.only, of_reference=not arguments.source)
 
     chosen = spec.load().select(arguments.only)
+    if arguments.coverage:
+        if arguments.source:
+            raise KitError("--coverage measures the reference, so it takes no --source")
+        from contextful_kit.trace.coverage import unreached
+
+        return report(unreached(chosen, links), "every tag is reached by its own tests")
     for requirement in chosen:
         lines = [f"  {label}  {text}" for label, text in links.describe(requirement.id)]
         print(printable("\n".join([requirement.id + _remark(requirement, links), *lines])))
