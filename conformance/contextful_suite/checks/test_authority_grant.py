@@ -112,6 +112,7 @@ def test_each_caller_is_offered_the_templates_that_its_grant_names(clerk, direct
     assert TEMPLATES & set(clerk.tools()) == {"employees"}
     assert TEMPLATES & set(director.tools()) == TEMPLATES
     assert TEMPLATES & set(regional.tools()) == set()
+    assert clerk.call("employees").rows != []
 
 
 @requirement("authority.grant.template-not-allowed")

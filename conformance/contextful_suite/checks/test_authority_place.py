@@ -143,7 +143,7 @@ def test_the_signed_zone_decides_and_repeating_it_changes_nothing(headquarters, 
 @requirement("authority.place.asserted-zone")
 @pytest.mark.parametrize("asserted", ["local:device", "on-prem:lab", "public-cloud:acme"])
 def test_any_other_asserted_zone_is_refused_and_both_are_named(headquarters, asserted):
-    headquarters.query(INTERNAL, zone="on-prem:hq")
+    assert headquarters.query(INTERNAL, zone="on-prem:hq").rows != []
 
     refusal = headquarters.refusal(INTERNAL, zone=asserted)
 

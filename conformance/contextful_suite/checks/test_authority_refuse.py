@@ -44,3 +44,4 @@ def test_a_refusal_that_echoes_a_long_name_is_cut_to_512_bytes(analyst, letter):
 
     assert refusal.identifier == "EnforceUnknownRelation"
     assert len(serialized) <= 512
+    assert analyst.query("SELECT min(id) FROM documents").cell == 1

@@ -101,7 +101,7 @@ def test_a_scope_refusal_has_its_own_code_and_status(tenants, customer):
 def test_a_tenant_without_rows_is_refused_just_like_one_with_rows(tenants, customer):
     other = tenants.values["other"]
     nobody = "0" * len(other)
-    customer.query(ORDERS_OF.format(tenants.values["own"]))
+    assert customer.query(ORDERS_OF.format(tenants.values["own"])).rows != []
 
     present = customer.refusal(ORDERS_OF.format(other))
     absent = customer.refusal(ORDERS_OF.format(nobody))
@@ -121,6 +121,7 @@ def test_the_refusal_names_the_table_and_both_tenants(tenants, customer):
     assert tenants.values["own"] in refusal.message
     assert spelling in refusal.message
     assert tenants.values["other"] not in refusal.message
+    assert customer.query(ORDERS_OF.format(tenants.values["own"])).rows != []
 
 
 @requirement("authority.refuse.scope-guard")

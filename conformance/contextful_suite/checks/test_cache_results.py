@@ -171,6 +171,9 @@ def test_a_template_s_cached_result_does_not_admit_its_sql(cached, listener):
 
 @requirement("read.cache.volatile-bypasses")
 def test_a_statement_that_calls_a_volatile_function_never_hits(reader):
+    draws = {reader.query("SELECT max(random()) FROM notes").cell for _ in range(2)}
+
+    assert len(draws) == 2
     assert twice(reader, "SELECT abs(id) FROM notes") == [False, True]
 
     for sql in (
@@ -267,6 +270,7 @@ def test_the_least_recently_used_result_makes_room(reader, seed):
         assert hits(reader, sql) is False
         assert hits(reader, favourite) is True
 
+    assert reader.query(others[-1]).rows != []
     assert hits(reader, others[-1]) is True
     assert hits(reader, others[1]) is False
     assert hits(reader, others[0]) is False
@@ -298,6 +302,7 @@ def test_a_hit_is_its_miss_byte_for_byte(cached, listener):
 
         assert f"contextful.{block}" in miss.answer
         assert hit.body == miss.body
+        assert block == "restriction" or len(hit.answer.rows) == limit
         assert twice(listener.client(who), sql, limit=limit)[-1] is True
 
 

@@ -122,6 +122,7 @@ def test_no_call_syntax_reaches_a_setting(analyst, call):
     ],
 )
 def test_an_engine_error_names_nothing_behind_the_views(office, analyst, sql):
+    assert analyst.query("SELECT title FROM documents WHERE id = 1").cell == "Handbook"
     assert_discloses_nothing(analyst.refusal(sql), sql, office)
 
 

@@ -73,6 +73,7 @@ def test_an_expression_that_fails_on_a_hidden_row_succeeds_at_any_depth(restrict
         "(SELECT id FROM notes WHERE CASE WHEN id > 3 THEN error(code) ELSE true END)",
         "(SELECT n.id FROM notes n JOIN documents d ON d.id = n.code::INTEGER)",
     ]
+    assert restricted.query("SELECT id FROM notes").rows == unordered([[1], [2], [3]])
 
     @for_all(seed, statements(HOSTS + ENGINE_HOSTS), st.sampled_from(probes), examples=EXAMPLES)
     def holds(drawn, probe):

@@ -152,6 +152,7 @@ def test_equal_values_have_equal_digests_across_columns_and_tables(concierge):
 
     assert cells(concierge, "alias")[:2] == cells(concierge, "name")[1::-1]
     assert concierge.query(join.format("name = guest")).rows == pairs
+    assert all(re.fullmatch("[0-9a-f]+", each) for each in cells(concierge, "name")[:2])
     assert concierge.query(join.format("badge = card")).rows == pairs
 
 

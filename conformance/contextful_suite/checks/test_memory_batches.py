@@ -234,7 +234,9 @@ def test_synthesis_runs_only_when_called_or_scheduled(workshop):
     workshop.note("wombat", run="r2")
     again = cycle(workshop, 3, NOTHING)
 
+    workshop.note("numbat", run="r3")
     assert (scheduled.sent, again.sent) == ([["quokka"]], [["wombat"]])
+    assert workshop.synthesize(NOTHING).sent == [["numbat"]]
     assert workshop.objects() == ["Dana"]
 
 

@@ -179,7 +179,7 @@ def test_stale_counts_claims_and_marks_none(restated):
     before, after = restated
 
     assert (before[BLOCK]["stale"], after[BLOCK]["stale"]) == (0, 1)
-    assert after.records == before.records
+    assert after.records == before.records != []
     assert not any(name in json.dumps(after[BLOCK]) for name in after.column("claim_id"))
 
 

@@ -195,3 +195,4 @@ def test_a_cancelled_request_gets_no_result_and_the_next_is_answered(analyst):
     answers = [next_answer(server), *remaining_answers(server)]
 
     assert [answer["id"] for answer in answers if "result" in answer] == [102]
+    assert any("next" in str(answer.get("result")) for answer in answers)

@@ -221,6 +221,7 @@ def test_null_arguments_count_as_omitted(analyst):
     nulls = dict.fromkeys(["limit", "parameters", "max_duration_ms", "internals"])
     listing = analyst.result("tools/call", {"name": "context.describe", "arguments": {}})
 
+    assert analyst.query(FIRST_TITLE, **nulls).cell == "Handbook"
     assert analyst.query(FIRST_TITLE, **nulls) == analyst.query(FIRST_TITLE)
     assert analyst.result("tools/call", {"name": "context.describe", "arguments": None}) == listing
     assert analyst.result("tools/call", {"name": "context.describe"}) == listing

@@ -142,6 +142,8 @@ def test_each_call_holds_the_query_and_one_masked_candidate(reader, endpoint):
 
 @requirement("read.rank.rerank-egress")
 def test_a_redirect_to_another_address_is_not_followed(reader, endpoint):
+    assert found(reader, "few", "kite", rerank_with="up") == as_ids(3, 2, 1, 0)
+    endpoint.calls.clear()
     with ScriptedEndpoint(by_number) as elsewhere:
         endpoint.script = [RawReply(307, "", (("Location", f"{elsewhere.url}/chat/completions"),))]
 

@@ -104,7 +104,7 @@ def test_a_refused_credential_gets_401_and_its_own_identifier(office, analyst):
         "AudienceMismatch": office.credential(tables=["documents"], audience="contextful://other"),
     }
 
-    assert office.listener.query(analyst, FIRST_TITLE).status == 200
+    assert office.listener.query(analyst, FIRST_TITLE).answer.cell == "Handbook"
     for identifier, who in refused.items():
         reply = office.listener.query(who, FIRST_TITLE)
 
@@ -140,6 +140,7 @@ def test_the_denylist_is_read_for_each_request_and_fails_closed(worlds):
     with world.broken("denylist"):
         assert statuses() == [503, 503]
     assert statuses() == [401, 200]
+    assert listener.query(stayer, "SELECT count(*) FROM notes").answer.cell == "0"
 
 
 @requirement("read.register.per-request-revocation")

@@ -146,7 +146,7 @@ def test_no_other_tool_shows_a_tenant_a_recorded_request(ledgers):
 @requirement("read.register.reserved-relation")
 @pytest.mark.parametrize("name", RESERVED)
 def test_a_reserved_table_needs_a_grant(analyst, name):
-    analyst.query("SELECT * FROM documents")
+    assert len(analyst.query("SELECT * FROM documents").rows) == 3
 
     queried = analyst.refusal(f'SELECT * FROM "{name}"')
     described = analyst.call_refusal("context.describe", table=name)

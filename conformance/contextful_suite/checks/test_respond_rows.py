@@ -142,6 +142,7 @@ def test_a_cut_by_rows_names_its_ceiling_and_source(reader, rationed):
     assert cause(rationed.query("SELECT n FROM three", limit=2)) == ("rows", 2, "request")
     assert cause(five_numbers(rationed, limit=9)) == ("rows", 5, "template")
     assert cause(reader.query(PAIRS)) == ("rows", 10000, "face")
+    assert len(rationed.query("SELECT n FROM lean", limit=9).rows) == 6
 
 
 @requirement("read.respond.truncation-cause")
@@ -173,6 +174,7 @@ def test_equal_row_ceilings_are_attributed_in_a_fixed_order(reader, rationed):
     assert cause(reader.query("SELECT n FROM six", limit=6)) == ("rows", 6, "table")
     assert cause(five_numbers(reader, limit=5)) == ("rows", 5, "request")
     assert cause(reader.call("pairs_at_the_face")) == ("rows", 10000, "template")
+    assert len(rationed.query("SELECT n FROM six", limit=6).rows) == 6
 
 
 @requirement("read.respond.truncation-tie")

@@ -67,7 +67,9 @@ revised = computed_world("sidecar-revisions", revised_world)
 @requirement("read.retrieve.sidecar-oversampling")
 @pytest.mark.parametrize(("limit", "size"), [(1, 256), (20, 320)])
 def test_a_restricted_full_text_probe_asks_for_four_times_as_many(guarded, limit, size):
-    assert search(reader_of(guarded), "guarded", "common", limit=limit)[BLOCK]["candidates"] == size
+    answer = search(reader_of(guarded), "guarded", "common", limit=limit)
+
+    assert (answer[BLOCK]["candidates"], len(answer.rows)) == (size, limit)
 
 
 @requirement("read.retrieve.adaptive-over-fetch")

@@ -153,6 +153,7 @@ def test_a_poll_gives_the_position_for_the_next_one(watcher):
     second = poll(watcher, "orders", "returns", **first["after"])
 
     assert first["after"] == {"orders": "a/node-a", "returns": "early/node-a"}
+    assert first["messages"] != []
     assert second["messages"] == []
 
 

@@ -39,7 +39,7 @@ def failure(error: ContextfulError) -> dict[str, Any]:
     else:
         # spec: read.protocol.engine-error
         result = {"content": [{"type": "text", "text": str(error)[:_MAX_FAULT_CHARACTERS]}]}
-    # spec: read.respond.in-band-error
+    # spec: read.respond.in-band-error, read.protocol.real-client
     return result | {"isError": True}
 
 

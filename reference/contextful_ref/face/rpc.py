@@ -95,7 +95,6 @@ def _initialize(params: dict[str, Any]) -> dict[str, Any]:
     return {
         # spec: read.protocol.handshake
         "protocolVersion": revisions.negotiate(params),
-        # spec: read.protocol.real-client
         "serverInfo": _SERVER_INFO,
         **_INTRODUCTION,
     }

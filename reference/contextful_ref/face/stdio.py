@@ -69,7 +69,6 @@ class _Server:
         with self._state:
             if call is None or call is not self._holding_up_input:
                 return
-            # spec: read.register.concurrent-statements
             if len(self._running) < MAX_CONCURRENT_CALLS:
                 self._holding_up_input = None
                 self._start_reader()

@@ -66,7 +66,6 @@ def read_document(path: Path) -> Document:
             return msgspec.json.decode(text, type=Document)
         return tomllib.loads(text)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        # spec: run.declare.spec-invalid
         raise Refusal("PipelineSpecInvalid", f"{path}: {error}") from None
 
 

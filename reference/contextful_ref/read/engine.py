@@ -38,7 +38,6 @@ class Engine:
         self._hidden_paths = (
             {str(confined_to), glob.escape(str(confined_to))} if confined_to else set()
         )
-        # spec: read.register.engine
         self._database = open_instance()
         # The engine makes this folder when it needs it. Its default is in the working directory.
         self._spill = str(room.spills / f"{SPILL}{os.urandom(8).hex()}") if room else ""

@@ -67,6 +67,7 @@ class Arm:
         self.underfilled = False
         self._session, self._limits, self._question = session, limits, question
         # The stamps order and locate rows even where a horizon keeps them out of the answer.
+        # spec: read.horizon.local-rank
         self._view = replace(relation, hidden=frozenset()) if relation.hidden else relation
         if not set(STAMPS).isdisjoint(relation.restriction.masked):
             raise ContextfulError(f"`{relation.name}` masks an engine column that ranking needs")
@@ -221,7 +222,7 @@ class Arm:
 
     def _probe_text(self, joined: Joined, postings: FullText, size: int) -> Positions:
         bound = self._session.bounds.available_as_of
-        # spec: read.horizon.rank-statistics, read.horizon.local-rank
+        # spec: read.horizon.rank-statistics
         known = joined.sidecar.known_by(bound.last if bound else None)
         # Rows that the caller sees but has filtered out need take up no place in a round.
         filtered_out = None

@@ -69,6 +69,7 @@ def write_part(engine: Engine, select: str, path: Path) -> int:
     """Write the rows durably, and count them."""
     target = literal(str(path.absolute()))
     # Giving up early on a dictionary for mostly distinct values saves a quarter of the write.
+    # spec: read.register.engine
     options = f"FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096, ROW_GROUP_SIZE {_ROW_GROUP_ROWS}"
     (rows,) = one_row(engine, f"COPY ({select}) TO {target} ({options})")
     sync(path)

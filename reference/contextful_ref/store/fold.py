@@ -197,7 +197,6 @@ def _write_parts(
     # Values that share a directory, as `a` and `A` do on some file systems, get separate parts.
     used: Counter[str] = Counter()
     for number, *key in partitions.fetchall():
-        # spec: store.index.tenant-outermost
         place = "/".join(map(layout.partition_directory, table.partition_by, key))
         name = f"{place}/{layout.part_name(used[place.lower()])}"
         used[place.lower()] += 1

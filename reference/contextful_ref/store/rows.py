@@ -137,7 +137,7 @@ def _already_unique(table: Table, files: Files) -> bool:
 
 def retained_sql(retention: RetainRows, now: str) -> str:
     seconds = parse_duration(retention.age) // SECOND
-    # spec: store.declare.retain-rows
+    # spec: store.bound-time.row-age-cutoff
     return f"{identifier(retention.column)} >= {now} - to_seconds({seconds})"
 
 

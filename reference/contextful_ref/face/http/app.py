@@ -84,7 +84,6 @@ class Application:
         if allowed:
             methods = ", ".join(allowed)
             raise Rejected(problem(405, f"this path takes {methods}", (b"allow", methods.encode())))
-        # spec: read.register.documented-statuses
         raise Rejected(problem(404, "no such path"))
 
     async def _on_a_worker(self, route: Route, request: Request, receive: Receive) -> Response:
@@ -151,6 +150,7 @@ async def _read_body(receive: Receive) -> bytes:
 def _head(response: Response) -> Event:
     length = (b"content-length", b"%d" % len(response.body))
     headers = (length, *(_JSON_HEADERS if response.body else ()), *response.headers)
+    # spec: read.register.documented-statuses
     return {"status": response.status, "headers": headers}
 
 
