@@ -127,13 +127,19 @@ def test_an_engine_error_names_nothing_behind_the_views(office, analyst, sql):
 
 
 @requirement("read.guard.errors-name-no-internals")
-def test_a_damaged_file_is_reported_without_its_path(cli):
+@pytest.mark.parametrize("was_read", [False, True])
+def test_a_damaged_file_is_reported_without_its_path(cli, was_read):
     cli.declare({"notes": {}})
     cli.land("notes", [{"title": "Memo"}])
     [part] = cli.store.glob("tables/notes/**/*.parquet")
-    part.write_bytes(b"\0" * part.stat().st_size)
+    server = cli.mcp(cli.mint())
+    if was_read:
+        assert server.query("SELECT title FROM notes").cell == "Memo"
+    part.write_bytes(b"\0" * 16)
 
-    refusal = cli.mcp(cli.mint()).refusal("SELECT title FROM notes")
+    # A server may still hold the rows that it has read.
+    outcome = server.attempt("context.query", sql="SELECT title FROM notes")
 
-    assert part.name not in refusal.text
-    assert str(cli.directory) not in refusal.text
+    assert isinstance(outcome, Refusal) or outcome.rows == [["Memo"]] * was_read != []
+    assert part.name not in outcome.text
+    assert str(cli.directory) not in outcome.text
