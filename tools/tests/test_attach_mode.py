@@ -40,6 +40,7 @@ FAULTS = {
     "read.register.malformed-body": ("status", rb"400", b"200"),
     "read.register.origin-check": ("header", "origin", None),
     "read.register.health": ("status", rb"200", b"401"),
+    "read.register.tool-set": ("answer", rb'"name":"context.query"', b'"name":"sql"'),
     "read.register.bare-name": ("request", rb"shop/orders", b"unregistered"),
     "read.guard.single-read-only-statement": ("request", rb"; SELECT 'word' AS said", b""),
     "read.guard.engine-own-parse": ("request", rb"/\*|\*/", b""),
@@ -197,6 +198,17 @@ def test_over_https_the_token_goes_only_to_a_trusted_certificate(tmp_path, world
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         trusted = attach(tmp_path, relay.url, token, "--only=read.protocol.ping")
         assert trusted.verdicts["read.protocol.ping"] == "pass"
+
+
+def test_a_server_of_another_kind_fails_for_its_tools_and_not_for_each_statement(
+    tmp_path, world, relay
+):
+    relay.alter = lambda body, headers: body.replace(b'"name":"context.', b'"name":"other.')
+
+    run = attach(tmp_path, relay.url, world.credential(tables=["*"]).credential)
+
+    failed = [name for name, verdict in run.verdicts.items() if verdict == "fail"]
+    assert (run.returncode, failed) == (1, ["read.register.tool-set"])
 
 
 def test_a_tight_grant_fails_nothing(tmp_path, world):

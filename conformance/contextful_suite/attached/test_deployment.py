@@ -26,8 +26,14 @@ def unproven(rest):
     pytest.skip(f"holds as far as a running deployment shows; not tried: {rest}")
 
 
+def require_the_query_tool(deployment):
+    if deployment.lacks("context.query"):
+        pytest.skip("the deployment has no `context.query`; see read.register.tool-set")
+
+
 @pytest.fixture
 def caller(deployment):
+    require_the_query_tool(deployment)
     return deployment.caller
 
 
@@ -37,7 +43,7 @@ def listener(deployment):
 
 
 @pytest.fixture
-def tables(deployment):
+def tables(deployment, caller):
     """The first few of the caller's tables, quoted."""
     if not (names := deployment.tables()[:MOST_TABLES]):
         pytest.skip("`context.describe` lists no table")
@@ -52,8 +58,8 @@ def unrationed(caller):
 
 
 @requirement("read.protocol.handshake")
-def test_the_handshake_gives_a_version_an_identity_and_the_tools_capability(caller):
-    result = caller.result("initialize", GREETING)
+def test_the_handshake_gives_a_version_an_identity_and_the_tools_capability(deployment):
+    result = deployment.caller.result("initialize", GREETING)
 
     assert result["protocolVersion"] == GREETING["protocolVersion"]
     assert isinstance(result["serverInfo"]["name"], str)
@@ -62,8 +68,8 @@ def test_the_handshake_gives_a_version_an_identity_and_the_tools_capability(call
 
 
 @requirement("read.protocol.ping")
-def test_a_ping_gets_an_empty_result(caller):
-    assert caller.result("ping").keys() - {"_meta"} == set()
+def test_a_ping_gets_an_empty_result(deployment):
+    assert deployment.caller.result("ping").keys() - {"_meta"} == set()
 
 
 @requirement("read.protocol.request-id")
@@ -88,16 +94,23 @@ def test_an_unknown_tool_is_refused_and_the_server_lives(caller):
 
 
 @requirement("read.protocol.tool-listing")
-def test_each_tool_is_listed_once_with_a_valid_object_schema(caller):
+def test_each_tool_is_listed_once_with_a_valid_object_schema(deployment):
     from jsonschema import Draft202012Validator as Validator
 
-    tools = caller.result("tools/list")["tools"]
+    tools = deployment.caller.result("tools/list")["tools"]
 
     assert len(tools) == len({tool["name"] for tool in tools}) > 0
     for tool in tools:
         faults = Validator(Validator.META_SCHEMA).iter_errors(tool["inputSchema"])
         assert [fault.message for fault in faults] == []
         assert tool["inputSchema"]["type"] == "object"
+
+
+@requirement("read.register.tool-set")
+def test_the_tools_that_these_checks_call_are_listed(deployment):
+    for tool in ("context.query", "context.describe"):
+        assert tool in list(deployment.caller.tools())
+    unproven("the other ten, and that every further tool is a template")
 
 
 @requirement("read.protocol.result-content")
@@ -128,6 +141,7 @@ def test_a_posted_message_is_answered_as_json(deployment, listener):
 
     assert reply.status == 200
     assert reply.headers.get("content-type", "").split(";")[0].lower() == "application/json"
+    require_the_query_tool(deployment)
     assert reply.answer.cell == "word"
     unproven("a comparison with the stdio server")
 

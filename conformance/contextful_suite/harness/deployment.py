@@ -7,9 +7,10 @@ from pathlib import Path
 from urllib.parse import SplitResult, quote, urlsplit
 
 from contextful_suite.harness.answers import Json, Refusal
-from contextful_suite.harness.client import Client
+from contextful_suite.harness.client import GREETING, Client
 from contextful_suite.harness.driver import PROFILES, Abilities
 from contextful_suite.harness.errors import BadTarget, Blocked, KitFault, WrongAnswer
+from contextful_suite.harness.jsonrpc import request_message
 from contextful_suite.harness.listener import Listener
 from contextful_suite.harness.process import Host
 from contextful_suite.harness.transcript import SHORTEST_SECRET
@@ -54,17 +55,35 @@ class Deployment:
         bare = self.token.rstrip("=")
         for spelling in (bare, bare.replace("/", "\\/"), quote(bare, safe="")):
             host.transcript.conceal(spelling)
+        self._conceal = host.transcript.conceal
         self.listener = Listener(host, url, parse=deployment_url)
         self.caller = self.listener.client(self.token)
 
     def admitted_caller(self) -> Client:
         try:
+            self._join_session()
             listing = self.caller.attempt("context.describe")
         except WrongAnswer as error:
             raise Blocked(f"{self.listener.url} is no MCP endpoint: {error}") from None
-        if isinstance(listing, Refusal):
+        # A server that lacks the tool is no Contextful server, and that is a verdict.
+        if isinstance(listing, Refusal) and not self.lacks("context.describe"):
             raise Blocked(f"the credential in {TOKEN_VARIABLE} met {listing!r}")
         return self.caller
+
+    def lacks(self, tool: str) -> bool:
+        with suppress(WrongAnswer):
+            return tool not in self.caller.tools()
+        return False
+
+    def _join_session(self) -> None:
+        """One clause forbids sessions. The others should not all fail for the want of one."""
+        greeted = self.listener.post(self.token, request_message("initialize", GREETING))
+        if session := greeted.headers.get("mcp-session-id"):
+            self._conceal(session)
+            self.listener.session = {"mcp-session-id": session}
+            self.listener.post(
+                self.token, {"jsonrpc": "2.0", "method": "notifications/initialized"}
+            )
 
     def tables(self) -> list[str]:
         """The names that `context.describe` lists; none if the listing has another shape."""

@@ -59,6 +59,8 @@ class Listener:
         self._host = host
         self._child = child
         self._broken = False
+        self.session: dict[str, str] = {}
+        """The header of a session, for a deployment that wrongly demands one."""
 
     @classmethod
     def start(cls, host: Host, launch: Launch) -> "Listener":
@@ -94,7 +96,7 @@ class Listener:
     def post(self, who: Who, message: Any, headers: Headers | None = None) -> Reply:
         """Post bytes, text or JSON as an MCP client would. A header given as None is left out."""
         body = encode(message)
-        return self.send("POST", self.path, who, _merge(_MCP_HEADERS, headers), body)
+        return self.send("POST", self.path, who, _merge(_MCP_HEADERS | self.session, headers), body)
 
     def send(
         self,

@@ -1,5 +1,6 @@
 """An HTTP response, read as far as a check asks."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -52,7 +53,11 @@ class Reply:
             raise NotAdmitted(Refusal("admission", self.identifier, message, self._error, {}))
         if self.status != 200 and not isinstance(self._error.get("code"), int):
             raise WrongAnswer("a JSON-RPC response", repr(self))
-        return verify_response(parse_message(self.body, "in an HTTP body"))
+        body = self.body
+        # One clause forbids an event stream. The others are judged by the message inside it.
+        if self.headers.get("content-type", "").startswith("text/event-stream"):
+            body = b"".join(re.findall(rb"^data:(.*)", body, re.MULTILINE)[-1:])
+        return verify_response(parse_message(body, "in an HTTP body"))
 
     @property
     def answer(self) -> Answer:
