@@ -50,6 +50,8 @@ def with_relation(tree, position, relation):
 def nested(hosts):
     """Each host is read, with no effect on the answer, at a place of the one before it."""
     (host, position), *inner = hosts
+    # SQL has no window inside the definition of another.
+    inner = [each for each in inner if " OVER " not in host or " OVER " not in each[0]]
     if not inner:
         return parsed(host)
     is_read = f"(SELECT count(*) FROM ({nested(inner).sql(dialect='duckdb')}) AS inner_host) >= 0"
