@@ -90,12 +90,12 @@ def _read_command_line() -> tuple[list[str], Settings]:
     )
     parser.add_argument("--soak", type=float, metavar="MINUTES", help="of `soak` (default: 20)")
     parser.add_argument(
-        "--rows", type=int, default=1_000_000, metavar="N", help="of `queries` and `upkeep`"
+        "--rows", type=int, default=1_000_000, metavar="N", help="of the table of events"
     )
     parser.set_defaults(replicas=shutil.which("nginx"))
     options = parser.parse_args()
-    if options.rows < 100_000:
-        parser.error("--rows must be 100000 or more")
+    if options.rows < 600_000:
+        parser.error("--rows must be 600000 or more, or a tenant has too few")
     if options.documents < 20_000:
         parser.error("--documents must be 20000 or more, or the narrowest filter finds nothing")
     if unknown := [group for group in options.groups if group not in GROUPS]:

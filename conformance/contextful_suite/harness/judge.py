@@ -2,6 +2,7 @@
 
 import fnmatch
 import hashlib
+import random
 from collections.abc import Generator
 from dataclasses import replace
 from functools import cached_property
@@ -101,6 +102,8 @@ class Judge:
             chosen = {item: not wanted.isdisjoint(requirements_of(item)) for item in items}
             config.hook.pytest_deselected(items=[item for item in items if not chosen[item]])
             items[:] = [item for item in items if chosen[item]]
+        if self.settings.shuffle:
+            random.Random(self.settings.seed).shuffle(items)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

@@ -11,6 +11,7 @@ from contextful_suite.harness.judge import Judge
 from contextful_suite.harness.project import Project
 from contextful_suite.harness.settings import (
     DEFAULT_SEED,
+    SHUFFLE_HELP,
     TRANSPORT_CHOICES,
     TRANSPORT_HELP,
     Settings,
@@ -37,6 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--quick", action="store_true", help="leave out the slow checks")
     add("--strict-advisory", action="store_true", help="let advisory checks fail the run")
     add("--seed", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
+    add("--shuffle", action="store_true", help=SHUFFLE_HELP)
     add("--patience", type=patience, default=1, help="multiplies every deadline")
     add("--transport", choices=TRANSPORT_CHOICES, help=TRANSPORT_HELP)
     add("--reproductions", metavar="DIR", help="where each failure leaves a script that replays it")
@@ -55,6 +57,7 @@ def pytest_configure(config: pytest.Config) -> None:
         quick=option.quick,
         strict=option.strict_advisory,
         seed=option.seed,
+        shuffle=option.shuffle,
         patience=option.patience,
         preflight=not option.no_preflight,
         transport=option.transport,

@@ -4,6 +4,7 @@ from argparse import ArgumentTypeError
 from dataclasses import dataclass
 
 DEFAULT_SEED = 1
+SHUFFLE_HELP = "run the checks in an order drawn from the seed"
 MOST_PATIENCE = 1000
 TRANSPORT_CHOICES = ("stdio", "http", "both")
 TRANSPORT_HELP = "what carries the tool checks (default: stdio if the target has it)"
@@ -25,6 +26,7 @@ class Settings:
     quick: bool = False
     strict: bool = False
     seed: int = DEFAULT_SEED
+    shuffle: bool = False
     patience: float = 1
     preflight: bool = True
     transport: str | None = None

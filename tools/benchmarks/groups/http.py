@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks import contenders, events
 from benchmarks.answers import require_equal
 from benchmarks.contenders import Ask
-from benchmarks.events import ROWS, WARM_ROUNDS, Work
+from benchmarks.events import WARM_ROUNDS, Work
 from benchmarks.markdown import table, timing_table
 from benchmarks.network import HttpClient, HttpServer, decode_answer
 from benchmarks.programs import progress
@@ -73,7 +73,7 @@ class _Load:
 
 
 def run(settings: Settings, folder: Path) -> str:
-    rows = events.write_events(folder)
+    rows = events.write_events(folder, settings.rows)
     project = Project(folder / "project")
     project.add_table(rows, primary_key=["id"])
     bare = contenders.bare(folder, [rows])
@@ -83,7 +83,7 @@ def run(settings: Settings, folder: Path) -> str:
     chance = random.Random(0)
 
     def statements(write: Work, count: int) -> list[str]:
-        return [write(number) for number in chance.sample(range(ROWS - 10_000), count)]
+        return [write(number) for number in chance.sample(range(settings.rows - 10_000), count)]
 
     with ExitStack() as running:
         ports = [(server, running.enter_context(server.listening())) for server in servers]

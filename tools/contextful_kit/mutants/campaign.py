@@ -47,7 +47,7 @@ class Campaign:
     def trial(self, mutant: Mutant | None, tests: Sequence[str]) -> dict[str, Outcome]:
         with variant(self.package, mutant) as folder:
             return self.suite.run(
-                tests, folder, until=lambda kind: bool(mutant) and kind is Kind.WRONG_ANSWER
+                tests, folder, until=lambda each: bool(mutant) and each.kind is Kind.WRONG_ANSWER
             )
 
     def mutants_of(self, name: str) -> Iterator[Mutant]:

@@ -3,10 +3,11 @@
 import argparse
 import math
 import os
+import statistics
 from collections.abc import Mapping
 
 from contextful_kit import ledger, paths, spec
-from contextful_kit.mutants import sample, scratch, written
+from contextful_kit.mutants import collateral, sample, scratch, written
 from contextful_kit.mutants.campaign import Campaign
 from contextful_kit.mutants.hunt import Finding
 from contextful_kit.mutants.suite import Suite
@@ -33,7 +34,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FACTOR",
         help="multiplies the suite's deadlines (default: %(default)s)",
     )
-    add("--sample", type=int, metavar="N", help="judge N of mutmut's mutants, drawn at random")
+    drawn = parser.add_mutually_exclusive_group().add_argument
+    drawn("--sample", type=int, metavar="N", help="judge N of mutmut's mutants, drawn at random")
+    drawn("--collateral", type=int, metavar="N", help="count what else N killed mutants fail")
     add("--seed", type=int, default=1, metavar="N", help="of the sample (default: %(default)s)")
     parser.set_defaults(run=mutants)
 
@@ -41,6 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def mutants(arguments: argparse.Namespace) -> int:
     if arguments.jobs < 1 or not 0 < arguments.patience < math.inf:
         raise KitError("--jobs and --patience must be greater than 0")
+    if any(size is not None and size < 1 for size in (arguments.sample, arguments.collateral)):
+        raise KitError("--sample and --collateral must be greater than 0")
     whole = spec.load()
     chosen = whole.select(arguments.only)
     with scratch.snapshot(paths.REFERENCE) as package:
@@ -56,6 +61,8 @@ def mutants(arguments: argparse.Namespace) -> int:
         campaign = Campaign(Suite(), package, links.tags, written_mutants, ledger.KILLS.load())
         if arguments.sample:
             return _judge_sample(campaign, arguments)
+        if arguments.collateral:
+            return _count_collateral(campaign, arguments)
         if arguments.list:
             for requirement in chosen:
                 lines = [f"  {mutant}" for mutant in campaign.mutants_of(requirement.id)]
@@ -99,6 +106,22 @@ def _judge_sample(campaign: Campaign, arguments: argparse.Namespace) -> int:
 
     campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
     print(f"\n{sum(caught)} of {counted(len(drawn), 'mutant')} caught")
+    return 0
+
+
+def _count_collateral(campaign: Campaign, arguments: argparse.Namespace) -> int:
+    drawn, counts = collateral.draw(campaign, arguments.collateral, arguments.seed), []
+
+    def work() -> None:
+        found = collateral.others_failed(campaign, drawn, arguments.jobs)
+        for (name, mutant), others in zip(drawn, found, strict=True):
+            counts.append(len(others))
+            count = f"{len(others)}{'+' * (len(others) > collateral.MOST_COUNTED)}"
+            lines = [f"{count:<4}{name}", str(mutant), *sorted(others)]
+            print(printable("\n    ".join(lines)), flush=True)
+
+    campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
+    print(f"\nThe median mutant fails {statistics.median(counts):g} other requirements")
     return 0
 
 

@@ -10,6 +10,7 @@ import multiprocessing
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from contextful_kit.mutants.derive import line_below
@@ -17,7 +18,6 @@ from contextful_kit.mutants.scratch import compile_package, variant
 from contextful_kit.mutants.suite import Suite
 from contextful_kit.problems import read_text
 
-_BATCHES_FOR_EACH_JOB = 4
 _MAP = "reached"
 _PRELUDE = f"""
 import builtins, mmap, os
@@ -57,9 +57,9 @@ class Reach:
         return max(around, default=None)
 
     def of_suite(self, tests: Iterable[str], jobs: int) -> dict[str, bytes]:
-        ordered = sorted(tests)
-        size = -(-len(ordered) // (_BATCHES_FOR_EACH_JOB * jobs)) or 1
-        batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
+        """Each file starts afresh, so what builds its shared worlds counts for one of its tests."""
+        files = groupby(sorted(tests), key=lambda test: test.partition("::")[0])
+        batches = [list(batch) for _, batch in files]
         return {
             test: each for found in self.of_batches(batches, jobs) for test, each in found.items()
         }

@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from contextful_suite.harness.outcomes import Kind
 
@@ -20,6 +20,8 @@ from contextful_kit.problems import KitError, read_text
 # A line that every call passes is reached by the whole suite, which would take minutes a mutant.
 MOST_FURTHER_TESTS = 30
 
+_T = TypeVar("_T")
+
 
 @dataclass(frozen=True)
 class Drawn:
@@ -32,12 +34,18 @@ def draw(campaign: Campaign, size: int, seed: int) -> list[Drawn]:
     files = sorted({tag.file for tags in campaign.tags.values() for tag in tags})
     faults = [fault for file in files if file.suffix == ".py" for fault in _faults(campaign, file)]
     drawn = []
-    for file, line, names, module, old, new in random.Random(seed).sample(faults, size):
+    for file, line, names, module, old, new in choose(faults, size, seed):
         before, after = (" ".join(module.code_for_node(each).split()) for each in (old, new))
         source = module.deep_replace(old, new).code
         name = f"`{after or type(new).__name__}` for `{before or type(old).__name__}`"
         drawn.append(Drawn(Mutant(name, file, line, source), names))
     return drawn
+
+
+def choose(population: Sequence[_T], size: int, seed: int) -> list[_T]:
+    if size > len(population):
+        raise KitError(f"there are only {len(population)} to draw from")
+    return random.Random(seed).sample(population, size)
 
 
 def _faults(
@@ -101,7 +109,7 @@ _campaign: Campaign  # in a worker
 def _try(task: tuple[Mutant, list[str]]) -> str | None:
     mutant, tests = task
     with variant(_campaign.package, mutant) as folder:
-        outcomes = _campaign.suite.run(tests, folder, until=lambda kind: kind.is_failure)
+        outcomes = _campaign.suite.run(tests, folder, until=lambda each: each.kind.is_failure)
     failures = (f"{test} ({each.kind})" for test, each in outcomes.items() if each.kind in _CAUGHT)
     return next(failures, None)
 

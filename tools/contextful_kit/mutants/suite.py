@@ -65,7 +65,7 @@ class Suite:
         tests: Sequence[str],
         folder: Path,
         *,
-        until: Callable[[Kind], bool] = lambda _: False,
+        until: Callable[[Outcome], bool] = lambda _: False,
         after: Callable[[str], None] = lambda _: None,
     ) -> dict[str, Outcome]:
         """Run tests against the copy of the reference in `folder`, which also takes their files."""
@@ -88,7 +88,7 @@ class Suite:
         self,
         tests: Sequence[str],
         folder: Path,
-        until: Callable[[Kind], bool],
+        until: Callable[[Outcome], bool],
         after: Callable[[str], None],
         pipe: int,
     ) -> NoReturn:
@@ -111,7 +111,7 @@ class Suite:
                     outcome = min(self._outcomes, key=lambda each: each.kind is Kind.PASSED)
                     pickle.dump((test, outcome), stream)
                     after(test)
-                    if until(outcome.kind):
+                    if until(outcome):
                         break
         except Exception:
             traceback.print_exc()

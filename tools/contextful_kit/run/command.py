@@ -9,6 +9,7 @@ from pathlib import Path
 
 from contextful_suite.harness.settings import (
     DEFAULT_SEED,
+    SHUFFLE_HELP,
     TRANSPORT_CHOICES,
     TRANSPORT_HELP,
     Settings,
@@ -34,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--strict", action="store_true", help="let advisory checks fail the run")
     add("--transport", choices=TRANSPORT_CHOICES, help=TRANSPORT_HELP)
     add("--seed", metavar="N", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
+    add("--shuffle", action="store_true", help=SHUFFLE_HELP)
     add("--patience", metavar="X", type=patience, default=1, help="multiplies the 10 s deadline")
     add(
         "--out",
@@ -80,6 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
         quick=arguments.quick,
         strict=arguments.strict,
         seed=arguments.seed,
+        shuffle=arguments.shuffle,
         patience=arguments.patience,
         transport=arguments.transport,
         reproductions=str(arguments.out / outputs.REPRODUCTIONS),
