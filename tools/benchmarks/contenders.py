@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -40,6 +40,8 @@ class McpServer:
     name: str
     command: Command
     tool: str
+    peak_megabytes: list[int | None] = field(default_factory=list)
+    """Of each session that has ended."""
 
     @contextmanager
     def session(self) -> Iterator[Ask]:
@@ -51,6 +53,7 @@ class McpServer:
                 return seconds, Answer.from_json(json.loads(result["content"][0]["text"]))
 
             yield ask
+            self.peak_megabytes.append(pipe.peak_megabytes())
 
     def first_answer(self, sql: str) -> Timed:
         started = time.perf_counter()

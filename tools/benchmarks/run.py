@@ -90,7 +90,7 @@ def _read_command_line() -> tuple[list[str], Settings]:
     )
     parser.add_argument("--soak", type=float, metavar="MINUTES", help="of `soak` (default: 20)")
     parser.add_argument(
-        "--rows", type=int, default=1_000_000, metavar="N", help="of the table of events"
+        "--rows", type=int, default=1_000_000, metavar="N", help="of the largest table"
     )
     parser.set_defaults(replicas=shutil.which("nginx"))
     options = parser.parse_args()

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import select
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from benchmarks import BenchmarkError
@@ -30,6 +32,12 @@ class Pipe:
         self._command, self._log = command, log
         self._input, self._output = process.stdin, process.stdout.fileno()
         self._unread = bytearray()
+        self._status = Path(f"/proc/{process.pid}/status")
+
+    def peak_megabytes(self) -> int | None:
+        """The most memory that it has held, where the system tells."""
+        found = self._status.exists() and re.search(r"VmHWM:\s*(\d+)", self._status.read_text())
+        return int(found[1]) // 1000 if found else None
 
     def write(self, line: bytes) -> None:
         try:

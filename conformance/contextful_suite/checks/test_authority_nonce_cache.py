@@ -14,7 +14,7 @@ CAPACITY = 100_000
 # A nonce lapses after 300 s, and the last requests need some of that.
 FILLING_SECONDS = 280
 PROOFS_TO_JUDGE_THE_PACE = 2000
-CONNECTIONS = 8
+CONNECTIONS = 4
 # The cheapest request that has to be admitted: it is answered with 202, and reads nothing.
 NOTIFICATION = encode({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
@@ -32,14 +32,16 @@ def spend_nonces(listener, caller, count, deadline_seconds):
     with ExitStack() as held:
         for connection in connections:
             held.callback(connection.close)
-        for done in range(0, count, CONNECTIONS):
+        # The next proof is signed while the server checks those that are under way.
+        for done in range(-CONNECTIONS, count):
+            connection = connections[done % CONNECTIONS]
+            proof = {"DPoP": caller.holder.proof(NOTIFICATION, target=listener.path)}
             try:
-                for connection in connections[: count - done]:
-                    proof = {"DPoP": caller.holder.proof(NOTIFICATION, target=listener.path)}
-                    connection.request("POST", listener.path, NOTIFICATION, headers | proof)
-                for connection in connections[: count - done]:
+                if done >= 0:
                     (reply := connection.getresponse()).read(1 << 16)
                     assert reply.status == 202, f"after {done} proofs of {count}"
+                if done + CONNECTIONS < count:
+                    connection.request("POST", listener.path, NOTIFICATION, headers | proof)
             except (OSError, HTTPException) as error:
                 raise TargetBroke(f"no answer came after {done} proofs: {error!r}") from None
             needed = (time.monotonic() - began) / max(done, 1) * count

@@ -19,6 +19,7 @@ from benchmarks.stdio import StdioClient, launch
 
 PEER_PACKAGE = "@modelcontextprotocol/server-memory@2026.8.31"
 SUBJECTS = 10_000
+ROWS_FOR_EACH_CLAIM = 10
 
 Call = tuple[str, Mapping[str, Any]]
 
@@ -26,20 +27,22 @@ _WARM_ROUNDS = 20
 _CITE = "{{'table': 'notes', 'run': 'first', 'seq': {}}}".format
 _ENTITIES = """SELECT 'e' || i AS entity_id, 'company' AS kind, 'Firm ' || i AS name,
     '["F' || i || '"]' AS aliases FROM range({}) t(i)""".format
+# `$size` is the number of claims, of edges, and of the rows that they cite.
 _TABLES = {
     "claims": ("memory_facts", f"""
-        SELECT 'c' || i AS claim_id, if(i = 0, 'cited', 'Firm ' || i % {SUBJECTS}) AS subject,
-            'p' || i // {SUBJECTS} AS predicate, 'value ' || i AS object, NULL::TEXT AS scope,
+        SELECT 'c' || i AS claim_id, if(i = 0, 'cited', 'Firm ' || i % ($size // 10)) AS subject,
+            'p' || i // ($size // 10) AS predicate, 'value ' || i AS object, NULL::TEXT AS scope,
             'derived' AS tier, 0.9::DOUBLE AS confidence, TIMESTAMPTZ '2020-01-01' AS valid_from,
             NULL::TIMESTAMPTZ AS valid_to, NULL::TEXT AS superseded_by,
             'g' AS grant_id, 'a' AS agent,
             to_json(list_transform(range(if(i = 0, 4096, 2)),
-                lambda n: {_CITE("(hash(i, n) % 100000)::BIGINT")}))::TEXT AS evidence
-        FROM range(100000) t(i)"""),
+                lambda n: {_CITE("(hash(i, n) % $size)::BIGINT")}))::TEXT AS evidence
+        FROM range($size) t(i)"""),
     "edges": ("memory_edges", f"""
-        SELECT 'g' || i AS edge_id, 'supports' AS rel_type, 'e' || i % 25000 AS source_id,
-            'e' || hash(i) % 25000 AS target_id, to_json([{_CITE("i")}])::TEXT AS evidence
-        FROM range(100000) t(i)"""),
+        SELECT 'g' || i AS edge_id, 'supports' AS rel_type, 'e' || i % ($size // 4) AS source_id,
+            'e' || hash(i) % ($size // 4) AS target_id,
+            to_json([{_CITE("i")}])::TEXT AS evidence
+        FROM range($size) t(i)"""),
     "entities": ("memory_entities", _ENTITIES(SUBJECTS)),
     "crowd": ("memory_entities", _ENTITIES(SUBJECTS * 10)),
 }  # fmt: skip
@@ -51,12 +54,12 @@ def _lookup(entities: str, number: int, **more: str) -> Call:
 
 # Each piece of work: its call for a subject's number, and text that a right answer holds.
 _WORK: dict[str, tuple[Callable[[int], Call], str]] = {
-    "Recall 10 of 100,000 claims": (
+    "Recall 10 claims": (
         lambda n: ("memory.recall", {"table": "claims", "subject": f"Firm {n}"}),
         '"value {}"',
     ),
     "Explain, with its claims": (partial(_lookup, "entities", claims="claims"), '"value {}"'),
-    "Walk 3 hops among 100,000 edges": (
+    "Walk 3 hops": (
         lambda n: ("memory.traverse", {"table": "edges", "seed": f"e{n}", "hops": 3}),
         '"g{}"',
     ),
@@ -72,7 +75,8 @@ _WORK: dict[str, tuple[Callable[[int], Call], str]] = {
 def run(settings: Settings, folder: Path) -> str:
     numbers = random.Random(1).choices(range(1, SUBJECTS), k=settings.rounds + _WARM_ROUNDS)
     rows = []
-    with launch(_project(folder).stdio_server()) as pipe:
+    claims = max(settings.rows // ROWS_FOR_EACH_CLAIM, 10 * SUBJECTS)
+    with launch(_project(folder, claims).stdio_server()) as pipe:
         client = StdioClient(pipe)
         for work, (call, expected) in _WORK.items():
             rows.append([work, _median(client, call, expected, numbers), ""])
@@ -84,7 +88,7 @@ def run(settings: Settings, folder: Path) -> str:
                 '"F{}"',
                 numbers[: _WARM_ROUNDS + settings.slow_rounds],
             )
-    return f"### Memory\n\nBeside `{PEER_PACKAGE}`.\n\n" + table(
+    return f"### Memory\n\n{claims:,} claims and edges, beside `{PEER_PACKAGE}`.\n\n" + table(
         ["Work", "reference, ms", "server-memory, ms"], rows
     )
 
@@ -101,14 +105,15 @@ def _median(
     return f"{statistics.median(seconds[_WARM_ROUNDS:]) * 1000:,.2f}"
 
 
-def _project(folder: Path) -> Project:
+def _project(folder: Path, size: int) -> Project:
     project = Project(folder / "project")
-    notes = "SELECT i AS id, 'note ' || i AS text FROM range(100000) t(i)"
+    notes = f"SELECT i AS id, 'note ' || i AS text FROM range({size}) t(i)"
     duckdb.execute(f"COPY ({notes}) TO ? (FORMAT parquet)", [str(folder / "notes.parquet")])
     project.add_table(folder / "notes.parquet", ["id"])
     for name, (shape, sql) in _TABLES.items():
         file = folder / f"{name}.parquet"
-        duckdb.execute(f"COPY ({sql}) TO ? (FORMAT parquet)", [str(file)])
+        select = sql.replace("$size", str(size))
+        duckdb.execute(f"COPY ({select}) TO ? (FORMAT parquet)", [str(file)])
         with (project.folder / "contextful.toml").open("a", encoding="utf-8") as manifest:
             manifest.write(f'\n[[table]]\nname = "{name}"\nshape = "{shape}"\n')
             manifest.write(f"columns = {json.dumps(duckdb.read_parquet(str(file)).columns)}\n")

@@ -25,7 +25,8 @@ def run(settings: Settings, folder: Path) -> str:
     project = Project(folder / "project")
     project.add_table(rows, primary_key=["id"])
     bare = contenders.bare(folder, [rows])
-    field = (contenders.reference(project), contenders.peer(folder, [rows]), bare)
+    servers = (contenders.reference(project), contenders.peer(folder, [rows]))
+    field = (*servers, bare)
     chance = random.Random(0)
 
     def statements(write: Work, count: int) -> list[str]:
@@ -41,8 +42,10 @@ def run(settings: Settings, folder: Path) -> str:
             progress(f"timing {work}")
             rounds = statements(write, WARM_ROUNDS + settings.rounds)
             medians[work] = race(askers, rounds, judge=bare.name, warm=WARM_ROUNDS)
+    peaks = (f"{each.name} {each.peak_megabytes[-1] or 'unknown'}" for each in servers)
     return (
         "### Queries over stdio\n\n"
         f"{settings.rows:,} rows. Medians of {settings.rounds} rounds,"
-        f" and of {settings.slow_rounds} start-ups.\n\n" + timing_table(medians)
+        f" and of {settings.slow_rounds} start-ups. Peak memory, MB: {', '.join(peaks)}.\n\n"
+        + timing_table(medians)
     )

@@ -22,13 +22,13 @@ available_time = { column = "published" }
 content_hash_column = "value"
 """
 
-# 2,500 series of 100 months, each figure released four times.
+# Series of 100 months, each figure released four times.
 _RELEASES = """
 SELECT 'series-' || s AS series,
        TIMESTAMPTZ '2010-01-01 00:00:00Z' + to_months(p::INTEGER) AS period,
        period + to_days((35 + 90 * v + s % 20)::INTEGER) AS published,
        (hash(s, p) % 100000)::BIGINT * 10 + v AS value
-FROM range(2500) a(s), range(100) b(p), range(4) c(v)
+FROM range({series}) a(s), range(100) b(p), range(4) c(v)
 """
 _KNOWN = """(
 SELECT series, period, arg_max(value, published) AS value FROM releases
@@ -44,7 +44,8 @@ _WORK = {
 def run(settings: Settings, folder: Path) -> str:
     rows = folder / "releases.parquet"
     with duckdb.connect() as engine:
-        engine.execute("SET TimeZone = 'UTC'").sql(_RELEASES).write_parquet(str(rows))
+        releases = _RELEASES.format(series=settings.rows // 400)
+        engine.execute("SET TimeZone = 'UTC'").sql(releases).write_parquet(str(rows))
     project = Project(folder / "project")
     project.add_table(rows, primary_key=["series"], declaration=DECLARATION)
     bare = contenders.bare(folder, [rows])
@@ -77,7 +78,7 @@ def run(settings: Settings, folder: Path) -> str:
     header = ["Work", "reference, ms", "bare DuckDB, ms", "reference ÷ bare DuckDB"]
     return (
         f"### A sweep over {DATES} past dates\n\n"
-        "A vintage table of 1,000,000 releases; the time for all the dates together.\n\n"
+        f"A vintage table of {settings.rows:,} releases; the time for all the dates together.\n\n"
         + table(header, lines)
     )
 

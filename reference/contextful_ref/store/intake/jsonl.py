@@ -102,8 +102,8 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
 
 
 def _survey_file(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
-    if path.stat().st_size < _LARGE_FILE_BYTES:
-        return _survey(engine, path, lines)
+    if (size := path.stat().st_size) < _LARGE_FILE_BYTES:
+        return _survey(engine, path, lines) if size else {}
     # Most lines are like the first ones, and a pattern shows that far faster than a parse.
     kinds = _survey(engine, path, f"(FROM {lines} LIMIT 1000)")
     unlike = f"(FROM {lines} WHERE NOT {matches('json', _line_pattern(kinds))})"
