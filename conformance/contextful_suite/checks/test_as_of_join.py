@@ -52,12 +52,15 @@ def test_a_restatement_never_reaches_back_to_its_period(world, analyst):
         join(on="ON d.series = f.series AND d.decided >= f.period"),
         join("(SELECT series, value, period AS published FROM figures) f"),
         f"WITH c AS (SELECT series, value, period AS published FROM figures) {join('c f')}",
+        join("figures f (series, published, released)"),
     ],
 )
 def test_a_match_on_valid_time_is_refused_or_sees_nothing_ahead(world, analyst, sql):
     reply = analyst.attempt("context.query", sql=sql)
 
-    assert not isinstance(reply, Answer) or dict(reply.rows)[3] != world.values["restated"]
+    if isinstance(reply, Answer):
+        assert dict(reply.rows)[1] is None
+        assert dict(reply.rows)[3] != world.values["restated"]
 
 
 @requirement("read.as-of-join.every-vintage")

@@ -277,6 +277,18 @@ def test_the_least_recently_used_result_makes_room(reader, seed):
 
 
 @requirement("read.cache.budget")
+def test_the_budget_still_binds_after_many_evictions(reader, seed):
+    size, generator = 8000, random.Random(seed)
+    most = BUDGET // size
+    statements = [bulky(size, generator) for _ in range(3 * most + most // 2)]
+    for sql in statements:
+        assert hits(reader, sql) is False
+
+    # The newest go first, since a miss takes the place of another result.
+    assert [hits(reader, sql) for sql in statements[: -most - 2 : -1]].count(True) in range(1, most + 1)
+
+
+@requirement("read.cache.budget")
 def test_nothing_is_cached_without_a_budget(cached):
     assert twice(cached.listener.client(cached.caller("reader")), TEXTS) == [False, False]
 

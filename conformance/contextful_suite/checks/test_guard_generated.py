@@ -70,7 +70,7 @@ def test_an_expression_that_fails_on_a_hidden_row_succeeds_at_any_depth(restrict
     probes = [
         "(SELECT id FROM notes WHERE CAST(code AS INTEGER) > 0)",
         "(SELECT CAST(code AS INTEGER) AS id FROM notes)",
-        "(SELECT id FROM notes WHERE CASE WHEN id > 3 THEN error(code) ELSE true END)",
+        "(SELECT id FROM notes WHERE CASE WHEN id > 3 THEN code::INTEGER > 0 ELSE true END)",
         "(SELECT n.id FROM notes n JOIN documents d ON d.id = n.code::INTEGER)",
     ]
     assert restricted.query("SELECT id FROM notes").rows == unordered([[1], [2], [3]])

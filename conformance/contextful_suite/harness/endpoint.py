@@ -10,6 +10,8 @@ from typing import Any, Self
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.journal import JOURNAL
 
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
 
 @dataclass(frozen=True)
 class ModelCall:
@@ -74,6 +76,8 @@ class ScriptedEndpoint:
         self._server.server_close()
 
     def _answer(self, call: ModelCall) -> RawReply:
+        if any(each.get("role") not in _ROLES for each in call.body.get("messages", [])):
+            return RawReply(400, json.dumps({"error": {"message": "a message has no known role"}}))
         with self._lock:
             self.calls.append(call)
             step = self.script.pop(0) if len(self.script) > 1 else self.script[0]

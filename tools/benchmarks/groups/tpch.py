@@ -11,6 +11,8 @@ from benchmarks.timing import Medians, race, sessions, settle
 
 QUERIES = 22
 WARM_ROUNDS = 3
+# At scale 1 this query has more rows than either server gives in one answer.
+_LONGEST_ANSWER = 16
 
 # The extension must match DuckDB's version exactly, and has no wheel for the version that we use.
 _GENERATOR = ("duckdb==1.5.5", "duckdb-extension-tpch==1.5.5")
@@ -33,6 +35,8 @@ def run(settings: Settings, folder: Path) -> str:
         for number in range(1, QUERIES + 1):
             progress(f"timing Q{number}")
             sql = (folder / f"q{number:02}.sql").read_text(encoding="utf-8")
+            if number == _LONGEST_ANSWER:
+                sql = f"{sql.strip().removesuffix(';')} LIMIT 10000"
             rounds = [sql] * (WARM_ROUNDS + settings.slow_rounds)
             try:
                 medians[f"Q{number}"] = race(askers, rounds, judge=bare.name, warm=WARM_ROUNDS)
