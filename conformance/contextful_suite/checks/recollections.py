@@ -122,6 +122,12 @@ def _keys():
     ]
     verdicts = [{"prediction_id": f"settled-{n}", "verdict": False} | owners[0] for n in range(10)]
     return {
+        "stamped": [
+            f"{CLAIMS}.claim_id",
+            f"{CLAIMS}.superseded_by",
+            f"{RANKED}.claim_id",
+            f"{RANKED}.superseded_by",
+        ],
         "tables": {
             "notes": {},
             "secrets": {},

@@ -54,6 +54,7 @@ def _blueprint():
         *({"table": name, "rows": aged, "types": CLAIM_TYPES} for name in (CLAIMS, FADING)),
     ]
     return {
+        "seeded": {"subject": "text"},
         "tables": {
             "notes": {},
             "inbox": {},
@@ -109,7 +110,7 @@ class Desk:
 
     def subject(self):
         """One that no other check uses."""
-        return f"subject {next(self._numbers)}"
+        return f"{self.world.values['subject']} {next(self._numbers)}"
 
     def write(self, stated, by=None, into=CLAIMS, **options):
         self.world.write_claim(by or self.person, into, stated, **options)

@@ -83,7 +83,7 @@ def graph_keys():
         land(EDGES, [*edges, edge("early", "middle")], EDGE_TYPES),
         land(EDGES, [edge("middle", "late")], EDGE_TYPES, at="2024-01-01T01:00:00Z"),
     ]
-    return EMPTY_GRAPH | {"steps": EMPTY_GRAPH["steps"] + steps}
+    return EMPTY_GRAPH | {"stamped": ["*.edge_id"], "steps": EMPTY_GRAPH["steps"] + steps}
 
 
 graph = computed_world("graph", graph_keys)

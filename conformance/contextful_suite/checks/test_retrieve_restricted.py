@@ -43,6 +43,7 @@ def guarded_world():
         row("third", "heron by the river", [1, 1, 0], **OPEN),
     ]
     return {
+        "stamped": ["*.id"],
         "tables": {"guarded": {**INDEXED, "policy": policy}},
         "steps": folded("guarded", buried, fillers(**OPEN)),
     }
@@ -55,6 +56,7 @@ def revised_world():
     live = [row(f"live-{n}", "amber basalt and more", around([1, 1, 0], n, 0.1)) for n in range(5)]
     revisions = [row(each["id"]) for each in stale]
     return {
+        "stamped": ["*.id"],
         "tables": {"revised": INDEXED},
         "steps": [*folded("revised", stale + live), *landings("revised", revisions)],
     }

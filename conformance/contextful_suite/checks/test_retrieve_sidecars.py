@@ -71,6 +71,7 @@ def notes_world():
     unkeyed = {"columns": INDEXED["columns"], "retrieve": INDEXED["retrieve"], "indexes": indexes}
     buried, window, recent, late = map(of_one_model, (BURIED, fillers(), RECENT, LATE))
     return {
+        "stamped": ["*.id"],
         "tables": {"notes": unkeyed, "unfolded": unkeyed},
         "steps": [
             *folded("notes", buried, window, recent),
@@ -82,7 +83,11 @@ def notes_world():
 
 def scripts_world():
     table = {**INDEXED, **TITLED, "indexes": [{**FULLTEXT, "tokenizer": "cjk"}]}
-    return {"tables": {"scripts": table}, "steps": folded("scripts", SCRIPTS, fillers())}
+    return {
+        "stamped": ["*.id"],
+        "tables": {"scripts": table},
+        "steps": folded("scripts", SCRIPTS, fillers()),
+    }
 
 
 notes = computed_world("sidecars", notes_world)
@@ -186,9 +191,10 @@ def test_a_table_with_no_snapshot_or_a_query_of_another_dimension_is_scanned(rea
 
 
 @pytest.fixture
-def capped(reader):
+def capped(worlds):
     """A server told that no sidecar is small enough. The contract names no such setting."""
-    return reader.connect(variables={"CONTEXTFUL_SIDECAR_BYTES": "1"})
+    plain = worlds.shared("plain-sidecars", lambda: notes_world() | {"stamped": []})
+    return reader_of(plain).connect(variables={"CONTEXTFUL_SIDECAR_BYTES": "1"})
 
 
 @requirement("read.retrieve.sidecar-size-cap")

@@ -112,6 +112,7 @@ class Blueprint(Record):
     invented: bool = False
     pepper: str = PEPPER
     seeded: dict[str, Literal["text", "integer"]] = {}
+    stamped: list[str] = []
     tables: dict[str, Json | None] = {}
     declarations: Json = {}
     steps: list[Annotated[dict[str, Json], msgspec.Meta(min_length=1, max_length=1)]] = []

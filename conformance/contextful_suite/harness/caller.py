@@ -11,6 +11,7 @@ from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.jsonrpc import parse_message, query_message, request_message
 from contextful_suite.harness.process import Launch
 from contextful_suite.harness.servers import Servers
+from contextful_suite.harness.stamps import Stamps
 from contextful_suite.harness.transcript import Exchange, last_line
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Caller(Client):
     """Its server starts at the first call, and is shared by the checks that share its world."""
 
     servers: Servers
+    stamps: Stamps
     credential: str
     holder: Holder | None = None
     owner: bool = False
@@ -33,10 +35,14 @@ class Caller(Client):
         return self.fixed_transport or ("http" if self.holder else self.servers.stage.transport)
 
     def request(self, method: str, params: Any = None) -> Json:
+        self.stamps.check_request(params)
         try:
-            if self.transport == "http":
-                return self.servers.shared_listener().client(self).request(method, params)
-            return self.servers.stage.server(self._session, self._start).request(method, params)
+            server: Client = (
+                self.servers.shared_listener().client(self)
+                if self.transport == "http"
+                else self.servers.stage.server(self._session, self._start)
+            )
+            return self.stamps.take_off(server.request(method, params))
         except TargetBroke:
             self.restart()
             raise

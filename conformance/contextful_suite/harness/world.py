@@ -31,6 +31,7 @@ from contextful_suite.harness.listener import Listener
 from contextful_suite.harness.project import SUBJECT_HASH, ZONE
 from contextful_suite.harness.servers import Servers
 from contextful_suite.harness.stage import Stage
+from contextful_suite.harness.stamps import Stamps
 
 FIRST_INSTANT = datetime(2024, 1, 1, tzinfo=UTC)
 # Well past any allowance for clocks that disagree.
@@ -45,6 +46,7 @@ class World:
         self.read_only = False
         self._blueprint = convert(fill(data, self.values), Blueprint, name)
         self._stage = stage
+        self._stamps = Stamps(self._blueprint.stamped, stage.seed)
         self._tables: dict[str, Json] = {}
         self._declarations: Json = {}
         self._rows: dict[str, list[Json]] = defaultdict(list)
@@ -173,7 +175,7 @@ class World:
                 "site": landing.site,
                 "node": landing.node,
                 "types": landing.types,
-                "rows": landed,
+                "rows": self._stamps.put_on(table, landed),
                 **extra,
             },
         )
@@ -217,6 +219,7 @@ class World:
         """Erase a subject from some tables, or a key set."""
         given = {"subject": subject, "tables": list(tables), "key_set": key_set}
         fields = checked(given, Erasure, "erase")
+        self._stamps.check_unnamed([subject, *(key_set or {}).get("keys", ())])
         if key_set is not None:
             fields["key_set"].setdefault("subject_hash", SUBJECT_HASH)
         self._sign("erase", fields)
@@ -291,7 +294,8 @@ class World:
         if not isinstance(token, str):
             raise Blocked(f"step `{step}` must answer with `credential` as a string")
         self._stage.host.transcript.conceal(token)
-        self._callers.append(Caller(self._servers, token, holder, fields.get("owner", False)))
+        owner = fields.get("owner", False)
+        self._callers.append(Caller(self._servers, self._stamps, token, holder, owner))
         return self._callers[-1]
 
     def _change(self, step: str, fields: Json) -> Json:
