@@ -165,6 +165,27 @@ def test_the_remembered_kill_is_tried_first_and_other_records_stay(checkout):
     assert checkout.read("fixtures/mutants/killed.txt").splitlines()[1:] == record
 
 
+def test_a_drawn_mutant_is_caught_by_any_test_that_passes_without_it(checkout):
+    checkout.edit(Checkout.SOURCE, "    # spec: toy.verb.hung\n", "")
+
+    refusal = checkout.kit("mutants", "--sample", "999")[1]
+    code, output = checkout.kit("mutants", "--sample", refusal.split("only ")[1].split()[0])
+
+    assert code == 0
+    assert "`False` for `True`\n  by test_toy.py::test_caught (wrong-answer)" in output
+    assert "`4` for `3`\n  under toy.verb.failing" in output
+
+
+def test_collateral_names_the_other_requirements_that_a_mutant_fails(checkout):
+    (checkout.root / "fixtures/mutants/killed.txt").write_text("toy.verb.missed  any\n")
+
+    code, output = checkout.kit("mutants", "--collateral", "1")
+
+    assert code == 0
+    assert output.startswith("1   toy.verb.missed\n")
+    assert output.endswith("toy.verb.caught\n\nThe median mutant fails 1 other requirements\n")
+
+
 def test_a_rewording_is_stale_until_it_is_accepted_by_name(checkout):
     assert "out of date for 6 requirements" in checkout.kit("trace", "--check")[1]
     assert checkout.kit("trace", "--accept")[0] == 0

@@ -44,6 +44,18 @@ def kinds(results):
     return [outcome.kind for outcome in results.outcomes]
 
 
+def test_a_shuffled_run_has_every_check_in_an_order_that_its_seed_decides(run, tmp_path):
+    def order(**settings):
+        for earlier in tmp_path.glob("test_*.py"):
+            earlier.unlink()
+        return [each.test.partition("::")[2] for each in run(*["pass"] * 8, **settings).outcomes]
+
+    first, again, other = (order(shuffle=True, seed=seed) for seed in (1, 1, 2))
+
+    assert first == again != other
+    assert sorted(first) == order() != first
+
+
 def test_each_ending_is_blamed_on_the_right_party(run):
     endings = {
         "assert analyst.query('a').rows[0][0] == 'a'": "passed",

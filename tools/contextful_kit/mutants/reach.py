@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from contextful_suite.harness.outcomes import Kind
+
 from contextful_kit.mutants.derive import line_below
 from contextful_kit.mutants.scratch import compile_package, variant
 from contextful_kit.mutants.suite import Suite
@@ -85,8 +87,10 @@ class Reach:
                     reached.seek(0)
                     reached.write(nothing)
 
-            self._suite.run(tests, folder, after=keep)
-            return {each: kept(each).read_bytes() for each in tests if kept(each).exists()}
+            outcomes = self._suite.run(tests, folder, after=keep)
+            # A test that fails on the reference as it is would seem to catch every mutant.
+            passed = (each for each in tests if outcomes[each].kind is Kind.PASSED)
+            return {each: kept(each).read_bytes() for each in passed if kept(each).exists()}
 
     def _instrument(self, file: str, node: ast.AST, in_function: bool) -> None:
         in_function |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)

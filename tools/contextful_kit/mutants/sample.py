@@ -92,9 +92,9 @@ def _tests(
     campaign: Campaign, drawn: Drawn, reach: Reach, reached: Mapping[str, bytes]
 ) -> list[str]:
     """The tagged requirements' tests, then others that reach the line, their neighbours first."""
-    own = [
-        test for name in drawn.requirements for test in campaign.suite.tests_of(name, quick=True)
-    ]
+    suite = campaign.suite
+    own = [test for name in drawn.requirements for test in suite.tests_of(name, quick=True)]
+    own = [test for test in own if test in reached or suite.is_slow(test)]
     files = {test.partition("::")[0] for test in own}
     number = reach.statement_at(drawn.mutant.file, drawn.mutant.line)
     others = [t for t, each in reached.items() if t not in own and (number is None or each[number])]
@@ -108,6 +108,8 @@ _campaign: Campaign  # in a worker
 
 def _try(task: tuple[Mutant, list[str]]) -> str | None:
     mutant, tests = task
+    if not tests:
+        return None
     with variant(_campaign.package, mutant) as folder:
         outcomes = _campaign.suite.run(tests, folder, until=lambda each: each.kind.is_failure)
     failures = (f"{test} ({each.kind})" for test, each in outcomes.items() if each.kind in _CAUGHT)

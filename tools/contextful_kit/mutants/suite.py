@@ -52,12 +52,12 @@ class Suite:
     def tests_of(self, requirement: str, quick: bool = False) -> list[str]:
         """With `quick`, slow tests are left out unless there is no other."""
         tests = self._tests.get(requirement, [])
-        return [test for test in tests if not (quick and self._is_slow(test))] or tests
+        return [test for test in tests if not (quick and self.is_slow(test))] or tests
 
     def quick_tests(self) -> list[str]:
-        return [test for test in self._items if not self._is_slow(test)]
+        return [test for test in self._items if not self.is_slow(test)]
 
-    def _is_slow(self, test: str) -> bool:
+    def is_slow(self, test: str) -> bool:
         return self._items[test].get_closest_marker("slow") is not None
 
     def run(
