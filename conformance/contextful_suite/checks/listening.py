@@ -59,7 +59,9 @@ def fill(listener, caller, slots, surplus, seconds, milliseconds):
     running = []
 
     def attempt():
-        running[:] = [wire for wire in running if not wire.answered()]
+        for wire in [wire for wire in running if wire.answered()]:
+            running.remove(wire)
+            wire.close()
         while len(running) < slots:
             running.append(listener.begin(caller, ENDLESS, max_duration_ms=int(milliseconds)))
         shed = reply_with(503, listener, surplus)

@@ -94,6 +94,7 @@ def test_no_tool_gives_the_pepper_away(masks, concierge):
         ),
     ]
 
+    assert replies[2].rows != []
     assert_withheld(masks.pepper, replies)
 
 

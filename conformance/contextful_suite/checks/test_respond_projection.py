@@ -87,6 +87,7 @@ def test_nothing_outside_the_rows_depends_on_a_column_s_type(visitor):
     text = visitor.query("SELECT title AS value FROM books WHERE id = 3")
 
     assert number.columns == ["value"]
+    assert number.cell != text.cell
     for member in members_outside_blocks(number) - {"rows"}:
         assert number[member] == text[member]
 

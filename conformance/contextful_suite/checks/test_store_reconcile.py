@@ -69,6 +69,7 @@ def test_a_column_that_never_landed_does_not_exist(reader):
     reader.query("SELECT id FROM reordered")
     reader.refusal("SELECT tunnel FROM reordered")
 
+    assert answer.rows != []
     assert set(producer_columns(answer)) <= {"id", "city", "river", "bridge"}
 
 

@@ -90,7 +90,10 @@ def test_a_plain_table_has_no_column_for_taint_or_availability(reader):
     inapplicable = {"_taint", "_available_imputed", "_available_reconstructed"}
 
     for table in ("events", "folded"):
-        assert inapplicable & set(reader.query(f"SELECT * FROM {table}").columns) == set()
+        answer = reader.query(f"SELECT * FROM {table}")
+
+        assert answer.rows != []
+        assert inapplicable & set(answer.columns) == set()
 
 
 @requirement("store.reserve.no-placeholder")
