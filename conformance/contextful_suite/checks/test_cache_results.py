@@ -195,7 +195,11 @@ def test_a_macro_over_a_volatile_function_never_hits(reader):
     assert twice(reader, "SELECT nullif(id, 1) FROM notes") == [False, True]
 
     # Which macros exist depends on the engine's version, and a refusal caches nothing either.
-    for call in ("ago(INTERVAL 1 DAY)", "pg_postmaster_start_time()", "pg_conf_load_time()"):
+    bare = (
+        "pg_postmaster_start_time pg_conf_load_time transaction_timestamp today uuid uuidv4 uuidv7"
+    )
+    bare += " gen_random_uuid get_current_time get_current_timestamp current_localtimestamp"
+    for call in ("ago(INTERVAL 1 DAY)", *(f"{name}()" for name in bare.split())):
         for _ in range(2):
             reply = reader.attempt("context.query", sql=f"SELECT {call} FROM notes", internals=True)
             assert not isinstance(reply, Answer) or state_of(reply) != "hit"

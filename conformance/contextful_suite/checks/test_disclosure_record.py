@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from contextful_suite import Answer, advisory, exactly, requirement, unordered
+from contextful_suite import Answer, advisory, exactly, needs, requirement, unordered
 from contextful_suite.checks.audit_chain import (
     FOLDER,
     NOTE,
@@ -81,6 +81,18 @@ def test_a_bounded_read_records_its_bounds_snapshot_text_and_response(cli):
     assert any(sql.encode() in content for content in audit_files)
     # Its key and algorithm are free, so the digest is known by following the response.
     assert (digests_in(first) & digests_in(repeated)) - digests_in(changed) != set()
+
+
+@requirement("disclosure.record.bound-entry")
+@needs("retrieval")
+@advisory("inferred")
+def test_a_bounded_search_records_its_text(cli):
+    land_a_note(cli)
+
+    cli.mcp(cli.mint()).call("corpus.retrieve", query="kept heron", as_of="2199-01-01T00:00:00Z")
+
+    audit_files = contents(cli.directory / FOLDER, "*").values()
+    assert any(b"kept heron" in content for content in audit_files)
 
 
 @requirement("disclosure.record.bound-entry")

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from contextful_suite import requirement
+from contextful_suite import advisory, requirement
 from contextful_suite.checks.indexed import computed_world
 from contextful_suite.checks.ranked_reads import EAST, REPORT, TOOL, by_id, found, retrieve
 from contextful_suite.harness.endpoint import RawReply, ScriptedEndpoint
@@ -124,3 +124,15 @@ def test_a_horizon_embeds_with_the_newest_checkpoint_before_it(learned):
     assert list(by_id(answer, "_vscore")) == ["other"]
     assert "b2021" in str(answer[REPORT])
     assert "other" not in found(learned.credential(tables=["*"]), "learned", "paraglider")
+
+
+@requirement("read.horizon.embedder-route")
+@advisory("this project")
+def test_a_horizon_before_every_checkpoint_ranks_by_words_alone(learned, endpoint):
+    backtester = learned.credential(tables=["*"], horizon="2018-06-01T00:00:00Z")
+    calls = len(endpoint.calls)
+
+    answer = retrieve(backtester, "learned", "glider")
+
+    assert by_id(answer, "_vscore") == {"other": None}
+    assert len(endpoint.calls) == calls

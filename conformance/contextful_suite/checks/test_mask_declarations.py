@@ -125,12 +125,13 @@ def test_each_class_allows_its_widest_digest_and_no_wider(trial):
 
 
 @requirement("authority.mask.truncation-ceiling")
-def test_a_larger_crowd_lowers_the_ceiling(trial):
-    # 10^9 values over 16^4 digests leave 15258 to each.
-    assert trial.widths(digest("hash", 4, "ssn", crowd=15258)) == [4]
-    refusal = trial.refused(digest("hash", 4, "ssn", crowd=15259))
+def test_a_larger_crowd_lowers_the_ceiling_of_each_class(trial):
+    for name, power in {"mrn": 8, "ssn": 9, "email": 10, "phone": 10}.items():
+        crowd = 10**power // 16**4
 
-    assert "EnforceTruncationTooWide" in refusal.identifiers
+        assert trial.widths(digest("hash", 4, name, crowd=crowd)) == [4]
+        refusal = trial.refused(digest("hash", 4, name, crowd=crowd + 1))
+        assert "EnforceTruncationTooWide" in refusal.identifiers
 
 
 @requirement("authority.mask.typed-strategy")

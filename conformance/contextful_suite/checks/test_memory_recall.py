@@ -16,12 +16,14 @@ from contextful_suite.checks.recollections import (
     RANKED,
     UNRESOLVED,
     cited,
+    land,
     notes,
     recall,
     recalled,
+    stored,
     suppressed,
 )
-from contextful_suite.checks.remembered import CLAIMS, COLUMNS
+from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, COLUMNS, shaped
 
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 
@@ -232,6 +234,23 @@ def test_retrieval_serves_live_claims_from_behind_any_number_of_dead_ones(reader
     assert retrieved(reader, limit=10) == unordered(live)
     assert retrieved(reader, limit=10, as_of="2024-05-01") == unordered([*live, "ended-since"])
     assert any(name.startswith("hidden") for name in retrieved(insider, limit=10))
+
+
+@requirement("read.recall.tier-order")
+@advisory("inferred")
+def test_the_timeframe_comes_before_the_tier(worlds):
+    early, late = [stored("early", "fruit", tier="curated")], [stored("late", "fruit")]
+    steps = [
+        land("notes", [{"text": "a note"}]),
+        land(RANKED, early, CLAIM_TYPES),
+        land(RANKED, late, CLAIM_TYPES, at="2024-01-01T02:00:00Z"),
+    ]
+    caller = worlds.own(declarations={"table": [shaped(RANKED)]}, steps=steps).credential(
+        tables=["*"]
+    )
+
+    assert retrieved(caller) == ["early", "late"]
+    assert retrieved(caller, since="2024-01-01T01:00:00Z") == ["late", "early"]
 
 
 @requirement("read.recall.tier-order")

@@ -161,6 +161,18 @@ def test_writing_one_side_again_settles_a_collision(desk):
 
 @requirement("read.revise.unscoped-collision")
 @advisory("this project")
+def test_a_colliding_write_still_ends_an_earlier_claim(desk):
+    subject = desk.subject()
+    desk.write(uncited(subject), observed_at=MARCH)
+    desk.write(claim(subject, object="Max", evidence=[desk.third_party]), observed_at=APRIL)
+
+    desk.write(uncited(subject, "Lee"), observed_at=APRIL)
+
+    assert desk.cells(subject, *INTERVAL)[:2] == [["Dana", MARCH, APRIL], ["Lee", APRIL, None]]
+
+
+@requirement("read.revise.unscoped-collision")
+@advisory("this project")
 def test_a_weaker_writer_can_neither_settle_nor_join_a_collision(desk):
     subject = collide(desk)
 

@@ -218,3 +218,13 @@ def test_a_statement_sent_beside_an_expiring_one_is_answered(reader):
     assert isinstance(replies.get("neighbour"), Answer)
     assert replies["neighbour"].cell == 20000
     assert not isinstance(replies.get("expiring"), Answer)
+
+
+@requirement("read.respond.byte-ceiling")
+@advisory("inferred")
+def test_the_table_listing_keeps_to_the_byte_ceiling(reader):
+    assert reader.describe(max_response_bytes=90000)["tables"] != []
+
+    refusal = reader.call_refusal("context.describe", max_response_bytes=10)
+
+    assert refusal.identifier == "ReadResponseTooLarge"

@@ -168,3 +168,26 @@ def test_the_window_follows_the_filter_and_the_effective_ceiling(ranked, seeker)
 
     assert found(seeker, "deep", "kite", filter={"age_key": "oldest"}) == ["209"]
     assert found(capped, "deep", "kite", limit=27) == ["200"]
+
+
+@requirement("read.retrieve.engine-resolved-date")
+@advisory("upstream code")
+def test_each_listed_name_serves_as_the_date(worlds):
+    names = ("published_at", "publication_date", "published", "pub_date", "date", "created_at")
+    rows = {name: [{"id": name, "title": "kite", name: "2024-05-02"}] for name in names}
+    world = worlds.own(steps=[{"land": {"table": name, "rows": rows[name]}} for name in names])
+
+    answer = retrieve(world.credential(tables=["*"]), "", since="2024-05-01")
+
+    assert by_id(answer, "_date_basis") == {name: name for name in names}
+
+
+@requirement("read.retrieve.ranked-call")
+@advisory("upstream code")
+def test_a_hit_carries_the_author_of_its_row(worlds):
+    landing = {"table": "notes", "rows": [{"id": "a"}], "author": {"on_behalf_of": "user://ada"}}
+    world = worlds.own(steps=[{"land": landing}])
+
+    answer = retrieve(world.credential(tables=["*"]), "notes")
+
+    assert by_id(answer, "_authored_by") == {"a": "user://ada"}

@@ -285,7 +285,7 @@ def test_only_an_overdue_unread_run_makes_a_build_stale(shop):
     assert status(shop, DAY(20))["stale"] is False
 
     shop.land("sales", [{"site": "west", "cents": 1}], at=DAY(21))
-    assert status(shop, DAY(22))["stale"] is False
+    assert status(shop, DAY(23))["stale"] is False
     assert status(shop, DAY(24))["stale"] is True
 
     declare(shop, model())

@@ -1,6 +1,6 @@
 """store.snapshot: corpora of captured documents."""
 
-from contextful_suite import requirement, shared_caller, unordered
+from contextful_suite import advisory, requirement, shared_caller, unordered
 from contextful_suite.checks.store_files import listed_snapshots
 
 reader = shared_caller("captures", "reader")
@@ -22,3 +22,15 @@ def test_a_later_capture_shows_only_with_a_leak_score_of_zero(reader, historian)
 
     assert shown.rows == unordered([["timely", False], ["clean", True]])
     assert len(reader.query("SELECT url FROM pages").rows) == 4
+
+
+@requirement("read.resolve-pin.pinned-schema")
+@advisory("inferred")
+def test_a_pinned_capture_lacks_the_columns_of_later_ones(worlds):
+    world = worlds.own("captures")
+    world.land("pages", [world.rows("pages")[0] | {"digest": "e", "author": "ada"}])
+    caller = world.caller("reader")
+    (first,) = listed_snapshots(caller, as_of="2024-01-01T01:30:00Z")
+
+    assert "author" in caller.query("SELECT * FROM pages").columns
+    assert "author" not in caller.query("SELECT * FROM pages", pin={"pages": first}).columns

@@ -121,7 +121,10 @@ def explore(world, seed, examples):
         def read(self, reads):
             for runs_back, valid, available, first, under_horizon in reads:
                 runs = self.runs[: max(1, len(self.runs) - runs_back)]
-                horizon = HORIZON if under_horizon and (available or 0) <= HORIZON else None
+                # Under a horizon before the whole of its first batch, a table has no columns.
+                earliest = min(each.published for each in self.runs[0])
+                is_usable = max(earliest, available or 0) <= HORIZON
+                horizon = HORIZON if under_horizon and is_usable else None
                 self.expect(
                     vintage_model.read(
                         runs, valid=valid, available=available or horizon, first=first
