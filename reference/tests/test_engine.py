@@ -29,6 +29,15 @@ def test_the_engine_refuses_what_the_guard_might_miss(connection, tmp_path, sql)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["store", "store-neighbour.csv"]
 
 
+def test_a_view_keeps_the_statistics_of_hidden_rows_from_a_call_that_the_guard_missed(connection):
+    connection.execute("CREATE TABLE stored AS FROM (VALUES (1, true), (4821, false)) v(n, shown)")
+    for name, hides_nothing in (("plain", True), ("restricted", False)):
+        connection.register(name, "SELECT n FROM stored WHERE shown", hides_nothing)
+
+    assert "4821" in str(connection.fetch("SELECT stats(n) FROM plain").rows)
+    assert "4821" not in str(connection.fetch("SELECT stats(n) FROM restricted").rows)
+
+
 def test_a_damaged_part_is_named_without_its_path(connection, tmp_path):
     (tmp_path / "store/part.parquet").write_text("not Parquet at all")
 
