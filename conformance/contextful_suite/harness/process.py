@@ -180,6 +180,9 @@ class Child:
                     buffer += chunk
                     del self._stderr[:-KEPT_STDERR_BYTES]
                     self._changed.notify_all()
+            # Left to meet the closed pipe, it would exit with a status that reads as a refusal.
+            if self._flooded():
+                self._kill_group()
         with self._changed:
             self._open_pipes -= 1
             self._changed.notify_all()
