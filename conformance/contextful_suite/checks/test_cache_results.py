@@ -289,9 +289,8 @@ def test_the_budget_still_binds_after_many_evictions(reader, seed):
         assert hits(reader, sql) is False
 
     # The newest go first, since a miss takes the place of another result.
-    assert [hits(reader, sql) for sql in statements[: -most - 2 : -1]].count(True) in range(
-        1, most + 1
-    )
+    newest = reversed(statements[-(most + 1) :])
+    assert 1 <= [hits(reader, sql) for sql in newest].count(True) <= most
 
 
 @requirement("read.cache.budget")

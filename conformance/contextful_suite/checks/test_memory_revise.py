@@ -33,6 +33,13 @@ def collide(desk):
     return subject
 
 
+def contradict_weakly(desk, name):
+    subject = desk.subject()
+    desk.write(uncited(subject), observed_at=MARCH)
+    desk.write(claim(subject, object=name, evidence=[desk.third_party]), observed_at=APRIL)
+    return subject
+
+
 def letters_naming(desk, claim_id):
     answer = desk.person.attempt("context.query", sql=f'SELECT * FROM "{CLAIMS}_dead_letter"')
     return [each for each in getattr(answer, "records", []) if claim_id in json.dumps(each)]
@@ -113,10 +120,7 @@ def test_a_weaker_claim_gets_an_end_and_leaves_the_prior_alone(desk):
 @requirement("read.revise.weaker-contradiction")
 @advisory("upstream code")
 def test_a_weaker_claim_lasts_thirty_days(desk):
-    subject = desk.subject()
-    desk.write(uncited(subject), observed_at=MARCH)
-
-    desk.write(claim(subject, object="Lee", evidence=[desk.third_party]), observed_at=APRIL)
+    subject = contradict_weakly(desk, "Lee")
 
     assert desk.cells(subject, *INTERVAL) == [["Dana", MARCH, None], ["Lee", APRIL, MAY]]
 
@@ -162,9 +166,7 @@ def test_writing_one_side_again_settles_a_collision(desk):
 @requirement("read.revise.unscoped-collision")
 @advisory("this project")
 def test_a_colliding_write_still_ends_an_earlier_claim(desk):
-    subject = desk.subject()
-    desk.write(uncited(subject), observed_at=MARCH)
-    desk.write(claim(subject, object="Max", evidence=[desk.third_party]), observed_at=APRIL)
+    subject = contradict_weakly(desk, "Max")
 
     desk.write(uncited(subject, "Lee"), observed_at=APRIL)
 

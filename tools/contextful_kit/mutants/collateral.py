@@ -58,8 +58,6 @@ def _try(task: tuple[str, Mutant, list[str]]) -> set[str]:
             failed.update(set(outcome.requirements) - {name})
         return len(failed) > MOST_COUNTED
 
-    if not tests:
-        return failed
     with variant(_campaign.package, mutant) as folder:
         # The run is a fork, which counts only to know when to stop.
         for outcome in _campaign.suite.run(tests, folder, until=count).values():

@@ -108,8 +108,6 @@ _campaign: Campaign  # in a worker
 
 def _try(task: tuple[Mutant, list[str]]) -> str | None:
     mutant, tests = task
-    if not tests:
-        return None
     with variant(_campaign.package, mutant) as folder:
         outcomes = _campaign.suite.run(tests, folder, until=lambda each: each.kind.is_failure)
     failures = (f"{test} ({each.kind})" for test, each in outcomes.items() if each.kind in _CAUGHT)

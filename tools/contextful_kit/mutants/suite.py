@@ -69,6 +69,8 @@ class Suite:
         after: Callable[[str], None] = lambda _: None,
     ) -> dict[str, Outcome]:
         """Run tests against the copy of the reference in `folder`, which also takes their files."""
+        if not tests:
+            return {}
         reading, writing = os.pipe()
         if (child := os.fork()) == 0:
             self._become_run(tests, folder, until, after, writing)
