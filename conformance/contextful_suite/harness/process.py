@@ -20,6 +20,7 @@ from typing import IO
 
 from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.journal import JOURNAL
+from contextful_suite.harness.starter import Started, Starter
 from contextful_suite.harness.transcript import Transcript
 
 DEADLINE_SECONDS = 10.0
@@ -46,6 +47,19 @@ class Launch:
         }
         return {**inherited, **self.variables}
 
+    def begin(self, starter: Starter | None, seconds: float) -> "subprocess.Popen[bytes] | Started":
+        environment = self.environment()
+        started = starter and starter.start(self.command, self.directory, environment, seconds)
+        return started or subprocess.Popen(
+            self.command,
+            cwd=self.directory,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+
     def __str__(self) -> str:
         assignments = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
         words = " ".join([*assignments, shlex.join(self.command)])
@@ -55,7 +69,9 @@ class Launch:
 class Child:
     """A running process. Threads serve its pipes, so that every wait here has a deadline."""
 
-    def __init__(self, launch: Launch, seconds: float, note: Callable[..., None]) -> None:
+    def __init__(
+        self, launch: Launch, starter: Starter | None, seconds: float, note: Callable[..., None]
+    ) -> None:
         self.launch = launch
         self._note = note
         self.seconds = seconds
@@ -66,15 +82,7 @@ class Child:
         self._changed = threading.Condition()
         self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         try:
-            self._process = subprocess.Popen(
-                launch.command,
-                cwd=launch.directory,
-                env=launch.environment(),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
+            self._process = launch.begin(starter, seconds)
         except (OSError, ValueError) as error:
             raise TargetBroke(f"the target could not be started: {error}") from None
         for work, arguments in (
@@ -197,7 +205,9 @@ class Child:
 
     def _kill_group(self) -> None:
         with suppress(OSError):
-            if sys.platform == "win32":
+            if isinstance(self._process, Started):
+                self._process.send_signal(signal.SIGKILL)
+            elif sys.platform == "win32":
                 self._process.kill()
             else:
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -215,29 +225,30 @@ class Host:
     def __init__(self, patience: float = 1, variables: Mapping[str, str] | None = None) -> None:
         self.seconds = DEADLINE_SECONDS * patience
         self.transcript = Transcript()
+        self.starter: Starter | None = None
         self._numbers = itertools.count(1)
         self._variables = variables or {}
         self._children: list[Child] = []
         # Ctrl-C interrupts the main thread only. There, it could fall between a child's start
         # and its entry in the list, and leave the child running.
-        self._starter = ThreadPoolExecutor(max_workers=1)
+        self._launcher = ThreadPoolExecutor(max_workers=1)
 
     def complete(self, launch: Launch) -> Launch:
         """Put the target's own variables beneath those of `launch`."""
         return replace(launch, variables={**self._variables, **launch.variables})
 
     def start(self, launch: Launch) -> Child:
-        return self._starter.submit(self._start, launch).result()
+        return self._launcher.submit(self._start, launch).result()
 
     def _start(self, launch: Launch) -> Child:
         launch, note = self.complete(launch), partial(JOURNAL.note, next(self._numbers))
         variables = dict(launch.variables)
         note("start", path=str(launch.directory), command=launch.command, variables=variables)
-        child = Child(launch, self.seconds, note)
+        child = Child(launch, self.starter, self.seconds, note)
         self._children = [other for other in self._children if other.status is None] + [child]
         return child
 
     def close(self) -> None:
-        self._starter.shutdown()
+        self._launcher.shutdown()
         for child in reversed(self._children):
             child.kill()

@@ -1,6 +1,7 @@
 """One run's hold on its target: the driver, the scratch folder and the live servers."""
 
 import itertools
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -21,6 +22,8 @@ from contextful_suite.harness.transcript import Exchange
 
 MOST_IDLE_SERVERS = 8
 _SECRET_WORDS = ("KEY", "PASSWORD", "PEPPER", "SECRET", "TOKEN")
+_MEMORY_FOLDER = "/dev/shm"
+_ROOM_FOR_WORLDS_BYTES = 2**30
 
 
 class Server(Protocol):
@@ -30,6 +33,14 @@ class Server(Protocol):
 
 
 _S = TypeVar("_S", bound=Server)
+
+
+def _make_scratch(in_memory: bool) -> Path:
+    if in_memory and "TMPDIR" not in os.environ:
+        with suppress(OSError):
+            if shutil.disk_usage(_MEMORY_FOLDER).free >= _ROOM_FOR_WORLDS_BYTES:
+                return Path(tempfile.mkdtemp(prefix="contextful-", dir=_MEMORY_FOLDER)).resolve()
+    return Path(tempfile.mkdtemp(prefix="contextful-")).resolve()
 
 
 class Stage:
@@ -43,7 +54,7 @@ class Stage:
         self.until_check_ends = ExitStack()
         self.identity: str | None = None
         """How the target names itself in a handshake."""
-        self.scratch = Path(tempfile.mkdtemp(prefix="contextful-")).resolve()
+        self.scratch = _make_scratch(target.worlds_in_memory)
         self._folders = itertools.count(1)
         self._servers: dict[object, Server] = {}
         self._failures: dict[object, tuple[Blocked, list[Exchange]]] = {}

@@ -25,6 +25,7 @@ class _TargetFile(msgspec.Struct, forbid_unknown_fields=True):
     profiles: list[str] | None = None
     attestations: dict[str, str] = {}
     duckdb_dialect: bool = True
+    worlds_in_memory: bool = False
     transports: Annotated[list[Literal["stdio", "http"]], msgspec.Meta(min_length=1)] | None = None
 
 
@@ -41,6 +42,7 @@ class Target:
     """None means all that the adapter has."""
     attestations: dict[str, str] = field(default_factory=dict)
     """The implementer's evidence for clauses that no test can judge."""
+    worlds_in_memory: bool = False
     url: str = ""
     """Where an attached deployment listens."""
 
@@ -79,6 +81,7 @@ def _read_target(path: Path) -> Target:
         given.duckdb_dialect,
         None if given.transports is None else tuple(given.transports),
         given.attestations,
+        given.worlds_in_memory,
     )
 
 

@@ -44,12 +44,16 @@ class Transcript:
 
     def present(self, text: str, limit: int = SHOWN_CHARACTERS) -> str:
         """Make text fit for a terminal or a report: no secret, no control character, not long."""
-        for secret in sorted(self._secrets, key=len, reverse=True):
+        held = [secret for secret in self._secrets if secret in text]
+        for secret in sorted(held, key=len, reverse=True):
             text = text.replace(secret, "[redacted]")
         if len(text) > limit:
             half = limit // 2
             text = f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
-        return "".join(
-            character if character.isprintable() or character == "\n" else ascii(character)[1:-1]
-            for character in text.strip()
-        )
+        return "\n".join(map(_printable, text.strip().split("\n")))
+
+
+def _printable(line: str) -> str:
+    if line.isprintable():
+        return line
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
