@@ -2,11 +2,12 @@
 
 import time
 from contextlib import ExitStack
-from http.client import HTTPConnection, HTTPException
+from functools import partial
 
 from contextful_suite import Holder, advisory, requirement, shared_world, slow
-from contextful_suite.harness.errors import Blocked, TargetBroke
+from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.jsonrpc import encode
+from contextful_suite.harness.lane import Lane
 
 admission = shared_world("admission")
 
@@ -14,7 +15,7 @@ CAPACITY = 100_000
 # A nonce lapses after 300 s, and the last requests need some of that.
 FILLING_SECONDS = 280
 PROOFS_TO_JUDGE_THE_PACE = 2000
-CONNECTIONS = 4
+CONNECTIONS = 16
 # The cheapest request that has to be admitted: it is answered with 202, and reads nothing.
 NOTIFICATION = encode({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
@@ -26,24 +27,25 @@ def spend_nonces(listener, caller, count, deadline_seconds):
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
     }
+    sign = partial(caller.holder.proof, NOTIFICATION, target=listener.path)
     began = time.monotonic()
-    # Each is kept where the server allows it, and otherwise reopens by itself.
-    connections = [HTTPConnection(*listener.address, deadline_seconds) for _ in range(CONNECTIONS)]
+    lanes = [
+        Lane(listener.address, listener.path, headers, NOTIFICATION, deadline_seconds)
+        for _ in range(CONNECTIONS)
+    ]
     with ExitStack() as held:
-        for connection in connections:
-            held.callback(connection.close)
-        # The next proof is signed while the server checks those that are under way.
-        for done in range(-CONNECTIONS, count):
-            connection = connections[done % CONNECTIONS]
-            proof = {"DPoP": caller.holder.proof(NOTIFICATION, target=listener.path)}
-            try:
-                if done >= 0:
-                    (reply := connection.getresponse()).read(1 << 16)
-                    assert reply.status == 202, f"after {done} proofs of {count}"
-                if done + CONNECTIONS < count:
-                    connection.request("POST", listener.path, NOTIFICATION, headers | proof)
-            except (OSError, HTTPException) as error:
-                raise TargetBroke(f"no answer came after {done} proofs: {error!r}") from None
+        for lane in lanes:
+            held.callback(lane.close)
+        busy = []
+        for done in range(0, count + CONNECTIONS, CONNECTIONS):
+            # The next proofs are signed while the server checks those that are under way.
+            proofs = [sign() for _ in range(min(CONNECTIONS, count - done))]
+            # From the last, so that one wait serves for all.
+            for lane in reversed(busy):
+                assert lane.status() == 202, f"within the first {done} proofs of {count}"
+            busy = lanes[: len(proofs)]
+            for lane, proof in zip(busy, proofs, strict=True):
+                lane.post(f"DPoP: {proof}")
             needed = (time.monotonic() - began) / max(done, 1) * count
             if done >= PROOFS_TO_JUDGE_THE_PACE and needed > FILLING_SECONDS:
                 raise Blocked(f"at this pace the cache fills in {needed:.0f} s, and nonces lapse")

@@ -7,7 +7,11 @@ import secrets
 import time
 from typing import Any
 
+from nacl.signing import SigningKey
+
 from contextful_suite.harness.answers import Json
+
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 def _encode(data: bytes) -> str:
@@ -16,19 +20,18 @@ def _encode(data: bytes) -> str:
 
 def _compact(members: Json) -> bytes:
     present = {name: value for name, value in members.items() if value is not None}
-    return json.dumps(present, sort_keys=True, separators=(",", ":")).encode()
+    return _ENCODER.encode(present).encode()
 
 
 class Holder:
     """A new Ed25519 key: `world.credential(tables=[...], holder=Holder())`."""
 
     def __init__(self) -> None:
-        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
-        self._key = Ed25519PrivateKey.generate()
-        public = _encode(self._key.public_key().public_bytes_raw())
+        self._key = SigningKey.generate()
+        public = _encode(bytes(self._key.verify_key))
         self.jwk = {"kty": "OKP", "crv": "Ed25519", "x": public}
         self.thumbprint = _encode(hashlib.sha256(_compact(self.jwk)).digest())  # RFC 7638
+        self._plain_head = self._head({})
 
     def proof(
         self,
@@ -41,7 +44,7 @@ class Holder:
         **claims: Any,
     ) -> str:
         """Sign one request. `header` and `claims` replace members; None removes one."""
-        protected = {"typ": "dpop+jwt", "alg": "EdDSA", "jwk": self.jwk, **(header or {})}
+        head = self._head(header) if header else self._plain_head
         payload = {
             "htm": method,
             "htu": target,
@@ -50,5 +53,8 @@ class Holder:
             "jti": secrets.token_hex(16),
             **claims,
         }
-        signed = f"{_encode(_compact(protected))}.{_encode(_compact(payload))}"
-        return f"{signed}.{_encode(self._key.sign(signed.encode()))}"
+        signed = f"{head}.{_encode(_compact(payload))}"
+        return f"{signed}.{_encode(self._key.sign(signed.encode()).signature)}"
+
+    def _head(self, replaced: Json) -> str:
+        return _encode(_compact({"typ": "dpop+jwt", "alg": "EdDSA", "jwk": self.jwk, **replaced}))

@@ -4,15 +4,20 @@ import base64
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from contextful_ref.errors import Refusal
+
+if TYPE_CHECKING:
+    from nacl.signing import VerifyKey
 
 # spec: authority.verify.replay-window
 REPLAY_WINDOW_SECONDS = 300
 # spec: authority.verify.clock-skew
 CLOCK_SKEW_SECONDS = 30
 LONGEST_PROOF_CHARACTERS = 16 * 1024
+_REMEMBERED_KEYS = 256
 
 
 @dataclass(frozen=True)
@@ -55,26 +60,32 @@ def invalid_proof(fault: str) -> Refusal:
 
 def _open(proof: str) -> tuple[str, dict[str, Any]]:
     """Check a compact JWS against the key in its own header. Return the thumbprint and claims."""
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+    from nacl.exceptions import BadSignatureError
 
     if len(proof) > LONGEST_PROOF_CHARACTERS:
         raise invalid_proof(f"is longer than {LONGEST_PROOF_CHARACTERS} characters")
     try:
         head, payload, signature = proof.split(".")
-        header = json.loads(_decode(head))
-        jwk = header["jwk"]
-        kind = (header["typ"], header["alg"], jwk["kty"], jwk["crv"])
-        if kind != ("dpop+jwt", "EdDSA", "OKP", "Ed25519") or "crit" in header:
-            raise ValueError
-        key = _decode(jwk["x"])
-        signed = f"{head}.{payload}".encode()
-        Ed25519PublicKey.from_public_bytes(key).verify(_decode(signature), signed)
-        return thumbprint(key), {**json.loads(_decode(payload))}
-    except InvalidSignature:
+        key, signer = _key_in(head)
+        key.verify(f"{head}.{payload}".encode(), _decode(signature))
+        return signer, {**json.loads(_decode(payload))}
+    except BadSignatureError:
         raise invalid_proof("has a signature that does not hold") from None
     except (ValueError, TypeError, KeyError, RecursionError):
         raise invalid_proof("is not a compact `dpop+jwt` JWS with an Ed25519 `jwk`") from None
+
+
+@lru_cache(_REMEMBERED_KEYS)
+def _key_in(head: str) -> tuple["VerifyKey", str]:
+    from nacl.signing import VerifyKey
+
+    header = json.loads(_decode(head))
+    jwk = header["jwk"]
+    kind = (header["typ"], header["alg"], jwk["kty"], jwk["crv"])
+    if kind != ("dpop+jwt", "EdDSA", "OKP", "Ed25519") or "crit" in header:
+        raise ValueError
+    key = _decode(jwk["x"])
+    return VerifyKey(key), thumbprint(key)
 
 
 def _digest(content: bytes) -> str:

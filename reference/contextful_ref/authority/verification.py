@@ -111,10 +111,12 @@ def _spellings(revocation_id: str) -> Iterator[str]:
     yield revocation_id
     signature = bytes.fromhex(revocation_id)
     if len(signature) != _ED25519_SIGNATURE_BYTES:
-        from cryptography.hazmat.primitives.asymmetric import utils
-
-        r, s = utils.decode_dss_signature(signature)
-        yield utils.encode_dss_signature(r, _P256_ORDER - s).hex()
+        # In DER: a sequence of the two integers, each after its tag and its one-byte length.
+        r_end = 4 + signature[3]
+        negated = _P256_ORDER - int.from_bytes(signature[r_end + 2 :])
+        s = negated.to_bytes(negated.bit_length() // 8 + 1)
+        members = signature[2:r_end] + bytes([0x02, len(s)]) + s
+        yield (bytes([0x30, len(members)]) + members).hex()
 
 
 def _decode(token: str) -> bytes:

@@ -117,8 +117,8 @@ def run_land(options: argparse.Namespace) -> None:
     print(f"{table.name}: {outcome} {run.run_id} on {run.node_id} ({counts})", flush=True)
     for warning in landed.warnings:
         _warn(warning)
-    if not landed.replayed:
-        # spec: store.fold.land-trigger
+    # spec: store.fold.land-trigger
+    if landed.is_fold_due:
         _fold_if_due(store, table, run.instant)
 
 
@@ -156,12 +156,11 @@ def _warn(message: str) -> None:
 
 
 def _fold_if_due(store: Store, table: Table, now: int) -> None:
-    from contextful_ref.store.fold import is_due, run_pass
+    from contextful_ref.store.fold import run_pass
 
     # The run is committed whatever becomes of the fold, so the landing still succeeds.
     try:
-        if is_due(table, store.state(table.name), now):
-            _report(table, run_pass(store, table, now, only_if_due=True), "not due")
+        _report(table, run_pass(store, table, now, only_if_due=True), "not due")
     except (ContextfulError, OSError) as error:
         _warn(f"`{table.name}` is due a fold, which failed: {error}")
 

@@ -101,9 +101,8 @@ def open_writer(options: Options) -> "Writer":
     # spec: read.settle.verb-attribution
     credential = admit(options)
     project = open_project(options)
-    return Writer(
-        Reader(project, AuditChain(project.directory), pins=stated_pins(options)), credential
-    )
+    audit, pins = AuditChain(project.directory), stated_pins(options)
+    return Writer(Reader(project, audit, pins=pins, serves_callers=False), credential)
 
 
 def _write(options: Options) -> None:

@@ -41,12 +41,12 @@ class _Server:
         self._busy = threading.Event()
         self._running: dict[Interruption, messages.RequestId] = {}
         self._holding_up_input: Interruption | None = None
-        self._ended = False
+        self._ended = threading.Event()
 
     def run(self) -> None:
         self._start_reader()
         try:
-            while not self._ended:
+            while not self._ended.is_set():
                 self._relieve_a_busy_reader()
             # spec: read.protocol.end-of-input
             while self._running and not self._client_is_gone():
@@ -63,17 +63,16 @@ class _Server:
         self._busy.wait()
         self._busy.clear()
         call = self._holding_up_input
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not self._ended and time.monotonic() < deadline:
-            time.sleep(_PATIENCE_SECONDS / 10)
+        self._ended.wait(_PATIENCE_SECONDS)
         with self._state:
             if call is None or call is not self._holding_up_input:
                 return
             if len(self._running) < MAX_CONCURRENT_CALLS:
                 self._holding_up_input = None
                 self._start_reader()
+            elif self._client_is_gone():
+                self._ended.set()
             else:
-                self._ended = self._client_is_gone()
                 self._busy.set()
 
     def _read(self) -> None:
@@ -90,7 +89,7 @@ class _Server:
                 self._cancel(message.cancels)
             elif not self._run(message, message.id):
                 return
-        self._ended = True
+        self._ended.set()
         self._busy.set()
 
     def _decode(self, line: bytes) -> messages.Message | None:

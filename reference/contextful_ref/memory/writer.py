@@ -24,7 +24,7 @@ from contextful_ref.read.reader import Reader
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
 from contextful_ref.store import disk
-from contextful_ref.store.fold import is_due, run_pass
+from contextful_ref.store.fold import run_pass
 from contextful_ref.store.identity import node_identity, store_identity
 from contextful_ref.store.land import Landing, land
 
@@ -124,10 +124,10 @@ class Writer:
                 prepare=lambda batch: batch.renamed({_PASS_IN_FILE: "_pass"}),
                 before_commit=self.credential.recheck,
             )
-            land(store, table, landing)
+            landed = land(store, table, landing)
         # The rows are committed whatever becomes of the fold.
         with suppress(ContextfulError, OSError):
-            if is_due(table, store.state(name), at):
+            if landed.is_fold_due:
                 run_pass(store, table, at, only_if_due=True)
 
     def _whole(self, name: str, row: Record, at: int) -> Record:

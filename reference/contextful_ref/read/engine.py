@@ -1,4 +1,4 @@
-"""The SQL engine: one DuckDB instance per process, and the connections that run statements."""
+"""The SQL engine as readers use it: a DuckDB instance, and the connections that run statements."""
 
 import glob
 import os
@@ -14,6 +14,7 @@ from duckdb.sqltypes import DuckDBPyType
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.read import cells, footprint, syntax
+from contextful_ref.store import engine as writers
 from contextful_ref.store import integrity
 from contextful_ref.store.instance import open_instance
 from contextful_ref.store.layout import SPILL
@@ -34,10 +35,7 @@ class Room(NamedTuple):
 class Engine:
     def __init__(self, confined_to: Path | None, room: Room | None = None) -> None:
         """Open an instance that reaches only `confined_to`, or any file if that is None."""
-        # The engine checks, and quotes, a path both as a pattern and as the file that it matched.
-        self._hidden_paths = (
-            {str(confined_to), glob.escape(str(confined_to))} if confined_to else set()
-        )
+        self._hidden_paths = _spellings(confined_to) if confined_to else set()
         self._database = open_instance()
         # The engine makes this folder when it needs it. Its default is in the working directory.
         self._spill = str(room.spills / f"{SPILL}{os.urandom(8).hex()}") if room else ""
@@ -57,6 +55,22 @@ class Engine:
 
     def connect(self) -> "Connection":
         return Connection(self._database.cursor(), self._hidden_paths, self._spill)
+
+
+class WritersEngine(Engine):
+    """The instance that a writer has anyway. It is unconfined, so it runs no caller's SQL."""
+
+    def __init__(self, store_root: Path) -> None:
+        self._hidden_paths = _spellings(store_root)
+
+    def connect(self) -> "Connection":
+        cursor = writers.cursor().execute("SET SESSION errors_as_json = true")
+        return Connection(cursor, self._hidden_paths, "")
+
+
+def _spellings(path: Path) -> set[str]:
+    """The engine checks, and quotes, a path both as a pattern and as the file that it matched."""
+    return {str(path), glob.escape(str(path))}
 
 
 class Connection:

@@ -12,7 +12,7 @@ from contextful_ref.erasure.exclusion import settle_if_needed
 from contextful_ref.erasure.frontier import Frontier, verified_frontier
 from contextful_ref.manifest.project import Project
 from contextful_ref.read.cache import ResultCache
-from contextful_ref.read.engine import Engine, Room
+from contextful_ref.read.engine import Engine, Room, WritersEngine
 from contextful_ref.read.hot import HotTables
 from contextful_ref.read.memo import Memo
 from contextful_ref.read.parses import Parses
@@ -34,11 +34,13 @@ class Reader:
         cache_bytes: int = 0,
         pins: str | None = None,
         engine_bytes: int | None = None,
+        serves_callers: bool = True,
     ) -> None:
         self.project = project
         self.audit = audit
         self.hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
         self._room = Room(project.directory / ".contextful", engine_bytes)
+        self._serves_callers = serves_callers
         self._hot: HotTables | None = None
         self._moving = threading.Lock()
         self._has_read = False
@@ -47,7 +49,7 @@ class Reader:
         settle_if_needed(project.store_root)
         engine = self._start_afresh()
         # spec: read.guard.startup-time-check
-        self.templates = check_templates(project, engine.connect())
+        self.templates = check_templates(project, engine)
         self.relations.check_policies()
         self.parse = Parses(self._parse).get
 
@@ -64,7 +66,8 @@ class Reader:
 
     def _start_afresh(self) -> Engine:
         """Replace all that can hold a row. The engine goes too, for its caches of files."""
-        engine = Engine(self.project.store_root, self._room)
+        root = self.project.store_root
+        engine = Engine(root, self._room) if self._serves_callers else WritersEngine(root)
         if self._hot is not None:
             self._hot.close()
         self._hot = HotTables(engine, self.hot_bytes) if self.hot_bytes else None

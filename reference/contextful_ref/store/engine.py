@@ -37,6 +37,11 @@ def _instance(process: int) -> tuple[Engine, str]:
     return instance, spill
 
 
+def cursor() -> Engine:
+    """A connection whose temporary tables are its own, and end with it."""
+    return _instance(os.getpid())[0].cursor()
+
+
 def close() -> None:
     """End the instance and its threads, as a process must before it forks."""
     instance, spill = _instance(os.getpid())
@@ -47,11 +52,9 @@ def close() -> None:
 
 @contextmanager
 def workspace() -> Iterator[Engine]:
-    """A connection whose temporary tables are its own, and end with it."""
+    """A cursor whose errors are fit for the user."""
     try:
-        instance, _ = _instance(os.getpid())
-        with instance.cursor() as engine:
-            engine.execute("SET enable_progress_bar = false")
+        with cursor() as engine:
             yield engine
     except duckdb.Error as error:
         raise ContextfulError(f"the SQL engine: {first_line(error)}") from None

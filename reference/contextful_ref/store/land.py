@@ -16,6 +16,7 @@ from contextful_ref.manifest.model_blocks import name_collision
 from contextful_ref.quoting import identifier, literal
 from contextful_ref.store import availability, disk, integrity, layout
 from contextful_ref.store.engine import workspace, write_part
+from contextful_ref.store.fold import is_due
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.intake.batch import Batch, Hints
 from contextful_ref.store.intake.formats import read_batch
@@ -31,7 +32,7 @@ from contextful_ref.store.schema import (
     merge_schemas,
     types_by_name,
 )
-from contextful_ref.store.state import Store
+from contextful_ref.store.state import Store, TableState
 from contextful_ref.store.types import Column, ColumnType
 
 _VALUE_PATTERNS = {
@@ -64,6 +65,7 @@ class Landed:
     run: Run
     replayed: bool
     warnings: tuple[str, ...] = ()
+    is_fold_due: bool = False
 
 
 def land(store: Store, table: Table, landing: Landing) -> Landed:
@@ -97,10 +99,12 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
                 _check_replay(store, earlier, landing, batch)
                 _check_replayed_requests(earlier, requests)
                 return Landed(earlier, replayed=True)
+            before = store.state(table.name)
             run = _commit(store, table, landing, batch, requests)
     unused = sorted(landing.types.keys() - types_by_name(run.columns)) if run.row_count else []
     warnings = (*batch.warnings, *(f"the file has no column `{name}` to type" for name in unused))
-    return Landed(run, replayed=False, warnings=warnings)
+    after = TableState(before.columns, (*before.runs, run), before.snapshots)
+    return Landed(run, False, warnings, is_due(table, after, run.instant))
 
 
 def _check_values(table: Table, batch: Batch) -> None:

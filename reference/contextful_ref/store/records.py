@@ -138,7 +138,9 @@ def unreadable(path: str, cause: object) -> Refusal:
 def read_record(root: Path, path: str, shape: type[T]) -> T | None:
     """Read the record at `path` under the store root, or `None` if there is no such file."""
     try:
-        content = (root / path).read_bytes()
+        # A scan reads every run's record, and `pathlib` would double its time.
+        with open(f"{root}/{path}", "rb", buffering=0) as file:  # noqa: PTH123
+            content = file.read()
         version = msgspec.json.decode(content, type=_Versioned).format_version
         # spec: store.lay-out.format-newer
         if int(str(version).partition(".")[0]) > FORMAT_VERSION:

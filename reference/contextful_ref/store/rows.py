@@ -14,6 +14,8 @@ from contextful_ref.store.schema import Columns, check_readable, types_by_name
 from contextful_ref.store.state import TableState
 from contextful_ref.store.types import JSON, NULL, UTF8, ColumnType
 
+_KINDS_THAT_PARQUET_KEEPS = ("boolean", "int32", "int64", "float64", "utf8", "timestamp", "date")
+
 
 @dataclass(frozen=True)
 class Files:
@@ -158,11 +160,15 @@ def scan_sql(root: Path, paths: Iterable[str]) -> str:
 def _projection(stored: Columns, schema: Columns) -> str:
     types = types_by_name(stored)
     # spec: store.reconcile.union-by-name, store.reconcile.no-invented-column
-    values = (_widened(identifier(c.name), types.get(c.name, NULL), c.type) for c in schema)
-    return ", ".join(
-        f"CAST({value} AS {column.type.sql}) AS {identifier(column.name)}"
-        for value, column in zip(values, schema, strict=True)
-    )
+    cells = (_cell(identifier(c.name), types.get(c.name, NULL), c.type) for c in schema)
+    return ", ".join(cells)
+
+
+def _cell(name: str, stored: ColumnType, wanted: ColumnType) -> str:
+    # The engine plans a view afresh for each statement, so each needless cast costs every read.
+    if stored == wanted and wanted.kind in _KINDS_THAT_PARQUET_KEEPS:
+        return name
+    return f"CAST({_widened(name, stored, wanted)} AS {wanted.sql}) AS {name}"
 
 
 def _widened(value: str, stored: ColumnType, wanted: ColumnType, depth: int = 0) -> str:

@@ -170,7 +170,7 @@ def _shared(old: tuple[C, ...], new: tuple[C, ...]) -> tuple[C, ...]:
     return tuple(known[c.commit_seq] if known.get(c.commit_seq) == c else c for c in new)
 
 
-def subdirectories(path: Path) -> list[str]:
+def subdirectories(path: Path | str) -> list[str]:
     try:
         with os.scandir(path) as entries:
             return [entry.name for entry in entries if entry.is_dir()]
@@ -222,7 +222,7 @@ def _check_sequence(directory: str, folded_through: int, runs: tuple[Run, ...]) 
 def _read_runs(root: Path, directory: str) -> Iterator[Run]:
     runs = f"{directory}/{layout.RUNS}"
     for run_id in subdirectories(root / runs):
-        for node_id in subdirectories(root / runs / run_id):
+        for node_id in subdirectories(f"{root}/{runs}/{run_id}"):
             place = f"{runs}/{run_id}/{node_id}"
             run = read_record(root, f"{place}/{layout.MANIFEST}", Run)
             # spec: store.lay-out.uncommitted-run

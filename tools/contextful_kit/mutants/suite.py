@@ -41,7 +41,6 @@ class Suite:
         options = pytest_arguments(Settings(patience=patience, preflight=False))
         # Only the kind of an outcome matters, so pytest need not prepare any explanation.
         options += ["-qq", "--no-summary", "--capture=no", "--assert=plain", "--tb=native"]
-        options += ["-p", "no:unraisableexception"]
         os.environ.pop("PYTEST_ADDOPTS", None)
         os.environ.pop("PYTEST_PLUGINS", None)
         with redirect_stdout(io.StringIO()):

@@ -63,6 +63,8 @@ def pytest_arguments(settings: Settings, checks: Path = markers.CHECKS) -> list[
     return [
         *("-p", "contextful_suite.harness.plugin", "-p", "no:cacheprovider"),
         *("--disable-plugin-autoload", "--continue-on-collection-errors", "--tb=short"),
+        # It ends a run with five full collections, in search of warnings that nobody would see.
+        *("-p", "no:unraisableexception"),
         *(switch for switch, wanted in switches.items() if wanted),
         *(f"{option}={value}" for option, value in values.items() if value is not None),
     ]
@@ -93,11 +95,13 @@ def run_checks(
         return results
     collector = _Collector(results, wanted, stop_at_first_failure, progress)
     plugins: list[object] = [collector]
-    arguments = [*pytest_arguments(settings, checks), *map(str, sorted(files))]
+    # A slow check that started late would leave the other workers idle.
+    slow = {marker.file for marker in found if marker.is_slow and not settings.quick}
+    in_order = sorted(files, key=lambda file: (file not in slow, file))
+    arguments = [*pytest_arguments(settings, checks), *map(str, in_order)]
     # A file's checks share worlds, so they stay together. A worker takes a second to start.
     if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:
         arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=loadfile"]
-        # Otherwise the file with the fewest checks would start last, and it holds the slowest.
         arguments += ["--no-loadscope-reorder"]
         arguments += [f"--only={name}" for name in sorted(wanted)]
         plugins.append(_Workers(collector))

@@ -5,11 +5,18 @@ import sys
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from contextful_ref.errors import ContextfulError
-from contextful_ref.face.http.exchange import Rejected, Request, Response, problem, unavailable
+from contextful_ref.face.http.exchange import (
+    Rejected,
+    Request,
+    Response,
+    Work,
+    problem,
+    unavailable,
+)
 from contextful_ref.face.http.routes import Route
 from contextful_ref.face.http.workers import Workers
 from contextful_ref.face.messages import MAX_MESSAGE_BYTES
@@ -18,6 +25,7 @@ from contextful_ref.read.interruption import Interruption
 Event = dict[str, Any]
 Receive = Callable[[], Awaitable[Event]]
 Send = Callable[[Event], Awaitable[None]]
+_Outcome = TypeVar("_Outcome")
 
 # Most calls are over sooner, and so never pay for a task that watches their connection.
 _WATCH_AFTER_SECONDS = 0.02
@@ -68,10 +76,11 @@ class Application:
         query = scope["query_string"].decode("latin-1")
         target = f"{path}?{query}" if query else path
         request = Request(method, target, headers, body, segments, websocket, Interruption())
+        outcome = _guarded(partial(route.handle, request))
+        if isinstance(outcome, Response):
+            return outcome
         # spec: read.register.concurrent-statements
-        if not route.public:
-            return await self._on_a_worker(route, request, receive)
-        return _handle(route, request)
+        return await self._on_a_worker(outcome, request, receive)
 
     def _route(self, method: str, path: str) -> tuple[Route, tuple[str, ...]]:
         allowed = []
@@ -86,7 +95,7 @@ class Application:
             raise Rejected(problem(405, f"this path takes {methods}", (b"allow", methods.encode())))
         raise Rejected(problem(404, "no such path"))
 
-    async def _on_a_worker(self, route: Route, request: Request, receive: Receive) -> Response:
+    async def _on_a_worker(self, work: Work, request: Request, receive: Receive) -> Response:
         loop = asyncio.get_running_loop()
         watcher: asyncio.Handle | asyncio.Task[None]
 
@@ -97,14 +106,14 @@ class Application:
         watcher = loop.call_later(_WATCH_AFTER_SECONDS, watch)
         try:
             # The slot is kept until the statement has really stopped, hang-up or not.
-            return await self._workers.start(partial(_handle, route, request))
+            return await self._workers.start(partial(_guarded, work))
         finally:
             watcher.cancel()
 
 
-def _handle(route: Route, request: Request) -> Response:
+def _guarded(step: Callable[[], _Outcome]) -> _Outcome | Response:
     try:
-        return route.handle(request)
+        return step()
     except Rejected as rejected:
         return rejected.response
     except (ContextfulError, OSError) as error:

@@ -1,5 +1,6 @@
 """A request and its response as the routes see them: whole, and free of any socket."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -29,6 +30,10 @@ class Response(NamedTuple):
     status: int
     body: bytes = b""
     headers: Headers = ()
+
+
+Work = Callable[[], Response]
+"""What waits, on the engine or on the disk, and so must keep off the event loop."""
 
 
 class Rejected(Exception):

@@ -1,12 +1,13 @@
 """`POST /mcp`: stateless Streamable HTTP, with one message in and one JSON answer out."""
 
 import base64
+from functools import partial
 
 from contextful_ref.authority.credential import Credential
 from contextful_ref.authority.network import NetworkAdmission
 from contextful_ref.face import messages, revisions, rpc
 from contextful_ref.face.http.admission import admit
-from contextful_ref.face.http.exchange import Request, Response
+from contextful_ref.face.http.exchange import Request, Response, Work
 from contextful_ref.face.messages import Message, ProtocolError, RequestId
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
@@ -18,7 +19,8 @@ class Endpoint:
         self._admission = admission
         self._running: dict[Interruption, tuple[Credential, RequestId]] = {}
 
-    def post(self, request: Request) -> Response:
+    def post(self, request: Request) -> Response | Work:
+        """Admission takes less time than a hand-over would, so only the call goes to a thread."""
         credential = admit(self._admission, request)
         try:
             message = messages.decode(request.body)
@@ -32,11 +34,14 @@ class Endpoint:
             # spec: read.register.malformed-body
             return Response(404 if error.code == messages.METHOD_NOT_FOUND else 400, error.answer)
         self._running[request.stop] = (credential, message.id)
+        return partial(self._answer, credential, message, request.stop)
+
+    def _answer(self, credential: Credential, message: Message, stop: Interruption) -> Response:
         try:
             # spec: read.register.network-transport
-            return Response(200, rpc.answer(self._reader, credential, message, request.stop))
+            return Response(200, rpc.answer(self._reader, credential, message, stop))
         finally:
-            del self._running[request.stop]
+            del self._running[stop]
 
     def _notice(self, sender: Credential, notification: Message) -> None:
         named = [

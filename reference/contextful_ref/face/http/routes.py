@@ -10,17 +10,20 @@ import msgspec
 from contextful_ref.authority.network import NetworkAdmission
 from contextful_ref.face import build
 from contextful_ref.face.http import claims, mcp, runs
-from contextful_ref.face.http.exchange import Request, Response
+from contextful_ref.face.http.exchange import Request, Response, Work
 from contextful_ref.read.reader import Reader
 
 
 @dataclass(frozen=True)
 class Route:
-    """A public route is open to any origin and runs on the event loop, so it must never wait."""
+    """`handle` runs on the event loop, and returns what may wait as work for a thread.
+
+    A public route is open to any origin, and reads no body.
+    """
 
     method: str
     path: str
-    handle: Callable[[Request], Response]
+    handle: Callable[[Request], Response | Work]
     public: bool = False
     judges_origin: bool = False
 
@@ -30,13 +33,14 @@ class Route:
 
 
 def routes(reader: Reader, admission: NetworkAdmission) -> list[Route]:
+    def on_a_thread(handle: Callable[..., Response]) -> Callable[[Request], Work]:
+        return lambda request: partial(handle, reader, admission, request)
+
     return [
         Route("POST", "/mcp", mcp.Endpoint(reader, admission).post),
-        Route(
-            "POST", "/memory/claims", partial(claims.post, reader, admission), judges_origin=True
-        ),
+        Route("POST", "/memory/claims", on_a_thread(claims.post), judges_origin=True),
         Route("GET", "/health", _health, public=True),
-        Route("GET", "/runs/{run_id}/stream", partial(runs.stream, reader, admission)),
+        Route("GET", "/runs/{run_id}/stream", on_a_thread(runs.stream)),
     ]
 
 

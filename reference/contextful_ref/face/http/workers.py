@@ -2,12 +2,11 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
 from queue import SimpleQueue
 
-from contextful_ref.face.http.exchange import Response
+from contextful_ref.face.http.exchange import Response, Work
 
-_Job = tuple[Callable[[], Response], asyncio.Future[Response]]
+_Job = tuple[Work, asyncio.Future[Response]]
 
 
 class Workers:
@@ -19,7 +18,7 @@ class Workers:
     def __init__(self) -> None:
         self._idle: list[SimpleQueue[_Job]] = []
 
-    def start(self, work: Callable[[], Response]) -> asyncio.Future[Response]:
+    def start(self, work: Work) -> asyncio.Future[Response]:
         """Run `work`, which must not raise."""
         done: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
         inbox = self._idle.pop() if self._idle else self._hire()

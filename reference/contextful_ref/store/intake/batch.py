@@ -47,10 +47,16 @@ def staged_names(names: Iterable[str]) -> dict[str, str]:
     return {name: f"c{place}" for place, name in enumerate(names) if name not in ENGINE_OWNED}
 
 
+def stage(engine: Engine, select: str) -> int:
+    """Make the table `staged`, and count its rows."""
+    return int(one_row(engine, f"CREATE TEMP TABLE staged AS {select}")[0])
+
+
 @dataclass(frozen=True)
 class Batch:
     engine: Engine
     fields: list[Field]
+    staged_count: int
     locate: Callable[[int], str]  # names a row's place in the file, given its position from 0
     warnings: list[str] = dataclasses.field(default_factory=list)
     kept: str = "true"  # which staged rows belong to the batch
@@ -84,6 +90,8 @@ class Batch:
 
     @cached_property
     def row_count(self) -> int:
+        if self.kept == "true":
+            return self.staged_count
         return int(one_row(self.engine, f"SELECT count(*) FROM staged WHERE {self.kept}")[0])
 
     @property

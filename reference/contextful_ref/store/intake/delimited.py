@@ -15,6 +15,7 @@ from contextful_ref.store.intake.batch import (
     Field,
     Hints,
     null_field,
+    stage,
     staged_names,
 )
 from contextful_ref.store.intake.values import (
@@ -79,19 +80,19 @@ def read_csv(engine: Engine, path: Path, hints: Hints) -> Batch:
     cells = "nullif(ltrim(COLUMNS(*)), '')" if spaced else "*"
     filled = " OR ".join(f"c{place} IS NOT NULL" for place in range(len(header)))
     try:
-        engine.execute(f"""
-            CREATE TEMP TABLE staged AS SELECT {cells}
+        staged = stage(engine, f"""
+            SELECT {cells}
             FROM read_csv({path_sql(path)}, columns = {{{columns}}},
                 auto_detect = false, header = true, skip = {skipped}, delim = {literal(separator)},
                 quote = '"', escape = '"', strict_mode = true,
                 max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES},
                 compression = 'none', hive_partitioning = false)
             WHERE {filled}
-        """)
+        """)  # fmt: skip
     except duckdb.InvalidInputException as error:
         raise _unreadable(path, error) from None
 
-    batch = Batch(engine, [], lambda position: f"data row {position + 1} of {path}")
+    batch = Batch(engine, [], staged, lambda position: f"data row {position + 1} of {path}")
     for name, source in sources.items():
         wanted = _column_type(batch, name, source, hints)
         field = Field(Column(name, wanted), source, from_text(source, wanted))

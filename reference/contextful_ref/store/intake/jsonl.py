@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 import duckdb
@@ -17,6 +17,7 @@ from contextful_ref.store.intake.batch import (
     Field,
     Hints,
     null_field,
+    stage,
     staged_names,
 )
 from contextful_ref.store.intake.values import Conversion, from_json, matches
@@ -82,15 +83,17 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
         columns = ", ".join(f"{literal(name)}: '{sql}'" for name, sql in staging.items())
         rows = f"read_json({path_sql(path)}, columns = {{{columns}}}, records = true, "
         rows += f"{_READER_OPTIONS}) AS line({', '.join(sources.values())})"
-        engine.execute(f"CREATE TEMP TABLE staged AS FROM {rows}")
+        staged = stage(engine, f"FROM {rows}")
     else:
-        engine.execute(f"CREATE TEMP TABLE staged AS SELECT true FROM {lines}")
+        staged = stage(engine, f"SELECT true FROM {lines}")
 
     fields = []
     for name, source in sources.items():
         wanted = types[name]
         if wanted == NULL:
             fields.append(null_field(name, source))
+        elif not kinds[name]:
+            fields.append(Field(Column(name, wanted), source, Conversion("NULL")))
         elif name not in plain:
             fields.append(Field(Column(name, wanted), source, from_json(source, wanted)))
         elif wanted == INT64 and _exceeds_int64(engine, source):
@@ -98,7 +101,7 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
             fields.append(Field(Column(name, given[name] or FLOAT64), source, conversion))
         else:
             fields.append(Field(Column(name, wanted), source, Conversion(source)))
-    return Batch(engine, fields, lambda position: _locate(path, position))
+    return Batch(engine, fields, staged, lambda position: _locate(path, position))
 
 
 def _survey_file(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
@@ -124,24 +127,23 @@ def _line_pattern(kinds: dict[str, set[str]]) -> str:
 
 def _survey(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
     """The JSON kinds that each key takes, with the keys in the order that lines hold them."""
-    found = engine.execute(f"""
-        WITH shapes AS MATERIALIZED (
-            SELECT DISTINCT starts_with(json, '{{') AS is_object,
-                json_keys(json) AS keys, json_type(json, '$.*') AS kinds
-            FROM {lines}
-        ), members AS (
-            SELECT unnest(keys) AS key, unnest(kinds) AS kind, unnest(range(len(keys))) AS place
-            FROM shapes
-        )
-        SELECT key, list(DISTINCT kind), max(place) AS place FROM members GROUP BY key
-        UNION ALL
-        SELECT DISTINCT NULL, NULL, -1 FROM shapes
-        WHERE NOT is_object OR list_unique(keys) < len(keys)
-        ORDER BY place, key LIMIT {MAX_COLUMNS + 1}
-    """).fetchall()
-    if found and found[0][0] is None:
-        raise _bad_line(path, "each line holds one object")
-    return {key: set(kinds) - {"NULL"} for key, kinds, _ in found}
+    shapes = engine.execute(
+        "SELECT DISTINCT starts_with(json, '{'), json_keys(json), json_type(json, '$.*') "
+        f"FROM {lines}"
+    )
+    members: set[tuple[int, str, str]] = set()
+    names: set[str] = set()
+    while len(names) <= MAX_COLUMNS and (shape := shapes.fetchone()):
+        is_object, keys, kinds = shape
+        if not is_object or len(set(keys)) < len(keys):
+            raise _bad_line(path, "each line holds one object")
+        members.update(zip(count(), keys, kinds))
+        names.update(keys)
+    found: dict[str, set[str]] = {}
+    for _, key, kind in sorted(members):
+        # A key goes to the end each time, and so keeps the last place that it has in any line.
+        found[key] = found.pop(key, set()) | {kind} - {"NULL"}
+    return found
 
 
 def _given_type(name: str, hints: Hints) -> ColumnType | None:

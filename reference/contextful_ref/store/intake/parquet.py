@@ -5,7 +5,7 @@ from typing import Any
 
 from contextful_ref.errors import ContextfulError
 from contextful_ref.store.engine import Engine
-from contextful_ref.store.intake.batch import Batch, Field, Hints, staged_names
+from contextful_ref.store.intake.batch import Batch, Field, Hints, stage, staged_names
 from contextful_ref.store.intake.values import Conversion, from_json, from_text
 from contextful_ref.store.rows import path_sql
 from contextful_ref.store.types import (
@@ -42,13 +42,13 @@ def read_parquet(engine: Engine, path: Path, hints: Hints) -> Batch:
     found = {name: kind for name, kind, *_ in engine.execute(f"FROM {scan} LIMIT 0").description}
     sources = staged_names(found)
     aliases = ", ".join(f"c{place}" for place in range(len(found)))
-    engine.execute(f"CREATE TEMP TABLE staged AS FROM {scan} AS part({aliases})")
+    staged = stage(engine, f"FROM {scan} AS part({aliases})")
     fields = []
     for name, source in sources.items():
         own = column_type(found[name], name)
         wanted = hints.declared.get(name) or _carried_over(hints.stored.get(name, NULL), own)
         fields.append(Field(Column(name, wanted), source, _convert(source, own, wanted)))
-    return Batch(engine, fields, lambda position: f"row {position + 1} of {path}")
+    return Batch(engine, fields, staged, lambda position: f"row {position + 1} of {path}")
 
 
 def _carried_over(stored: ColumnType, own: ColumnType) -> ColumnType:
