@@ -224,6 +224,8 @@ def draw_values(seeded: Mapping[str, str], seed: int) -> Json:
 
 def fill(template: Any, values: Json) -> Any:
     """Put `values` in place of `${name}`. One that stands alone keeps its value's type."""
+    if not values:
+        return template
     if isinstance(template, dict):
         return {key: fill(member, values) for key, member in template.items()}
     if isinstance(template, list):

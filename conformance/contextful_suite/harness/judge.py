@@ -97,8 +97,7 @@ class Judge:
     ) -> None:
         if only := self.settings.only:
             names = {name for item in items for name in requirements_of(item)}
-            globs = [each for each in only if each not in self._spec] if len(only) > 1 else only
-            wanted = {*only, *(name for glob in globs for name in fnmatch.filter(names, glob))}
+            wanted = {name for glob in only for name in fnmatch.filter(names, glob)}
             chosen = {item: not wanted.isdisjoint(requirements_of(item)) for item in items}
             config.hook.pytest_deselected(items=[item for item in items if not chosen[item]])
             items[:] = [item for item in items if chosen[item]]

@@ -1,5 +1,6 @@
 """What passed between a check and the target, and how to show it safely."""
 
+import re
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ KEPT_EXCHANGES = 6
 SHOWN_CHARACTERS = 1200
 # Replacing a shorter "secret" (a broken `mint` may print one letter) would shred the report.
 SHORTEST_SECRET = 8
+_TOKEN = re.compile(r"[\w+/=-]{64,}", re.ASCII)
 
 
 @dataclass
@@ -28,29 +30,36 @@ class Transcript:
 
     def __init__(self) -> None:
         self.exchanges: deque[Exchange] = deque(maxlen=KEPT_EXCHANGES)
-        self._secrets: set[str] = set()
+        self._tokens: set[str] = set()
+        self._other_secrets: set[str] = set()
 
     def conceal(self, secret: str) -> None:
         # Base64 padding is optional, so the target may echo a token without it.
         secret = secret.strip().rstrip("=")
         if len(secret) >= SHORTEST_SECRET:
-            self._secrets.add(secret)
+            (self._tokens if _TOKEN.fullmatch(secret) else self._other_secrets).add(secret)
 
     def redact(self, text: str) -> str:
         """Put a number in each secret's place, so that a replay can tell them apart."""
-        for number, secret in enumerate(sorted(self._secrets, key=len, reverse=True)):
+        for number, secret in enumerate(_longest_first(self._tokens | self._other_secrets)):
             text = text.replace(secret, f"[secret-{number}]")
         return text
 
     def present(self, text: str, limit: int = SHOWN_CHARACTERS) -> str:
         """Make text fit for a terminal or a report: no secret, no control character, not long."""
-        held = [secret for secret in self._secrets if secret in text]
-        for secret in sorted(held, key=len, reverse=True):
+        # A run has hundreds of tokens, and most texts have no word that could hold one.
+        words = " ".join(_TOKEN.findall(text))
+        held = {token for token in self._tokens if token in words}
+        for secret in _longest_first(held | self._other_secrets):
             text = text.replace(secret, "[redacted]")
         if len(text) > limit:
             half = limit // 2
             text = f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
         return "\n".join(map(_printable, text.strip().split("\n")))
+
+
+def _longest_first(secrets: set[str]) -> list[str]:
+    return sorted(secrets, key=len, reverse=True)
 
 
 def _printable(line: str) -> str:

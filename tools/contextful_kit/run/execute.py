@@ -1,26 +1,27 @@
-"""Runs chosen checks with pytest, in this process, and collects how each one ended."""
+"""Runs chosen checks with pytest, and collects how each one ended."""
 
-import io
 import os
+import random
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
-import pytest
-from contextful_suite.harness.judge import name_of, requirements_of
-from contextful_suite.harness.outcomes import Evidence, Kind, Outcome, read_bulletin
+from contextful_suite.harness.outcomes import Evidence, Kind, Outcome
 from contextful_suite.harness.settings import Settings
 
+from contextful_kit.run.shift import Collected, Fault, News, Shift
+from contextful_kit.run.workers import work_in_processes
 from contextful_kit.trace import markers
 
 ATTACHED_CHECKS = markers.CHECKS.with_name("attached")
 _FILES_WORTH_A_WORKER = 3
 
 Progress = Callable[[Outcome, int, int], None]
-"""Told of each outcome, the number of checks done, and their total."""
+"""Told of each outcome, the number of files begun, and their total."""
 
 
 @dataclass
@@ -63,8 +64,8 @@ def pytest_arguments(settings: Settings, checks: Path = markers.CHECKS) -> list[
     return [
         *("-p", "contextful_suite.harness.plugin", "-p", "no:cacheprovider"),
         *("--disable-plugin-autoload", "--continue-on-collection-errors", "--tb=short"),
-        # It ends a run with five full collections, in search of warnings that nobody would see.
-        *("-p", "no:unraisableexception"),
+        # These spend time on gathering what no report shows.
+        *("-p", "no:unraisableexception", "-p", "no:logging"),
         *(switch for switch, wanted in switches.items() if wanted),
         *(f"{option}={value}" for option, value in values.items() if value is not None),
     ]
@@ -93,29 +94,27 @@ def run_checks(
     files |= {problem.file for problem in problems}
     if not files:
         return results
-    collector = _Collector(results, wanted, stop_at_first_failure, progress)
-    plugins: list[object] = [collector]
     # A slow check that started late would leave the other workers idle.
     slow = {marker.file for marker in found if marker.is_slow and not settings.quick}
     in_order = sorted(files, key=lambda file: (file not in slow, file))
+    if settings.shuffle:
+        random.Random(settings.seed).shuffle(in_order)
+    claims = [marker for marker in found if marker.requirement in wanted]
+    foreman = _Foreman(results, in_order, claims, progress)
     arguments = [*pytest_arguments(settings, checks), *map(str, in_order)]
-    # A file's checks share worlds, so they stay together. A worker takes a second to start.
-    if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:
-        arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=loadfile"]
-        arguments += ["--no-loadscope-reorder"]
-        arguments += [f"--only={name}" for name in sorted(wanted)]
-        plugins.append(_Workers(collector))
-    with _own_environment(), redirect_stdout(io.StringIO()) as printed:
-        status = pytest.main(arguments, plugins=plugins)
-    if collector.interrupted:
-        raise KeyboardInterrupt
-    if status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
-        results.faults.append(f"pytest could not run the checks:\n{printed.getvalue()}")
+    shift = Shift(arguments, wanted, stop_at_first_failure)
+    with _own_environment():
+        # A file's checks share worlds, so they stay together. A worker takes a second to start.
+        if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:
+            work_in_processes(shift, foreman, workers)
+        else:
+            shift.work(foreman)
+    results.outcomes += foreman.unreported()
     return results
 
 
 def _claims(found: list[markers.Marker]) -> set[tuple[str, str]]:
-    return {(each.requirement, f"{each.file.name}::{each.test}") for each in found}
+    return {(each.requirement, each.check) for each in found}
 
 
 @contextmanager
@@ -132,71 +131,48 @@ def _own_environment() -> Iterator[None]:
             os.environ.update(saved)
 
 
-class _Collector:
-    """A pytest plugin that reads outcomes from reports, wherever the checks themselves ran."""
+class _Foreman:
+    """Hands out the files, and keeps account of their checks wherever they run."""
 
     def __init__(
-        self, results: Results, wanted: set[str], stop_early: bool, progress: Progress | None
+        self,
+        results: Results,
+        files: list[Path],
+        claims: list[markers.Marker],
+        progress: Progress | None,
     ) -> None:
-        self.interrupted = False
-        self.results = results
-        self._wanted = wanted
-        self._stop_early = stop_early
+        self._results = results
+        self._files = files
+        self._handed_out = 0
         self._progress = progress
+        # Whatever stops a run, a check that has not reported stays here, and so as not run.
+        self._unopened: dict[Path, list[Outcome]] = defaultdict(list)
         self._waiting: dict[str, Outcome] = {}
-        self._total = 0
+        for claim in claims:
+            self._unopened[claim.file].append(
+                Outcome(claim.check, [claim.requirement], Kind.NOT_RUN)
+            )
 
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self.results.faults.append(report.longreprtext)
+    def next_file(self) -> Path | None:
+        if self._results.diagnosis or self._handed_out == len(self._files):
+            return None
+        self._handed_out += 1
+        return self._files[self._handed_out - 1]
 
-    def pytest_collection_modifyitems(
-        self, session: pytest.Session, items: list[pytest.Item]
-    ) -> None:
-        items[:] = [item for item in items if self._wanted.intersection(requirements_of(item))]
-        self._session = session
-        self.expect({item.nodeid: (name_of(item), requirements_of(item)) for item in items})
+    def hear(self, news: News) -> None:
+        results = self._results
+        if isinstance(news, Fault):
+            results.faults.append(news.text)
+        elif isinstance(news, Collected):
+            self._unopened.pop(news.file, None)
+            self._waiting |= {check.test: check for check in news.checks}
+        else:
+            self._waiting.pop(news.outcome.test, None)
+            results.outcomes.append(news.outcome)
+            results.profiles, results.identity = news.profiles, news.identity
+            results.diagnosis = results.diagnosis or news.diagnosis
+            if self._progress:
+                self._progress(news.outcome, self._handed_out, len(self._files))
 
-    def expect(self, checks: dict[str, tuple[str, list[str]]]) -> None:
-        self._total = len(checks)
-        self._waiting = {node: Outcome(*check, Kind.NOT_RUN) for node, check in checks.items()}
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if (bulletin := read_bulletin(report)) is None:
-            return
-        self._waiting.pop(report.nodeid, None)
-        self.results.outcomes.append(bulletin.outcome)
-        self.results.profiles = bulletin.profiles
-        self.results.diagnosis = self.results.diagnosis or bulletin.diagnosis
-        self.results.identity = bulletin.identity
-        if self._progress:
-            self._progress(bulletin.outcome, self._total - len(self._waiting), self._total)
-        if self._stop_early and bulletin.outcome.kind.is_failure:
-            self._session.shouldfail = "stopping at the first failure"
-
-    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        # pytest-xdist ends a diagnosed run with a subclass.
-        self.interrupted = excinfo.type is KeyboardInterrupt
-
-    def pytest_sessionfinish(self) -> None:
-        self.results.outcomes += self._waiting.values()
-
-
-class _Workers:
-    """Under pytest-xdist, the workers collect the checks, and this process learns only names."""
-
-    def __init__(self, collector: _Collector) -> None:
-        self._collector = collector
-        self._has_collected = False
-
-    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        if self._has_collected:
-            return
-        self._has_collected = True
-        claims = defaultdict(list)
-        for requirement, test in sorted(self._collector.results.written):
-            claims[test].append(requirement)
-        self._collector.expect({node: (node, claims[node.partition("[")[0]]) for node in ids})
-
-    def pytest_handlecrashitem(self, crashitem: str) -> None:
-        self._collector.results.faults.append(f"a worker of the kit's died in {crashitem}")
+    def unreported(self) -> list[Outcome]:
+        return [*self._waiting.values(), *chain.from_iterable(self._unopened.values())]

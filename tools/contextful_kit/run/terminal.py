@@ -14,22 +14,23 @@ from contextful_kit.run.verdicts import CONFORMS, FAILS, Judgement, Ruling, Verd
 
 MOST_BLOCKS = 12
 MOST_NAMES = 8
-PROGRESS_LINES = 10
+CHECKS_TO_A_LOG_LINE = 100
 
 
 class ProgressDisplay:
-    """One line that is redrawn on a terminal; in a log, a line for each tenth of the run."""
+    """One line that is redrawn on a terminal; in a log, a line for each hundred checks."""
 
     def __init__(self) -> None:
         self._stream = sys.stderr
-        self._failed = 0
+        self._done = self._failed = 0
 
-    def __call__(self, outcome: Outcome, done: int, total: int) -> None:
+    def __call__(self, outcome: Outcome, file: int, files: int) -> None:
+        self._done += 1
         self._failed += outcome.kind.is_failure
-        line = f"{done}/{total} checks, {self._failed} not passing"
+        line = f"file {file}/{files}: {counted(self._done, 'check')}, {self._failed} not passing"
         if self._stream.isatty():
             print(f"\r{line}\x1b[K", end="", file=self._stream, flush=True)
-        elif done % max(total // PROGRESS_LINES, 25) == 0 or done == total:
+        elif self._done % CHECKS_TO_A_LOG_LINE == 0:
             print(line, file=self._stream, flush=True)
 
     def clear(self) -> None:

@@ -23,6 +23,10 @@ class Marker:
     line: int
     is_slow: bool = False
 
+    @property
+    def check(self) -> str:
+        return f"{self.file.name}::{self.test}"
+
 
 def scan(folder: Path = CHECKS) -> tuple[list[Marker], list[Problem]]:
     markers: list[Marker] = []
