@@ -4,9 +4,14 @@ Starting one costs more than a small verb's own work. A process that runs verbs 
 can pay once, with `prepare_spare`; each fork then takes its own copy of that instance.
 """
 
+import os
 from typing import Any
 
 import duckdb
+
+from contextful_ref.errors import ContextfulError
+
+THREADS_VARIABLE = "CONTEXTFUL_ENGINE_THREADS"
 
 # Left on, these would let a statement fetch an extension or read a Python variable as a table.
 _CONFIGURATION: dict[str, Any] = {
@@ -22,17 +27,34 @@ _taken: list[duckdb.DuckDBPyConnection] = []
 
 def open_instance() -> duckdb.DuckDBPyConnection:
     """An empty in-memory instance that works in UTC, and that nobody else in the process has."""
+    threads = _chosen_threads()
     try:
         spare = _spares.pop()
     except IndexError:
-        return _connect({})
+        return _connect(threads)
     _taken.append(spare)
-    return spare.execute("RESET threads; RESET async_threads")
+    steps = (
+        f"SET {name} = {threads[name]}" if threads else f"RESET {name}" for name in _threads(1)
+    )
+    return spare.execute(";".join(steps))
+
+
+def _chosen_threads() -> dict[str, int]:
+    if not (chosen := os.environ.get(THREADS_VARIABLE)):
+        return {}
+    if not (chosen.isdecimal() and len(chosen) <= 3 and int(chosen)):
+        raise ContextfulError(f"{THREADS_VARIABLE} must be a whole number from 1 to 999")
+    return _threads(int(chosen))
+
+
+def _threads(count: int) -> dict[str, int]:
+    """With a count of one, the calling thread does all the work, and the engine starts no other."""
+    return {"threads": count, "async_threads": count - 1}
 
 
 def prepare_spare() -> None:
     """Open the instance that the next `open_instance` takes, with no thread for a fork to lose."""
-    _spares.append(_connect({"threads": 1, "async_threads": 0}))
+    _spares.append(_connect(_threads(1)))
 
 
 def _connect(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:

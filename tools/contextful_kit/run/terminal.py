@@ -18,7 +18,7 @@ CHECKS_TO_A_LOG_LINE = 100
 
 
 class ProgressDisplay:
-    """One line that is redrawn on a terminal; in a log, a line for each hundred checks."""
+    """One line that is redrawn on a terminal; in a log, a line for every hundredth check."""
 
     def __init__(self) -> None:
         self._stream = sys.stderr
@@ -30,7 +30,7 @@ class ProgressDisplay:
         line = f"file {file}/{files}: {counted(self._done, 'check')}, {self._failed} not passing"
         if self._stream.isatty():
             print(f"\r{line}\x1b[K", end="", file=self._stream, flush=True)
-        elif self._done % CHECKS_TO_A_LOG_LINE == 0:
+        elif self._done % CHECKS_TO_A_LOG_LINE == 1:
             print(line, file=self._stream, flush=True)
 
     def clear(self) -> None:
