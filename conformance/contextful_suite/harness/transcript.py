@@ -47,9 +47,10 @@ class Transcript:
 
     def present(self, text: str, limit: int = SHOWN_CHARACTERS) -> str:
         """Make text fit for a terminal or a report: no secret, no control character, not long."""
-        # A run has hundreds of tokens, and most texts have no word that could hold one.
+        # A run has hundreds of tokens, so a long text is not searched for each of them.
         words = " ".join(_TOKEN.findall(text))
-        held = {token for token in self._tokens if token in words}
+        letters = set(words)
+        held = {token for token in self._tokens if token[0] in letters and token in words}
         for secret in _longest_first(held | self._other_secrets):
             text = text.replace(secret, "[redacted]")
         if len(text) > limit:
