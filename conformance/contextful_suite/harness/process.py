@@ -16,7 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.journal import JOURNAL
@@ -85,20 +85,23 @@ class Child:
             self._process = launch.begin(starter, seconds)
         except (OSError, ValueError) as error:
             raise TargetBroke(f"the target could not be started: {error}") from None
-        for work, arguments in (
-            (self._feed, (self._process.stdin,)),
-            (self._drain, (self._process.stdout, self._stdout)),
-            (self._drain, (self._process.stderr, self._stderr)),
-            (self._reap, ()),
-        ):
-            threading.Thread(target=work, args=arguments, daemon=True).start()
+        # Most verbs are given no input, and so need no thread to feed it.
+        self._unfed = [cast(IO[bytes], self._process.stdin)]
+        _in_background(self._drain, self._process.stdout, self._stdout)
+        _in_background(self._drain, self._process.stderr, self._stderr)
+        _in_background(self._reap)
 
     def write(self, data: bytes) -> None:
         self._note("write", data)
-        self._input.put(data)
+        if data:
+            self._input.put(data)
+            with suppress(IndexError):
+                _in_background(self._feed, self._unfed.pop())
 
     def close_input(self) -> None:
         self._input.put(None)
+        with suppress(IndexError):
+            self._feed(self._unfed.pop())
 
     def deadline(self) -> float:
         """When an exchange that starts now must be over."""
@@ -211,6 +214,10 @@ class Child:
                 self._process.kill()
             else:
                 os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def _in_background(work: Callable[..., None], *arguments: Any) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
 def describe_exit(status: int | None) -> str:

@@ -63,6 +63,8 @@ def convert(value: object, shape: type[T], place: str) -> T:
 
 def _check_keys(value: object, shape: Any, place: str) -> None:
     """Check the keys of every block that `value` holds, wherever `shape` puts one."""
+    if not (isinstance(value, dict | list) and _may_hold_block(shape)):
+        return
     if get_origin(shape) is dict and isinstance(value, dict):
         for key, member in value.items():
             _check_keys(member, get_args(shape)[1], f"{place}.{key}")
@@ -71,7 +73,7 @@ def _check_keys(value: object, shape: Any, place: str) -> None:
             _check_keys(member, get_args(shape)[0], place)
     elif isinstance(shape, type) and issubclass(shape, Block) and isinstance(value, dict):
         _check_block(value, shape, place)
-    elif isinstance(value, dict | list):
+    else:
         for option in get_args(shape):
             _check_keys(value, option, place)
 
@@ -85,6 +87,12 @@ def _check_block(block: dict[str, Any], shape: type[Block], place: str) -> None:
             keys = [*known, *UNENFORCED.get(shape.__name__, ())]
             raise malformed(place, describe_unknown(key, keys))
         _check_keys(member, known[key], f"{place}, {key}")
+
+
+@cache
+def _may_hold_block(shape: Any) -> bool:
+    is_block = isinstance(shape, type) and issubclass(shape, Block)
+    return is_block or any(map(_may_hold_block, get_args(shape)))
 
 
 @cache

@@ -55,9 +55,11 @@ def is_segment(text: str, longest: int) -> bool:
 def is_table_name(name: str) -> bool:
     """Whether `name` has a directory of its own: under `tables/`, and in no other table's data."""
     return (
-        all(_TABLE_SEGMENT.fullmatch(segment) for segment in name.split("/"))
+        all(map(_TABLE_SEGMENT.fullmatch, name.split("/")))
         and len(name.encode()) <= MAX_TABLE_NAME_BYTES
-        and not any(f"/{entry}/" in f"{name.lower()}/" for entry in _OWN_ENTRIES)
+        and (
+            "/" not in name or not any(f"/{entry}/" in f"{name.lower()}/" for entry in _OWN_ENTRIES)
+        )
     )
 
 

@@ -110,7 +110,7 @@ class Store:
         self._names = seen = _refresh(
             self._names,
             f"{self._tables}/{layout.GENERATION}",
-            lambda: sorted(_find_tables(Path(self._tables), "")),
+            lambda: sorted(_find_tables(self._tables, "")),
         )
         return list(seen.value)
 
@@ -140,7 +140,7 @@ class Store:
         """Make every process reread the files, as it must after they were restored by hand."""
         tables = Path(self._tables)
         if tables.is_dir():
-            for directory in (tables, *(tables / name for name in _find_tables(tables, ""))):
+            for directory in (tables, *(tables / name for name in _find_tables(self._tables, ""))):
                 with publishing(directory / layout.GENERATION):
                     pass
 
@@ -178,16 +178,20 @@ def subdirectories(path: Path | str) -> list[str]:
         return []
 
 
-def _find_tables(tables: Path, prefix: str) -> Iterator[str]:
-    for child in subdirectories(tables / prefix):
+def _find_tables(tables: str, prefix: str) -> Iterator[str]:
+    for child in subdirectories(f"{tables}/{prefix}"):
         name = prefix + child
         if layout.is_table_name(name):
+            directory = f"{tables}/{name}"
+            marks = (f"{directory}/{mark}" for mark in (layout.SCHEMA, layout.POINTER))
             # The schema file follows the commit, so a killed first landing can lack it.
-            commits = (tables / name / layout.RUNS).glob(f"*/*/{layout.MANIFEST}")
-            marks = (tables / name / mark for mark in (layout.SCHEMA, layout.POINTER))
-            if any(mark.is_file() for mark in marks) or any(commits):
+            if any(map(os.path.isfile, marks)) or _has_run(directory):
                 yield name
             yield from _find_tables(tables, f"{name}/")
+
+
+def _has_run(directory: str) -> bool:
+    return any(Path(directory, layout.RUNS).glob(f"*/*/{layout.MANIFEST}"))
 
 
 def _scan(root: Path, name: str) -> TableState:
