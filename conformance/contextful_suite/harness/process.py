@@ -1,6 +1,7 @@
 """Child processes that can neither stall the run, nor fill its memory, nor outlive it."""
 
 import itertools
+import operator
 import os
 import queue
 import re
@@ -87,9 +88,15 @@ class Child:
             raise TargetBroke(f"the target could not be started: {error}") from None
         # Most verbs are given no input, and so need no thread to feed it.
         self._unfed = [cast(IO[bytes], self._process.stdin)]
-        _in_background(self._drain, self._process.stdout, self._stdout)
-        _in_background(self._drain, self._process.stderr, self._stderr)
-        _in_background(self._reap)
+
+    def watch(self, is_brief: bool = False) -> None:
+        """Begin to hear the process. A brief one that has ended needs no thread for that."""
+        process = self._process
+        has_ended = is_brief and isinstance(process, Started) and process.ends_soon()
+        start = operator.call if has_ended else _in_background
+        start(self._drain, process.stdout, self._stdout)
+        start(self._drain, process.stderr, self._stderr)
+        start(self._reap)
 
     def write(self, data: bytes) -> None:
         self._note("write", data)
@@ -216,7 +223,7 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
 
 
-def _in_background(work: Callable[..., None], *arguments: Any) -> None:
+def _in_background(work: Callable[..., object], *arguments: Any) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
@@ -245,14 +252,22 @@ class Host:
         return replace(launch, variables={**self._variables, **launch.variables})
 
     def start(self, launch: Launch) -> Child:
-        return self._launcher.submit(self._start, launch).result()
+        return self._launcher.submit(self._start, launch, None).result()
 
-    def _start(self, launch: Launch) -> Child:
+    def start_verb(self, launch: Launch, stdin: bytes) -> Child:
+        """Start a process that is given all its input at once, and is then only waited for."""
+        return self._launcher.submit(self._start, launch, stdin).result()
+
+    def _start(self, launch: Launch, stdin: bytes | None) -> Child:
         launch, note = self.complete(launch), partial(JOURNAL.note, next(self._numbers))
         variables = dict(launch.variables)
         note("start", path=str(launch.directory), command=launch.command, variables=variables)
         child = Child(launch, self.starter, self.seconds, note)
         self._children = [other for other in self._children if other.status is None] + [child]
+        if stdin is not None:
+            child.write(stdin)
+            child.close_input()
+        child.watch(is_brief=stdin is not None)
         return child
 
     def close(self) -> None:

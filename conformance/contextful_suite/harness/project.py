@@ -70,10 +70,8 @@ class Project:
         launch = self.launch(*arguments, variables=variables, directory=directory)
         exchange = Exchange(shlex.join(map(str, arguments)), str(self._host.complete(launch)), str)
         self._host.transcript.exchanges.append(exchange)
-        child = self._host.start(launch)
+        child = self._host.start_verb(launch, stdin.encode() if isinstance(stdin, str) else stdin)
         exchange.read_stderr = child.stderr
-        child.write(stdin.encode() if isinstance(stdin, str) else stdin)
-        child.close_input()
         output = Output.of(child, exchange)
         if arguments[:2] in _VERBS_THAT_PRINT_SECRETS:
             self._conceal_keys(output)

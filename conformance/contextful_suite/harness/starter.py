@@ -1,6 +1,7 @@
 """Runs a verb through a provisioner's `starter` socket, which spares it a process of its own."""
 
 import os
+import select
 import signal
 import socket
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ACCEPTED = b"+"
+_SOON_MILLISECONDS = 100
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,16 @@ class Started:
         answer = self._socket.recv(1)
         self._socket.settimeout(None)
         return answer == ACCEPTED
+
+    def ends_soon(self) -> bool:
+        """Whether the status has come and both outputs are closed, after a short wait for that."""
+        # With no event asked for, a poll still tells of a hang-up.
+        for stream, event in ((self._socket, select.POLLIN), (self.stdout, 0), (self.stderr, 0)):
+            poller = select.poll()
+            poller.register(stream, event)
+            if not poller.poll(_SOON_MILLISECONDS):
+                return False
+        return True
 
     def send_signal(self, number: int) -> None:
         with suppress(OSError):
