@@ -93,7 +93,7 @@ class Child:
         """Begin to hear the process. A brief one that has ended needs no thread for that."""
         process = self._process
         has_ended = is_brief and isinstance(process, Started) and process.ends_soon()
-        start = operator.call if has_ended else _in_background
+        start: Callable[..., object] = operator.call if has_ended else _in_background
         start(self._drain, process.stdout, self._stdout)
         start(self._drain, process.stderr, self._stderr)
         start(self._reap)
