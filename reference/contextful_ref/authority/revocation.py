@@ -5,6 +5,7 @@ Epochs come from one counter for the whole ledger. A credential signs the counte
 """
 
 import json
+import os
 import time
 import tomllib
 from collections.abc import Callable
@@ -116,12 +117,12 @@ class _WatchedFile(Generic[Content]):
     """A file's parsed content, read again whenever it may have changed. Safe across threads."""
 
     def __init__(self, path: Path, parse: Callable[[str], Content]) -> None:
-        self._path = path.absolute()
+        self._path = str(path.absolute())
         self._parse = parse
         self._known: tuple[object, bytes, Content] | None = None
 
     def read(self) -> Content:
-        status = self._path.stat()
+        status = os.stat(self._path)  # noqa: PTH116 (each request pays for it)
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         known = self._known
         if known and known[0] == stamp:
@@ -129,7 +130,7 @@ class _WatchedFile(Generic[Content]):
         # Two writes within one tick of the file system's clock can leave the same stamp, so a
         # stamp is trusted only once it is old.
         settled = time.time_ns() - status.st_ctime_ns > _SETTLING_TIME
-        raw = self._path.read_bytes()
+        raw = Path(self._path).read_bytes()
         content = known[2] if known and known[1] == raw else self._parse(raw.decode("utf-8-sig"))
         self._known = (stamp if settled else None, raw, content)
         return content

@@ -94,9 +94,9 @@ def run_checks(
     files |= {problem.file for problem in problems}
     if not files:
         return results
-    # A slow check that started late would leave the other workers idle.
+    # A slow check, or a long file, that started late would leave the other workers idle.
     slow = {marker.file for marker in found if marker.is_slow and not settings.quick}
-    in_order = sorted(files, key=lambda file: (file not in slow, file))
+    in_order = sorted(files, key=lambda file: (file not in slow, -file.stat().st_size, file))
     if settings.shuffle:
         random.Random(settings.seed).shuffle(in_order)
     claims = [marker for marker in found if marker.requirement in wanted]
