@@ -2,12 +2,12 @@ import json
 
 import msgspec
 import pytest
-from contextful_ref.read.engine import Engine
+from contextful_ref.read.engine import UnconfinedEngine
 
 
 @pytest.fixture(scope="module")
 def connection():
-    return Engine(confined_to=None).connect()
+    return UnconfinedEngine().connect()
 
 
 @pytest.mark.parametrize(

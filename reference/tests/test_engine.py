@@ -2,14 +2,14 @@ import duckdb
 import pytest
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.read import functions
-from contextful_ref.read.engine import Engine
+from contextful_ref.read.engine import Engine, Room
 
 
 @pytest.fixture
 def connection(tmp_path):
     (tmp_path / "store").mkdir()
     (tmp_path / "store-neighbour.csv").write_text("secret\n1\n")
-    return Engine(confined_to=tmp_path / "store").connect()
+    return Engine(tmp_path / "store", Room(tmp_path)).connect()
 
 
 @pytest.mark.parametrize(

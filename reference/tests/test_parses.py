@@ -1,7 +1,7 @@
 """A reused parse says of a text what the text's own parse would."""
 
 import pytest
-from contextful_ref.read.engine import Engine
+from contextful_ref.read.engine import UnconfinedEngine
 from contextful_ref.read.parses import Parses
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,7 +26,7 @@ NUMBER = st.sampled_from(["0", "7", "007", "2147483648", "9" * 18, "9" * 40])
 
 @pytest.fixture(scope="module")
 def parse():
-    return Engine(confined_to=None).connect().parse
+    return UnconfinedEngine().connect().parse
 
 
 def judged(outline):

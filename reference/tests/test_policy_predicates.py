@@ -6,7 +6,7 @@ from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.keys import convert
 from contextful_ref.policy import checks
 from contextful_ref.policy.predicates import MAX_BYTES, MAX_NESTING, parse_predicate
-from contextful_ref.read.engine import Engine
+from contextful_ref.read.engine import UnconfinedEngine
 from contextful_ref.store.types import INT64, Column
 
 ROWS = "(VALUES (1, '7'), (2, 'secret'), (3, NULL), (4, 'a' || chr(0))) AS t(id, \"a\"\"b\")"
@@ -14,7 +14,7 @@ ROWS = "(VALUES (1, '7'), (2, 'secret'), (3, NULL), (4, 'a' || chr(0))) AS t(id,
 
 @pytest.fixture(scope="module")
 def admitted():
-    connection = Engine(confined_to=None).connect()
+    connection = UnconfinedEngine().connect()
 
     def ids(text, **members):
         condition = parse_predicate(text).sql(members)

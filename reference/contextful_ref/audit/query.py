@@ -8,7 +8,7 @@ from contextful_ref.audit.verify import Verified, verify_chain
 from contextful_ref.errors import Refusal
 from contextful_ref.quoting import identifier, literal
 from contextful_ref.read import ceilings
-from contextful_ref.read.engine import Engine
+from contextful_ref.read.engine import UnconfinedEngine
 from contextful_ref.read.projection import render
 from contextful_ref.store.rows import path_sql
 
@@ -41,7 +41,7 @@ _ERASURE_COLUMNS = {
 
 def query_chain(files: AuditFiles, sql: str, limit: int | None) -> bytes:
     """Run one statement over a chain that has just been verified, and give its projection."""
-    connection = Engine(confined_to=None).connect()
+    connection = UnconfinedEngine().connect()
     if (statements := connection.count_statements(sql)) != 1:
         raise Refusal("QueryNotOneStatement", f"the text holds {statements} statements")
     for name, view in _views(files, verify_chain(files)).items():

@@ -45,11 +45,11 @@ def run_validate(options: argparse.Namespace) -> None:
 def _validate_models(project: Project) -> None:
     from contextful_ref.models import graph
     from contextful_ref.quoting import fold
-    from contextful_ref.read.engine import WritersEngine
+    from contextful_ref.read.engine import UnconfinedEngine
     from contextful_ref.read.relation import Relations
 
     manifest, relations = project.manifest, Relations(project)
-    parse = WritersEngine(project.store_root).connect().parse
+    parse = UnconfinedEngine(project.store_root).connect().parse
     # spec: run.model.validate-statements
     graph.check_models(manifest, relations, parse, manifest.models.values())
     known = graph.known_names(manifest, relations)

@@ -15,7 +15,7 @@ from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.read import guard
 from contextful_ref.read.as_of_join import View, join_on_availability
 from contextful_ref.read.bounds import Bound, Bounds
-from contextful_ref.read.engine import WritersEngine
+from contextful_ref.read.engine import UnconfinedEngine
 from contextful_ref.read.relation import Relation, Relations, Stored
 from contextful_ref.read.syntax import as_subquery
 from contextful_ref.store import disk, integrity, layout
@@ -61,7 +61,7 @@ class _Builder:
         self._model = model
         self._bound = bound
         self._relations = Relations(project)
-        self._parser = WritersEngine(project.store_root).connect()
+        self._parser = UnconfinedEngine(project.store_root).connect()
         self._names = {fold(name): name for name in (*self._relations.names(), model.id)}
         graph.check_models(project.manifest, self._relations, self._parser.parse, [model])
         statement = self._parser.parse(model.sql)

@@ -33,39 +33,42 @@ class Room(NamedTuple):
 
 
 class Engine:
-    def __init__(self, confined_to: Path | None, room: Room | None = None) -> None:
-        """Open an instance that reaches only `confined_to`, or any file if that is None."""
-        self._hidden_paths = _spellings(confined_to) if confined_to else set()
+    """An instance of its own, which reaches only the store."""
+
+    def __init__(self, store_root: Path, room: Room) -> None:
+        self._hidden_paths = _spellings(store_root)
         self._database = open_instance()
-        # The engine makes this folder when it needs it. Its default is in the working directory.
-        self._spill = str(room.spills / f"{SPILL}{os.urandom(8).hex()}") if room else ""
-        if room and room.memory_bytes:
-            self._database.execute(f"SET memory_limit = '{room.memory_bytes} bytes'")
+        self._spill = _make_room(self._database, room)
+        directories = (literal(path + os.sep) for path in self._hidden_paths)
         self._database.execute(
-            f"SET temp_directory = {literal(self._spill)};"
-            "SET GLOBAL errors_as_json = true; SET GLOBAL parquet_metadata_cache = true"
-        )
-        if confined_to is not None:
+            "SET GLOBAL errors_as_json = true; SET GLOBAL parquet_metadata_cache = true;"
             # This only backs up the guard: the store itself stays readable in full.
-            directories = (literal(path + os.sep) for path in self._hidden_paths)
-            self._database.execute(
-                f"SET allowed_directories = [{', '.join(directories)}];"
-                "SET enable_external_access = false; SET lock_configuration = true"
-            )
+            f"SET allowed_directories = [{', '.join(directories)}];"
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
 
     def connect(self) -> "Connection":
         return Connection(self._database.cursor(), self._hidden_paths, self._spill)
 
 
-class WritersEngine(Engine):
-    """The instance that a writer has anyway. It is unconfined, so it runs no caller's SQL."""
+class UnconfinedEngine(Engine):
+    """The instance that the process's writers share. No caller's SQL may run in it."""
 
-    def __init__(self, store_root: Path) -> None:
-        self._hidden_paths = _spellings(store_root)
+    def __init__(self, store_root: Path | None = None, room: Room | None = None) -> None:
+        self._hidden_paths = _spellings(store_root) if store_root else set()
+        self._spill = _make_room(writers.cursor(), room) if room else ""
 
     def connect(self) -> "Connection":
         cursor = writers.cursor().execute("SET SESSION errors_as_json = true")
-        return Connection(cursor, self._hidden_paths, "")
+        return Connection(cursor, self._hidden_paths, self._spill)
+
+
+def _make_room(database: duckdb.DuckDBPyConnection, room: Room) -> str:
+    # The engine makes this folder when it needs it. Its default is in the working directory.
+    spill = str(room.spills / f"{SPILL}{os.urandom(8).hex()}")
+    limit = f"SET memory_limit = '{room.memory_bytes} bytes'" if room.memory_bytes else ""
+    database.execute(f"SET temp_directory = {literal(spill)}; {limit}")
+    return spill
 
 
 def _spellings(path: Path) -> set[str]:

@@ -8,7 +8,7 @@ from contextful_ref.policy.zones import LOCAL
 from contextful_ref.quoting import fold
 from contextful_ref.read import ceilings
 from contextful_ref.read.ceilings import Declared, Limits
-from contextful_ref.read.engine import Connection, Engine, Room
+from contextful_ref.read.engine import Connection, Room, UnconfinedEngine
 from contextful_ref.read.projection import render
 from contextful_ref.read.relation import Relation, Relations
 from contextful_ref.read.withheld import restriction_block
@@ -20,7 +20,7 @@ _INCOGNITO = Viewer(Subject(), LOCAL, zone_only=True)
 def run_statement(project: Project | None, sql: str, limit: int | None, incognito: bool) -> bytes:
     room = Room(project.directory / ".contextful") if project else None
     # spec: read.guard.statement-provenance
-    connection = Engine(confined_to=None, room=room).connect()
+    connection = UnconfinedEngine(room=room).connect()
     statements = connection.count_statements(sql)
     # spec: read.query.one-statement
     if statements != 1:

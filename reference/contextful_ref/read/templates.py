@@ -8,7 +8,7 @@ from contextful_ref.manifest.blocks import Template
 from contextful_ref.manifest.project import Project
 from contextful_ref.quoting import fold
 from contextful_ref.read import guard
-from contextful_ref.read.engine import Connection, Engine, WritersEngine
+from contextful_ref.read.engine import Connection, Engine, UnconfinedEngine
 from contextful_ref.read.parameters import Bindings, is_numbered, typed_value
 from contextful_ref.read.relation import Relations
 from contextful_ref.read.syntax import Outline
@@ -43,7 +43,7 @@ def check_templates(project: Project, engine: Engine | None = None) -> dict[str,
     """Check every template, whoever may call it, and return them by id."""
     if not project.manifest.templates:
         return {}
-    connection = (engine or WritersEngine(project.store_root)).connect()
+    connection = (engine or UnconfinedEngine(project.store_root)).connect()
     tables = {fold(name): name for name in Relations(project).names()}
     return {each.id: _check(each, connection, tables) for each in project.manifest.templates}
 
