@@ -3,6 +3,7 @@ import pytest
 from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.read import functions
 from contextful_ref.read.engine import Engine, Room
+from contextful_ref.store import instance
 
 
 @pytest.fixture
@@ -62,3 +63,20 @@ def test_no_open_macro_reads_the_catalog():
 
     assert "pg_get_viewdef" in reading
     assert reading.isdisjoint(functions.OPEN)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_the_operator_chooses_the_engines_threads(monkeypatch, threads):
+    monkeypatch.setenv(instance.THREADS_VARIABLE, threads)
+
+    found = instance.open_instance().execute("SELECT current_setting('threads')").fetchall()
+
+    assert found == [(int(threads),)]
+
+
+@pytest.mark.parametrize("threads", ["0", "-1", "two", "1; SELECT 1", "1000"])
+def test_a_count_of_threads_that_is_none_is_refused_by_name(monkeypatch, threads):
+    monkeypatch.setenv(instance.THREADS_VARIABLE, threads)
+
+    with pytest.raises(ContextfulError, match=instance.THREADS_VARIABLE):
+        instance.open_instance()

@@ -10,6 +10,7 @@ from contextful_kit import paths
 from contextful_suite.harness.errors import BadTarget, Blocked, TargetBroke
 from contextful_suite.harness.project import Project
 from contextful_suite.harness.stage import Stage
+from contextful_suite.harness.starter import Starter
 from contextful_suite.harness.target import Target, choose_target
 from contextful_suite.harness.world import Worlds
 
@@ -139,6 +140,34 @@ def run():
         output = project_on(stage).succeed("read", variables={"PYTHONIOENCODING": "cp1252"})
 
         assert output.stdout.split()[3] == "cp1252"
+
+    def test_the_command_does_what_the_starter_does(self, stage):
+        project = project_on(stage)
+        started = project.run("read", variables={"WORD": "a=é b"}, stdin="3")
+        stage.host.starter = None
+
+        launched = project.run("read", variables={"WORD": "a=é b"}, stdin="3")
+
+        assert started == launched
+
+    def test_a_starter_that_is_gone_gives_way_to_the_command(self, stage, tmp_path):
+        project = project_on(stage)
+        stage.host.starter = Starter(str(tmp_path / "gone"), stage.host.starter.command)
+
+        assert project.run("read", stdin="3").status == 3
+
+    def test_a_started_verb_may_print_more_than_a_pipe_holds(self, stage):
+        output = project_on(stage).succeed("read", variables={"WORD": "x" * 100_000})
+
+        assert "x" * 100_000 in output.stdout
+
+    def test_a_started_verb_that_hangs_is_ended(self, stage):
+        project = project_on(stage)
+        project.succeed("read")
+        stage.host.seconds = 0.5
+
+        with pytest.raises(TargetBroke, match="hung"):
+            project.run("wait")
 
     def test_a_signal_reaches_the_fork(self, stage):
         child = stage.host.start(project_on(stage).launch("wait"))

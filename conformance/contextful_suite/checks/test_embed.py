@@ -136,3 +136,20 @@ def test_a_horizon_before_every_checkpoint_ranks_by_words_alone(learned, endpoin
 
     assert by_id(answer, "_vscore") == {"other": None}
     assert len(endpoint.calls) == calls
+
+
+@requirement("read.horizon.embedder-route")
+@advisory("this project")
+def test_a_checkpoint_that_has_made_no_vectors_ranks_by_words_alone(worlds, endpoint):
+    embedder = {"name": "mini", "model": "mini-now", "remote": True}
+    table = {"embed": {"with": "mini", "text": ["body"]}, "available_time": {"column": "released"}}
+    declarations = {"inference": {"endpoint": endpoint.url}, "embedder": [embedder]}
+    world = worlds.own(invented=True, tables={"learned": table}, declarations=declarations)
+    world.land("learned", ROWS)
+    checkpoint = {"build": "b2021", "model": "mini-2021", "trained_through": "2021-01-01T00:00:00Z"}
+    world.declare(declarations={"embedder": [{**embedder, "checkpoints": [checkpoint]}]})
+    backtester = world.credential(tables=["*"], horizon="2022-06-01T00:00:00Z")
+
+    answer = retrieve(backtester, "learned", "glider")
+
+    assert by_id(answer, "_vscore") == {"other": None}
