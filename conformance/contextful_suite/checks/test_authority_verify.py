@@ -39,7 +39,7 @@ def short_session(world):
     """Return a server that has answered once, and a time by which its credential has expired."""
     for lifetime in (2, 6, 20):
         asked = time.monotonic()
-        caller = world.credential(tables=["documents"], lifetime_seconds=lifetime)
+        caller = world.credential(tables=["documents"], lifetime_seconds=lifetime, fresh=True)
         expired = time.monotonic() + lifetime + ROUNDING_SECONDS
         try:
             server = caller.connect()

@@ -134,10 +134,11 @@ def test_an_edge_of_an_undeclared_type_becomes_a_dead_letter(cli, token):
 @advisory("upstream code")
 def test_the_rest_of_the_batch_commits_beside_an_undeclared_edge(desk):
     subject = desk.subject()
+    coined = f"{subject.replace(' ', '_')}_minted"
 
-    desk.synthesize(claim(subject), edges=[candidate("minted")])
+    desk.synthesize(claim(subject), edges=[candidate(coined)])
 
-    sql = f"""SELECT reason FROM "{CLAIMS}_dead_letter" WHERE response LIKE '%minted%'"""
+    sql = f"""SELECT reason FROM "{CLAIMS}_dead_letter" WHERE response LIKE '%{coined}%'"""
     assert desk.person.query(sql).rows == [["MemoryUndeclaredRelation"]]
     assert desk.believed(subject) == ["Dana"]
 
