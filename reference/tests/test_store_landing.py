@@ -116,9 +116,9 @@ def test_the_last_line_of_a_large_file_is_checked_like_the_first(shop, last):
     lines = (json.dumps({"n": 1, "s": 'x"' * 300}) + "\n") * 2000
 
     shop.refusal(lines + last)
-    shop.land(lines + '{"n": 0.5}')
+    shop.land(lines + '{}\n{"n": 0.5, "b": [], "a": {}}')
 
-    assert shop.read("n")[-1] == (0.5,)
+    assert shop.read("n, a, b")[-2:] == [(None, None, None), (0.5, "{}", "[]")]
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def _survey_file(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
     # Most lines are like the first ones, and a pattern shows that far faster than a parse.
     kinds = _survey(engine, path, f"(FROM {lines} LIMIT 1000)")
     unlike = f"(FROM {lines} WHERE NOT {matches('json', _line_pattern(kinds))})"
-    for key, found in _survey(engine, path, unlike).items():
+    for key, found in _survey(engine, path, unlike, is_many=True).items():
         kinds.setdefault(key, set()).update(found)
     return kinds
 
@@ -125,19 +125,29 @@ def _line_pattern(kinds: dict[str, set[str]]) -> str:
     return rf"\{{\s*(({'|'.join(members)})\s*,?\s*)*\}}"
 
 
-def _survey(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
+def _survey(engine: Engine, path: Path, lines: str, is_many: bool = False) -> dict[str, set[str]]:
     """The JSON kinds that each key takes, with the keys in the order that lines hold them."""
-    shapes = engine.execute(
-        "SELECT DISTINCT starts_with(json, '{'), json_keys(json), json_type(json, '$.*') "
-        f"FROM {lines}"
-    )
+    shapes = f"""
+        SELECT DISTINCT starts_with(json, '{{') AS is_object, 0 AS place,
+            json_keys(json) AS keys, json_type(json, '$.*') AS kinds
+        FROM {lines}"""
+    if is_many:
+        # Each line may have a shape of its own, so the engine splits them into single members.
+        shapes = f"""
+            SELECT is_sound, place, [key], [kind] FROM (
+                SELECT DISTINCT is_sound, unnest(range(greatest(len(keys), 1))) AS place,
+                    unnest(keys) AS key, unnest(kinds) AS kind
+                FROM (SELECT *, is_object AND list_unique(keys) = len(keys) AS is_sound
+                    FROM ({shapes}))
+            ) WHERE key IS NOT NULL OR NOT is_sound"""
     members: set[tuple[int, str, str]] = set()
     names: set[str] = set()
-    while len(names) <= MAX_COLUMNS and (shape := shapes.fetchone()):
-        is_object, keys, kinds = shape
+    engine.execute(shapes)
+    while len(names) <= MAX_COLUMNS and (shape := engine.fetchone()):
+        is_object, place, keys, kinds = shape
         if not is_object or len(set(keys)) < len(keys):
             raise _bad_line(path, "each line holds one object")
-        members.update(zip(count(), keys, kinds))
+        members.update(zip(count(place), keys, kinds))
         names.update(keys)
     found: dict[str, set[str]] = {}
     for _, key, kind in sorted(members):
