@@ -198,6 +198,21 @@ def test_only_the_engine_labels_a_row(desk):
     assert landed.get("_taint") is None
 
 
+@requirement("store.reserve.taint")
+@advisory("this project")
+def test_a_models_claim_keeps_its_label_when_a_person_retires_it(desk):
+    subject = desk.subject()
+    desk.synthesize(claim(subject))
+
+    desk.write(uncited(subject, "Lee"))
+
+    assert desk.stored(subject)[0]["superseded_by"] is not None
+    assert desk.cells(subject, "object", "_taint") == [
+        ["Dana", "ingested:third-party"],
+        ["Lee", None],
+    ]
+
+
 @requirement("authority.resist.credential-shaped-value")
 def test_a_written_secret_is_refused(desk):
     subject = desk.subject()

@@ -29,13 +29,20 @@ from contextful_ref.store.identity import node_identity, store_identity
 from contextful_ref.store.land import Landing, land
 
 _MICROSECOND = 1000
-_PASS_IN_FILE = "(pass)"
+# The engine's columns that each row keeps for itself, and their names in a file of rows.
+_CARRIED = {"_pass": "(pass)", "_taint": "(taint)"}
 _NO_LIMITS = Ceilings(None, None, None)
 
 
 def now() -> int:
     """The present, as finely as the store keeps it."""
     return time.time_ns() // _MICROSECOND * _MICROSECOND
+
+
+def _labelled(row: Record, taint: str | None) -> Record:
+    """A stored row that is written again keeps its `_taint`, unless the whole run has one."""
+    is_kept = taint is None and row.get("_taint") is not None
+    return {name: cell for name, cell in row.items() if name != "_taint" or is_kept}
 
 
 class Writer:
@@ -73,7 +80,7 @@ class Writer:
         if (relation := whole or self.relation(table)) is None:
             return []
         own = (
-            each.name for each in relation.columns if each.name == "_pass" or each.name[0] != "_"
+            each.name for each in relation.columns if each.name in _CARRIED or each.name[0] != "_"
         )
         columns = dict.fromkeys((*SHAPES[self.manifest.memory[table].shape], *own))
         found = self.records(f"FROM {rows_of(relation, columns)} WHERE {condition}", relation)
@@ -108,9 +115,8 @@ class Writer:
         disk.make_directories(self.state_directory)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "rows.jsonl")
-            path.write_bytes(
-                msgspec.json.Encoder().encode_lines([self._whole(name, r, at) for r in rows])
-            )
+            whole = [self._whole(name, _labelled(row, taint), at) for row in rows]
+            path.write_bytes(msgspec.json.Encoder().encode_lines(whole))
             landing = Landing(
                 rows=path,
                 run_id=f"memory-{at}-{uuid4().hex[:8]}",
@@ -121,7 +127,7 @@ class Writer:
                 authored_by=subject.on_behalf_of,
                 authored_agent=subject.agent,
                 taint=taint,
-                prepare=lambda batch: batch.renamed({_PASS_IN_FILE: "_pass"}),
+                prepare=lambda batch: batch.renamed({new: old for old, new in _CARRIED.items()}),
                 before_commit=self.credential.recheck,
             )
             landed = land(store, table, landing)
@@ -133,7 +139,7 @@ class Writer:
     def _whole(self, name: str, row: Record, at: int) -> Record:
         """The row with the availability and the hash that its table may demand."""
         table = self.manifest.table(name)
-        row = {_PASS_IN_FILE if key == "_pass" else key: cell for key, cell in row.items()}
+        row = {_CARRIED.get(key, key): cell for key, cell in row.items()}
         if table.available_time is not None:
             row = row | {table.available_time.column: format_instant(at)}
         hashed = table.content_hash_column
