@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from contextful_suite import advisory, query_message, requirement, slow
+from contextful_suite import advisory, idle, query_message, requirement, slow
 from contextful_suite.checks.listening import (
     ENDLESS,
     FIRST_TITLE,
@@ -177,6 +177,7 @@ def test_a_draining_server_tells_new_connections_to_retry(office, analyst, deadl
 
 @requirement("read.register.drain-unfinished")
 @slow
+@idle
 def test_a_drain_drops_and_counts_what_is_still_open(office, analyst):
     listener = office.listen()
     wires = [unfinished_request(listener, analyst, FIRST_TITLE)[0] for _ in range(3)]

@@ -20,6 +20,7 @@ __all__ = [
     "advisory",
     "duckdb_dialect",
     "exactly",
+    "idle",
     "needs",
     "query_message",
     "request_message",
@@ -33,6 +34,7 @@ __all__ = [
 ]
 
 slow = pytest.mark.slow
+idle = pytest.mark.idle
 duckdb_dialect = pytest.mark.duckdb_dialect
 
 

@@ -44,8 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=Path("contextful-report"),
         help="where the reports go (default: %(default)s)",
     )
-    # One more than the cores, as some checks spend their time waiting.
-    jobs = min((os.cpu_count() or 1) + 1, _MOST_JOBS_BY_DEFAULT)
+    jobs = min(os.cpu_count() or 1, _MOST_JOBS_BY_DEFAULT)
     add("--jobs", metavar="N", type=int, default=jobs, help="workers (default: %(default)s)")
     add = parser.add_argument_group("gating a release").add_argument
     add(

@@ -94,19 +94,21 @@ def run_checks(
     files |= {problem.file for problem in problems}
     if not files:
         return results
-    # A slow check, or a long file, that started late would leave the other workers idle.
-    slow = {marker.file for marker in found if marker.is_slow and not settings.quick}
+    claims = [marker for marker in found if marker.requirement in wanted]
+    slow, idle = ({c.file for c in claims if mark in c.marks} for mark in ("slow", "idle"))
+    # A slow check, or a long file, that started late would leave the other workers with nothing.
     in_order = sorted(files, key=lambda file: (file not in slow, -file.stat().st_size, file))
     if settings.shuffle:
         random.Random(settings.seed).shuffle(in_order)
-    claims = [marker for marker in found if marker.requirement in wanted]
     foreman = _Foreman(results, in_order, claims, progress)
     arguments = [*pytest_arguments(settings, checks), *map(str, in_order)]
     shift = Shift(arguments, wanted, stop_at_first_failure)
     with _own_environment():
         # A file's checks share worlds, so they stay together. A worker takes a second to start.
         if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:
-            work_in_processes(shift, foreman, workers)
+            # An idle check holds no core, so it gets a worker beyond the count.
+            shares = [files - idle] * workers + [idle] * bool(idle)
+            work_in_processes(shift, foreman, shares)
         else:
             shift.work(foreman)
     results.outcomes += foreman.unreported()
@@ -142,8 +144,8 @@ class _Foreman:
         progress: Progress | None,
     ) -> None:
         self._results = results
-        self._files = files
-        self._handed_out = 0
+        self._files_left = list(files)
+        self._file_count = len(files)
         self._progress = progress
         # Whatever stops a run, a check that has not reported stays here, and so as not run.
         self._unopened: dict[Path, list[Outcome]] = defaultdict(list)
@@ -153,11 +155,12 @@ class _Foreman:
                 Outcome(claim.check, [claim.requirement], Kind.NOT_RUN)
             )
 
-    def next_file(self) -> Path | None:
-        if self._results.diagnosis or self._handed_out == len(self._files):
+    def next_file(self, among: Collection[Path] | None = None) -> Path | None:
+        file = next((each for each in self._files_left if among is None or each in among), None)
+        if self._results.diagnosis or file is None:
             return None
-        self._handed_out += 1
-        return self._files[self._handed_out - 1]
+        self._files_left.remove(file)
+        return file
 
     def hear(self, news: News) -> None:
         results = self._results
@@ -172,7 +175,8 @@ class _Foreman:
             results.profiles, results.identity = news.profiles, news.identity
             results.diagnosis = results.diagnosis or news.diagnosis
             if self._progress:
-                self._progress(news.outcome, self._handed_out, len(self._files))
+                begun = self._file_count - len(self._files_left)
+                self._progress(news.outcome, begun, self._file_count)
 
     def unreported(self) -> list[Outcome]:
         return [*self._waiting.values(), *chain.from_iterable(self._unopened.values())]

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import signal
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -16,14 +17,15 @@ from contextful_kit.run.shift import Fault, Foreman, News, Shift
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
-def work_in_processes(shift: Shift, foreman: Foreman, count: int) -> None:
+def work_in_processes(shift: Shift, foreman: Foreman, shares: list[set[Path]]) -> None:
+    """Start a worker for each share: the files that it may be given."""
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     workers: dict[Connection, BaseProcess] = {}
     gc.freeze()
     try:
-        for _ in range(count):
+        for share in shares:
             ours, theirs = context.Pipe()
-            worker = context.Process(target=_work, args=(shift, theirs, [*workers, ours]))
+            worker = context.Process(target=_work, args=(shift, theirs, share, [*workers, ours]))
             worker.start()
             workers[ours] = worker
             theirs.close()
@@ -44,8 +46,8 @@ def work_in_processes(shift: Shift, foreman: Foreman, count: int) -> None:
 def _serve(link: Connection, foreman: Foreman) -> bool:
     """Pass on one message, and tell whether the worker is still there."""
     try:
-        if (news := link.recv()) is None:
-            link.send(foreman.next_file())
+        if isinstance(news := link.recv(), set):
+            link.send(foreman.next_file(news))
         else:
             foreman.hear(news)
     except (EOFError, ConnectionError):
@@ -54,12 +56,13 @@ def _serve(link: Connection, foreman: Foreman) -> bool:
 
 
 class _DistantForeman:
-    def __init__(self, link: Connection) -> None:
+    def __init__(self, link: Connection, share: set[Path]) -> None:
         self._link = link
+        self._share = share
 
-    def next_file(self) -> Path | None:
+    def next_file(self, among: Collection[Path] | None = None) -> Path | None:
         with suppress(EOFError, ConnectionError):
-            self._link.send(None)
+            self._link.send(set(among or self._share))
             return cast(Path | None, self._link.recv())
         return None
 
@@ -68,7 +71,9 @@ class _DistantForeman:
             self._link.send(news)
 
 
-def _work(shift: Shift, link: Connection, foremans_ends: list[Connection]) -> None:
+def _work(
+    shift: Shift, link: Connection, share: set[Path], foremans_ends: list[Connection]
+) -> None:
     for inherited in foremans_ends:
         inherited.close()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
@@ -77,7 +82,7 @@ def _work(shift: Shift, link: Connection, foremans_ends: list[Connection]) -> No
         signal.signal(signal.Signals[name], lambda *_: None)
     signal.signal(signal.SIGTERM, _interrupt_once)
     try:
-        shift.work(_DistantForeman(link))
+        shift.work(_DistantForeman(link, share))
     except KeyboardInterrupt:
         sys.exit(130)
 

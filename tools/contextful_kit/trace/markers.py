@@ -21,7 +21,8 @@ class Marker:
     test: str
     file: Path
     line: int
-    is_slow: bool = False
+    marks: frozenset[str] = frozenset()
+    """The test's bare decorators, such as `slow`."""
 
     @property
     def check(self) -> str:
@@ -53,10 +54,10 @@ def _scan_text(file: Path, text: str) -> tuple[list[Marker], list[Problem]]:
         calls = [node for each in decorators for node in ast.walk(each) if _is_marker(node)]
         if not calls:
             problems.append(Problem(file, function.lineno, f"{test} names no requirement"))
-        is_slow = any(isinstance(each, ast.Name) and each.id == "slow" for each in decorators)
+        marks = frozenset(each.id for each in decorators if isinstance(each, ast.Name))
         for argument in (argument for call in calls for argument in call.args):
             if isinstance(argument, ast.Constant) and isinstance(argument.value, str):
-                markers.append(Marker(argument.value, test, file, argument.lineno, is_slow))
+                markers.append(Marker(argument.value, test, file, argument.lineno, marks))
             else:
                 problems.append(Problem(file, argument.lineno, "the ID must be a literal"))
     return markers, problems
