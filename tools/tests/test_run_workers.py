@@ -64,9 +64,10 @@ def test_no_workers_child_or_file_outlives_an_interrupted_run(tmp_path, monkeypa
     )
 
     with (tmp_path / "alive").open("rb", buffering=0) as alive:
-        assert alive.read(1) + alive.read(1) == b"\n\n"  # one from each worker's child
+        assert alive.read(1) + alive.read(1) == b"\n\n"  # from two workers' children
         send(run.pid, getattr(signal, name))
         assert run.wait() == 130
         os.set_blocking(alive.fileno(), False)
+        alive.read()  # what a further worker's child wrote
         assert alive.read() == b""  # None would mean that a process still holds the other end.
     assert list((tmp_path / "scratch").iterdir()) == []
