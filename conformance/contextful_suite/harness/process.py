@@ -5,7 +5,6 @@ import operator
 import os
 import queue
 import re
-import select
 import shlex
 import signal
 import subprocess
@@ -18,7 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.journal import JOURNAL
@@ -87,8 +86,8 @@ class Child:
             self._process = launch.begin(starter, seconds)
         except (OSError, ValueError) as error:
             raise TargetBroke(f"the target could not be started: {error}") from None
-        # Most input fits the pipe, and so needs no thread to feed it.
-        self._unfed = self._process.stdin
+        # Most verbs are given no input, and so need no thread to feed it.
+        self._unfed = [cast(IO[bytes], self._process.stdin)]
 
     def watch(self, is_brief: bool = False) -> None:
         """Begin to hear the process. A brief one that has ended needs no thread for that."""
@@ -101,21 +100,15 @@ class Child:
 
     def write(self, data: bytes) -> None:
         self._note("write", data)
-        with self._changed, suppress(OSError):
-            if self._unfed and _has_room(self._unfed, data):
-                os.write(self._unfed.fileno(), data)
-                return
+        if data:
             self._input.put(data)
-            if self._unfed:
-                _in_background(self._feed, self._unfed)
-                self._unfed = None
+            with suppress(IndexError):
+                _in_background(self._feed, self._unfed.pop())
 
     def close_input(self) -> None:
         self._input.put(None)
-        with self._changed:
-            if self._unfed:
-                self._unfed.close()
-                self._unfed = None
+        with suppress(IndexError):
+            self._feed(self._unfed.pop())
 
     def deadline(self) -> float:
         """When an exchange that starts now must be over."""
@@ -228,14 +221,6 @@ class Child:
                 self._process.kill()
             else:
                 os.killpg(self._process.pid, signal.SIGKILL)
-
-
-def _has_room(pipe: IO[bytes], data: bytes) -> bool:
-    if sys.platform == "win32" or len(data) > select.PIPE_BUF:
-        return False
-    poller = select.poll()
-    poller.register(pipe, select.POLLOUT)
-    return bool(poller.poll(0))
 
 
 def _in_background(work: Callable[..., object], *arguments: Any) -> None:

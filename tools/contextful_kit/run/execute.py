@@ -95,7 +95,10 @@ def run_checks(
     if not files:
         return results
     claims = [marker for marker in found if marker.requirement in wanted]
-    slow, idle = ({c.file for c in claims if mark in c.marks} for mark in ("slow", "idle"))
+    slow, idle = (
+        {claim.file for claim in claims if mark in claim.marks and not settings.quick}
+        for mark in ("slow", "idle")
+    )
     # A slow check, or a long file, that started late would leave the other workers with nothing.
     in_order = sorted(files, key=lambda file: (file not in slow, -file.stat().st_size, file))
     if settings.shuffle:
