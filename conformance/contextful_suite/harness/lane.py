@@ -1,4 +1,4 @@
-"""One request, posted again and again on one connection, for a tenth of an HTTP client's cost."""
+"""One request, posted again and again on one connection, without an HTTP client's cost."""
 
 import socket
 import time

@@ -44,8 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=Path("contextful-report"),
         help="where the reports go (default: %(default)s)",
     )
-    jobs = min(os.cpu_count() or 1, _MOST_JOBS_BY_DEFAULT)
-    add("--jobs", metavar="N", type=int, default=jobs, help="workers (default: %(default)s)")
+    cores = min(os.cpu_count() or 1, _MOST_JOBS_BY_DEFAULT)
+    add("--jobs", metavar="N", type=int, default=cores, help="workers (default: %(default)s)")
     add = parser.add_argument_group("gating a release").add_argument
     add(
         "--require-profile",
