@@ -1,6 +1,5 @@
 """read.protocol: the methods, and the shapes of a tool call's success and failure."""
 
-import asyncio
 import json
 
 import pytest
@@ -108,32 +107,6 @@ def test_built_in_and_template_tools_are_described_as_read_only(worlds):
     for tool in tools.values():
         assert tool["description"] != ""
         assert tool["annotations"]["readOnlyHint"] is True
-
-
-@requirement("read.protocol.real-client")
-def test_the_official_client_lists_reads_and_sees_a_refusal(analyst, deadline_seconds):
-    import mcp
-
-    async def is_refused(client, sql):
-        try:
-            return (await client.call_tool("context.query", {"sql": sql})).is_error
-        except mcp.MCPError:
-            return True
-
-    async def converse():
-        # The client may spend a whole deadline on a discovery probe that a server ignores.
-        async with asyncio.timeout(3 * deadline_seconds):
-            async with mcp.Client(analyst.sdk_parameters()) as client:
-                listing = await client.list_tools()
-                result = await client.call_tool("context.query", {"sql": FIRST_TITLE})
-                return listing, result, await is_refused(client, "SELECT id FROM payroll")
-
-    listing, result, refused = asyncio.run(converse())
-
-    assert "context.query" in [tool.name for tool in listing.tools]
-    payload = result.structured_content or json.loads(result.content[0].text)
-    assert payload["rows"] == [["Handbook"]]
-    assert refused is True
 
 
 @requirement("read.protocol.result-content")

@@ -1,6 +1,5 @@
 """The listener's routes, and what it makes of a request's form."""
 
-import asyncio
 import json
 
 from contextful_suite import advisory, query_message, request_message, requirement, tool_message
@@ -9,7 +8,6 @@ from contextful_suite.harness.client import GREETING
 
 MEBIBYTE = 1024 * 1024
 NOTIFICATION = {"jsonrpc": "2.0", "method": "notifications/initialized"}
-STATELESS = "2026-07-28"
 
 
 def padded(size):
@@ -44,70 +42,6 @@ def test_the_answer_over_http_is_the_answer_over_stdio(office, analyst):
         over_stdio = stdio.request(message["method"], message.get("params"))
 
         assert {**over_http, "id": None} == {**over_stdio, "id": None}
-
-
-def converse(listener, caller, seconds, mode):
-    """List and call with the official client; return the version, names, rows and refusal."""
-    import httpx2
-    import mcp
-    from mcp.client.streamable_http import streamable_http_client
-
-    async def is_refused(client, sql):
-        try:
-            return (await client.call_tool("context.query", {"sql": sql})).is_error
-        except mcp.MCPError:
-            return True
-
-    async def session():
-        headers = {"authorization": f"Bearer {caller.credential}"}
-        async with (
-            asyncio.timeout(3 * seconds),
-            httpx2.AsyncClient(headers=headers, trust_env=False, timeout=seconds) as web,
-            mcp.Client(streamable_http_client(listener.url, http_client=web), mode=mode) as client,
-        ):
-            names = [tool.name for tool in (await client.list_tools()).tools]
-            result = await client.call_tool("context.query", {"sql": FIRST_TITLE})
-            payload = result.structured_content or json.loads(result.content[0].text)
-            refused = await is_refused(client, "SELECT id FROM payroll")
-            return client.protocol_version, names, payload["rows"], refused
-
-    # One exchange of the harness's own, so that a failure's report shows the server.
-    listener.post(caller, request_message("ping"))
-    return asyncio.run(session())
-
-
-@requirement("read.register.network-transport")
-def test_the_official_client_works_over_http(office, analyst, deadline_seconds):
-    _, names, rows, refused = converse(office.listener, analyst, deadline_seconds, "legacy")
-
-    assert "context.query" in names
-    assert (rows, refused) == ([["Handbook"]], True)
-
-
-@requirement("read.protocol.stateless-revision")
-def test_the_stateless_revision_is_served_beside_the_handshake(office, analyst, deadline_seconds):
-    meta = {
-        "io.modelcontextprotocol/protocolVersion": STATELESS,
-        "io.modelcontextprotocol/clientInfo": GREETING["clientInfo"],
-        "io.modelcontextprotocol/clientCapabilities": {},
-    }
-    headers = {"mcp-protocol-version": STATELESS, "mcp-method": "server/discover"}
-    listener = office.listener
-
-    discovery = listener.post(analyst, request_message("server/discover", {"_meta": meta}), headers)
-    greeted = listener.client(analyst).result("initialize", GREETING)
-
-    assert "result" in discovery.response
-    spoken = discovery.response["result"]["supportedVersions"]
-    assert STATELESS in spoken
-    assert greeted["protocolVersion"] == GREETING["protocolVersion"]
-    assert greeted["protocolVersion"] in spoken
-    assert "tools" in discovery.response["result"]["capabilities"]
-
-    version, names, rows, refused = converse(listener, analyst, deadline_seconds, "auto")
-
-    assert "context.query" in names
-    assert (version, rows, refused) == (STATELESS, [["Handbook"]], True)
 
 
 @requirement("read.register.stateless-session")

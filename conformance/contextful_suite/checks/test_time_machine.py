@@ -12,7 +12,7 @@ from hypothesis import stateful
 from hypothesis import strategies as some
 
 from contextful_suite import requirement
-from contextful_suite.checks import vintage_model
+from contextful_suite.checks import properties, vintage_model
 from contextful_suite.checks.vintage_model import Release
 from contextful_suite.harness.errors import WrongAnswer
 
@@ -143,15 +143,7 @@ def explore(world, seed, examples):
             for build, releases in self.builds.items():
                 self.expect(releases, model, pin={model: build})
 
-    settings = hypothesis.settings(
-        max_examples=examples,
-        stateful_step_count=8,
-        database=None,
-        deadline=None,
-        report_multiple_bugs=False,
-        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
+    settings = properties.settings(examples, stateful_step_count=8)
     try:
         stateful.run_state_machine_as_test(hypothesis.seed(seed)(History), settings=settings)
     except (OutOfTime, AssertionError):

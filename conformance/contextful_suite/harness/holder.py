@@ -2,16 +2,16 @@
 
 import base64
 import hashlib
-import json
-import secrets
+import os
 import time
 from typing import Any
 
+import msgspec
 from nacl.signing import SigningKey
 
 from contextful_suite.harness.answers import Json
 
-_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+_ENCODER = msgspec.json.Encoder(order="sorted")
 
 
 def _encode(data: bytes) -> str:
@@ -20,7 +20,7 @@ def _encode(data: bytes) -> str:
 
 def _compact(members: Json) -> bytes:
     present = {name: value for name, value in members.items() if value is not None}
-    return _ENCODER.encode(present).encode()
+    return _ENCODER.encode(present)
 
 
 class Holder:
@@ -50,7 +50,7 @@ class Holder:
             "htu": target,
             "bd": _encode(hashlib.sha256(body).digest()),
             "iat": int(time.time()) - age_seconds,
-            "jti": secrets.token_hex(16),
+            "jti": os.urandom(16).hex(),
             **claims,
         }
         signed = f"{head}.{_encode(_compact(payload))}"

@@ -2,10 +2,10 @@
 
 import base64
 import hashlib
-import json
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
 
 from contextful_ref.errors import Refusal
 
@@ -18,10 +18,10 @@ REPLAY_WINDOW_SECONDS = 300
 CLOCK_SKEW_SECONDS = 30
 LONGEST_PROOF_CHARACTERS = 16 * 1024
 _REMEMBERED_KEYS = 256
+_OBJECTS = msgspec.json.Decoder(dict[str, Any])
 
 
-@dataclass(frozen=True)
-class Nonce:
+class Nonce(NamedTuple):
     digest: str  # of the proof's `jti`, so that a long one takes no more room than a short one
     lapses: int  # the last Unix second in which its proof is acceptable
 
@@ -51,7 +51,7 @@ def check_proof(
         raise invalid_proof(f"is over {REPLAY_WINDOW_SECONDS} s old")
     if issued > now + CLOCK_SKEW_SECONDS:
         raise invalid_proof(f"is dated over {CLOCK_SKEW_SECONDS} s ahead")
-    return Nonce(_digest(nonce.encode(errors="surrogatepass")), issued + REPLAY_WINDOW_SECONDS)
+    return Nonce(_digest(nonce.encode()), issued + REPLAY_WINDOW_SECONDS)
 
 
 def invalid_proof(fault: str) -> Refusal:
@@ -68,7 +68,7 @@ def _open(proof: str) -> tuple[str, dict[str, Any]]:
         head, payload, signature = proof.split(".")
         key, signer = _key_in(head)
         key.verify(f"{head}.{payload}".encode(), _decode(signature))
-        return signer, {**json.loads(_decode(payload))}
+        return signer, _OBJECTS.decode(_decode(payload))
     except BadSignatureError:
         raise invalid_proof("has a signature that does not hold") from None
     except (ValueError, TypeError, KeyError, RecursionError):
@@ -79,7 +79,7 @@ def _open(proof: str) -> tuple[str, dict[str, Any]]:
 def _key_in(head: str) -> tuple["VerifyKey", str]:
     from nacl.signing import VerifyKey
 
-    header = json.loads(_decode(head))
+    header = _OBJECTS.decode(_decode(head))
     jwk = header["jwk"]
     kind = (header["typ"], header["alg"], jwk["kty"], jwk["crv"])
     if kind != ("dpop+jwt", "EdDSA", "OKP", "Ed25519") or "crit" in header:

@@ -4,7 +4,7 @@ Indentation decides, since both trees are kept formatted, and parsing them would
 Lines count from 1, and a span includes both its ends.
 """
 
-import re
+from functools import cache
 from pathlib import Path
 
 from contextful_kit import paths
@@ -14,6 +14,7 @@ _TAG_CONTEXT = 2
 _LONGEST_TAGGED = 14
 
 
+@cache
 def short_name(file: Path) -> str:
     """Name a check file as pytest does, and any other from its package. No local path shows."""
     root = CHECKS if file.is_relative_to(CHECKS) else paths.REFERENCE.parent
@@ -22,9 +23,9 @@ def short_name(file: Path) -> str:
 
 def span_of_test(lines: list[str], test: str, marker_line: int) -> tuple[int, int]:
     """Return the function that a marker claims, from its first decorator."""
-    definition = re.compile(rf"\s*(async )?def {re.escape(test.rpartition('::')[2])}\(")
+    definition = f"def {test.rpartition('::')[2]}("
     below = range(marker_line, len(lines) + 1)
-    header = next((number for number in below if definition.match(lines[number - 1])), marker_line)
+    header = next((number for number in below if definition in lines[number - 1]), marker_line)
     first = marker_line
     while first > 1 and lines[first - 2].strip():
         first -= 1

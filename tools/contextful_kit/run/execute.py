@@ -104,8 +104,8 @@ def run_checks(
     if settings.shuffle:
         random.Random(settings.seed).shuffle(in_order)
     foreman = _Foreman(results, in_order, claims, progress)
-    arguments = [*pytest_arguments(settings, checks), *map(str, in_order)]
-    shift = Shift(arguments, wanted, stop_at_first_failure)
+    # Given each file by name, pytest would list the whole folder once for every one of them.
+    shift = Shift([*pytest_arguments(settings, checks), str(checks)], wanted, stop_at_first_failure)
     with _own_environment():
         # A file's checks share worlds, so they stay together. A worker takes a second to start.
         if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:

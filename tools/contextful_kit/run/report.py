@@ -1,6 +1,5 @@
 """A run as programs read it: `report.json`."""
 
-import dataclasses
 from typing import Any
 
 import msgspec
@@ -72,5 +71,5 @@ def _test(outcome: Outcome) -> dict[str, Any]:
 
 def _evidence(evidence: Evidence) -> dict[str, Any]:
     exchanges = [{"sent": sent, "answer": answer} for sent, answer in evidence.exchanges]
-    members = {**dataclasses.asdict(evidence), "exchanges": exchanges}
+    members = {**vars(evidence), "exchanges": exchanges}
     return {name: value for name, value in members.items() if value}

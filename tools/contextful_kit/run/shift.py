@@ -4,7 +4,7 @@ Importing a file costs about as much as running it, so no session imports anothe
 """
 
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
@@ -35,6 +35,16 @@ class Foreman(Protocol):
     def hear(self, news: News) -> None: ...
 
 
+def _modules_in(
+    nodes: Iterable[pytest.Item | pytest.Collector],
+) -> Iterator[tuple[Path, pytest.Item | pytest.Collector]]:
+    for node in nodes:
+        if isinstance(node, pytest.Directory):
+            yield from _modules_in(node.collect())
+        else:
+            yield node.path, node
+
+
 class Shift:
     """A pytest plugin that takes the place of pytest's own collection and run loop."""
 
@@ -56,7 +66,7 @@ class Shift:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> bool:
         self._session = session
-        self._modules = {each.path: each for each in session.perform_collect(genitems=False)}
+        self._modules = dict(_modules_in(session.perform_collect(genitems=False)))
         return True
 
     @pytest.hookimpl(tryfirst=True)

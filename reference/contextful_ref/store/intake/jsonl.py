@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -61,6 +62,9 @@ _READER_OPTIONS = (
 
 
 def read_jsonl(engine: Engine, path: Path, hints: Hints) -> Batch:
+    if not path.stat().st_size:
+        engine.execute("CREATE TEMP TABLE staged (c0 BOOLEAN)")
+        return Batch(engine, [], 0, partial(_locate, path))
     try:
         return _read(engine, path, hints)
     except duckdb.InvalidInputException as error:
@@ -101,12 +105,12 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
             fields.append(Field(Column(name, given[name] or FLOAT64), source, conversion))
         else:
             fields.append(Field(Column(name, wanted), source, Conversion(source)))
-    return Batch(engine, fields, staged, lambda position: _locate(path, position))
+    return Batch(engine, fields, staged, partial(_locate, path))
 
 
 def _survey_file(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
-    if (size := path.stat().st_size) < _LARGE_FILE_BYTES:
-        return _survey(engine, path, lines) if size else {}
+    if path.stat().st_size < _LARGE_FILE_BYTES:
+        return _survey(engine, path, lines)
     # Most lines are like the first ones, and a pattern shows that far faster than a parse.
     kinds = _survey(engine, path, f"(FROM {lines} LIMIT 1000)")
     unlike = f"(FROM {lines} WHERE NOT {matches('json', _line_pattern(kinds))})"
