@@ -13,6 +13,7 @@ from contextful_suite import (
     Answer,
     advisory,
     duckdb_dialect,
+    idle,
     query_message,
     requirement,
     shared_world,
@@ -119,6 +120,7 @@ def test_every_touched_table_must_opt_in_and_none_be_private(reader):
 
 @requirement("read.cache.cache-is-opt-in")
 @slow
+@idle
 def test_a_result_expires_with_its_shortest_lifetime(reader, deadline_seconds):
     both = "SELECT count(*) FROM notes, brief"
     assert twice(reader, TEXTS) == [False, True]

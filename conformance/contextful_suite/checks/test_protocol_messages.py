@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from contextful_suite import duckdb_dialect, exactly, requirement, slow, unordered
+from contextful_suite import duckdb_dialect, exactly, idle, requirement, slow, unordered
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT 1 - i FROM n) SELECT sum(i) FROM n"
 
@@ -90,6 +90,7 @@ def test_stdout_holds_only_messages_from_start_to_exit(analyst):
 
 @requirement("read.protocol.stdout-is-protocol")
 @slow
+@idle
 @duckdb_dialect
 def test_a_long_statement_draws_no_progress_bar(analyst):
     # DuckDB starts drawing after two seconds, and only for scans whose progress it can estimate.
