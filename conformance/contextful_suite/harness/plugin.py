@@ -25,7 +25,7 @@ _MARKERS = (
     "advisory(source): checks a detail that binds only the reference and strict runs",
     "needs(*profiles): further profiles that the target must claim",
     "slow: left out by --quick",
-    "idle: a slow check that only waits, and so runs beside the others",
+    "idle: a slow check that lasts a fixed time, and so runs beside the others",
     "duckdb_dialect: needs DuckDB's own SQL dialect",
 )
 

@@ -33,6 +33,8 @@ def open_instance() -> duckdb.DuckDBPyConnection:
     except IndexError:
         return _connect(threads)
     _taken.append(spare)
+    if threads == _threads(1):
+        return spare
     steps = (
         f"SET {name} = {threads[name]}" if threads else f"RESET {name}" for name in _threads(1)
     )

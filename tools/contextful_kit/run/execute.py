@@ -109,7 +109,7 @@ def run_checks(
     with _own_environment():
         # A file's checks share worlds, so they stay together. A worker takes a second to start.
         if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:
-            # An idle check holds no core, so it gets a worker beyond the count.
+            # An idle check needs no core of its own, so it gets a worker beyond the count.
             shares = [files - idle] * workers + [idle] * bool(idle)
             work_in_processes(shift, foreman, shares)
         else:
