@@ -67,8 +67,20 @@ def install(dev: bool) -> None:
         [*pip, "--constraint", LOCK_FILE.name, "--editable", ".[dev]" if dev else "."],
         "pip could not install the dependencies; its message is above",
     )
+    if sys.dont_write_bytecode:
+        compile_checkout()
     stamp(dev=False).touch()
     stamp(dev).touch()
+
+
+def compile_checkout() -> None:
+    """Do once, as pip has for the dependencies, what each process of each run would do again."""
+    for words in (
+        "compileall conformance fixtures reference tools",
+        "pytest --collect-only -p no:cacheprovider conformance/contextful_suite",
+    ):
+        # -E overrides PYTHONDONTWRITEBYTECODE. A fault in the code is for the command to report.
+        subprocess.run([PYTHON, "-E", "-m", *words.split()], cwd=ROOT, capture_output=True)
 
 
 def interpreter() -> str:
