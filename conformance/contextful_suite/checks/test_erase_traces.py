@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from contextful_suite import Answer, requirement, unordered
+from contextful_suite import Answer, advisory, requirement, unordered
 from contextful_suite.checks.audit_chain import FOLDER, auditing, entries
 from contextful_suite.checks.erasing import (
     TICKETS,
@@ -80,6 +80,24 @@ def test_erased_rows_leave_every_build_that_was_derived_from_them(cli, draw):
     # Only a build holds a note in capitals.
     doomed = [key, draft, final, draft.upper(), final.upper()]
     assert_removed(cli, {"key_set": keys, "tables": ["tickets"]}, doomed, [kept])
+
+
+@requirement("disclosure.erase.physical-removal")
+@advisory("this project")
+def test_the_manifest_of_an_emptied_build_no_longer_counts_its_rows(cli):
+    def stated():
+        manifests = contents(cli.store / "tables/copies", "_manifest.json").values()
+        names = ("row_count", "part_bytes")
+        return [[json.loads(each).get(name) for name in names] for each in manifests]
+
+    cli.declare({"tickets": {"primary_key": ["id"]}}, model=[COPY])
+    cli.land("tickets", [{"id": "t1", "note": "theirs"}, {"id": "t2", "note": "another's"}])
+    cli.build("copies")
+    assert [rows for rows, _ in stated()] == [2]
+
+    cli.erase(["tickets"], key_set={"keys": [{"table": "tickets", "key": "t1"}]})
+
+    assert stated() == [[0, 0]]
 
 
 @requirement("disclosure.erase.physical-removal", "store.index.fulltext-by-fold")

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import httptools
 
 from contextful_suite.harness.errors import TargetBroke
+from contextful_suite.harness.web import authority
 
 
 class Lane:
@@ -20,9 +21,8 @@ class Lane:
         body: bytes,
         seconds: float,
     ) -> None:
-        host, port = self._address = address
-        authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        fields = {"Host": authority, "Content-Length": len(body), **headers}
+        self._address = address
+        fields = {"Host": authority(address), "Content-Length": len(body), **headers}
         lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
         self._head = f"POST {path} HTTP/1.1\r\n{lines}".encode()
         self._body = body

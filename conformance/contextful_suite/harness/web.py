@@ -25,6 +25,11 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def authority(address: tuple[str, int]) -> str:
+    host, port = address
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def loopback_url(url: str) -> SplitResult:
     """Credentials and hostile input go to this machine only, whatever a target announces."""
     try:

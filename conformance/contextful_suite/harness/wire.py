@@ -14,7 +14,7 @@ from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.reply import Reply
 from contextful_suite.harness.transcript import Exchange
-from contextful_suite.harness.web import capped, describe, within
+from contextful_suite.harness.web import authority, capped, describe, within
 
 _numbers = itertools.count(1)
 
@@ -22,8 +22,7 @@ _numbers = itertools.count(1)
 def noting_connection(address: tuple[str, int]) -> Callable[..., None]:
     """Journal a new connection, and return what journals the rest of it."""
     note = partial(JOURNAL.note_socket, next(_numbers))
-    host, port = address
-    note("connect", f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+    note("connect", authority(address))
     return note
 
 

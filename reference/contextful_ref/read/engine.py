@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import duckdb
 import msgspec
@@ -32,7 +32,11 @@ class Room(NamedTuple):
     memory_bytes: int | None = None
 
 
-class Engine:
+class Engine(Protocol):
+    def connect(self) -> "Connection": ...
+
+
+class ConfinedEngine:
     """An instance of its own, which reaches only the store."""
 
     def __init__(self, store_root: Path, room: Room) -> None:
@@ -51,7 +55,7 @@ class Engine:
         return Connection(self._database.cursor(), self._hidden_paths, self._spill)
 
 
-class UnconfinedEngine(Engine):
+class UnconfinedEngine:
     """The instance that the process's writers share. No caller's SQL may run in it."""
 
     def __init__(self, store_root: Path | None = None, room: Room | None = None) -> None:

@@ -11,9 +11,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import duckdb
-
 from contextful_ref.errors import ContextfulError
+from contextful_ref.store.instance import flush_allocator
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -39,7 +38,5 @@ def cap(allowance: int) -> None:
 
 def exhausted() -> ContextfulError:
     """The refusal of a call that met the ceiling. What it freed goes back to the kernel first."""
-    # The engine's allocator has no other way to be flushed than an instance's closing.
-    with suppress(duckdb.Error, MemoryError):
-        duckdb.connect(config={"threads": 1, "async_threads": 0}).close()
+    flush_allocator()
     return ContextfulError("the call needs more memory than the server has to spare")

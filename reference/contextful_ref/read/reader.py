@@ -12,7 +12,7 @@ from contextful_ref.erasure.exclusion import settle_if_needed
 from contextful_ref.erasure.frontier import Frontier, verified_frontier
 from contextful_ref.manifest.project import Project
 from contextful_ref.read.cache import ResultCache
-from contextful_ref.read.engine import Engine, Room, UnconfinedEngine
+from contextful_ref.read.engine import ConfinedEngine, Engine, Room, UnconfinedEngine
 from contextful_ref.read.hot import HotTables
 from contextful_ref.read.memo import Memo
 from contextful_ref.read.parses import Parses
@@ -67,7 +67,9 @@ class Reader:
     def _start_afresh(self) -> Engine:
         """Replace all that can hold a row. The engine goes too, for its caches of files."""
         root = self.project.store_root
-        engine = Engine(root, self._room) if self._serves_callers else UnconfinedEngine(root)
+        engine = (
+            ConfinedEngine(root, self._room) if self._serves_callers else UnconfinedEngine(root)
+        )
         if self._hot is not None:
             self._hot.close()
         self._hot = HotTables(engine, self.hot_bytes) if self.hot_bytes else None

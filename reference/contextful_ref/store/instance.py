@@ -5,6 +5,7 @@ can pay once, with `prepare_spare`; each fork then takes its own copy of that in
 """
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -57,6 +58,12 @@ def _threads(count: int) -> dict[str, int]:
 def prepare_spare() -> None:
     """Open the instance that the next `open_instance` takes, with no thread for a fork to lose."""
     _spares.append(_connect(_threads(1)))
+
+
+def flush_allocator() -> None:
+    """Give what the engine has freed back to the kernel, as only an instance's closing does."""
+    with suppress(duckdb.Error, MemoryError):
+        duckdb.connect(config={**_threads(1)}).close()
 
 
 def _connect(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:

@@ -103,7 +103,7 @@ def run_checks(
     in_order = sorted(files, key=lambda file: (file not in slow, -file.stat().st_size, file))
     if settings.shuffle:
         random.Random(settings.seed).shuffle(in_order)
-    foreman = _Foreman(results, in_order, claims, progress)
+    board = _Board(results, in_order, claims, progress)
     # Given each file by name, pytest would list the whole folder once for every one of them.
     shift = Shift([*pytest_arguments(settings, checks), str(checks)], wanted, stop_at_first_failure)
     with _own_environment():
@@ -111,10 +111,10 @@ def run_checks(
         if (workers := min(jobs, len(files) // _FILES_WORTH_A_WORKER)) > 1:
             # An idle check needs no core of its own, so it gets a worker beyond the count.
             shares = [files - idle] * workers + [idle] * bool(idle)
-            work_in_processes(shift, foreman, shares)
+            work_in_processes(shift, [_Foreman(board, share) for share in shares])
         else:
-            shift.work(foreman)
-    results.outcomes += foreman.unreported()
+            shift.work(_Foreman(board, files))
+    results.outcomes += board.unreported()
     return results
 
 
@@ -136,8 +136,8 @@ def _own_environment() -> Iterator[None]:
             os.environ.update(saved)
 
 
-class _Foreman:
-    """Hands out the files, and keeps account of their checks wherever they run."""
+class _Board:
+    """The files that are left, and the account of their checks wherever they run."""
 
     def __init__(
         self,
@@ -158,8 +158,8 @@ class _Foreman:
                 Outcome(claim.check, [claim.requirement], Kind.NOT_RUN)
             )
 
-    def next_file(self, among: Collection[Path] | None = None) -> Path | None:
-        file = next((each for each in self._files_left if among is None or each in among), None)
+    def take_file(self, among: Collection[Path]) -> Path | None:
+        file = next((each for each in self._files_left if each in among), None)
         if self._results.diagnosis or file is None:
             return None
         self._files_left.remove(file)
@@ -183,3 +183,16 @@ class _Foreman:
 
     def unreported(self) -> list[Outcome]:
         return [*self._waiting.values(), *chain.from_iterable(self._unopened.values())]
+
+
+@dataclass(frozen=True)
+class _Foreman:
+    board: _Board
+    share: Collection[Path]
+    """The files that its worker may be given."""
+
+    def next_file(self) -> Path | None:
+        return self.board.take_file(self.share)
+
+    def hear(self, news: News) -> None:
+        self.board.hear(news)

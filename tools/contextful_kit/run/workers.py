@@ -1,10 +1,9 @@
-"""Several shifts at once, each in a process of its own, under one foreman."""
+"""Several shifts at once, each in a process of its own."""
 
 import gc
 import multiprocessing
 import signal
 import sys
-from collections.abc import Collection
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -15,39 +14,42 @@ from contextful_kit.run.shift import Fault, Foreman, News, Shift
 
 # A session keeps all that it collects, and at the default of 700 would scan it over and over.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+_NEXT_FILE = "next file"
 
 
-def work_in_processes(shift: Shift, foreman: Foreman, shares: list[set[Path]]) -> None:
-    """Start a worker for each share: the files that it may be given."""
+def work_in_processes(shift: Shift, foremen: list[Foreman]) -> None:
+    """Start a worker for each foreman."""
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    workers: dict[Connection, BaseProcess] = {}
+    workers: dict[Connection, tuple[BaseProcess, Foreman]] = {}
     gc.freeze()
     try:
-        for share in shares:
+        for foreman in foremen:
             ours, theirs = context.Pipe()
-            worker = context.Process(target=_work, args=(shift, theirs, share, [*workers, ours]))
+            worker = context.Process(target=_work, args=(shift, theirs, [*workers, ours]))
             worker.start()
-            workers[ours] = worker
+            workers[ours] = worker, foreman
             theirs.close()
         while workers:
             for link in cast(list[Connection], wait(list(workers))):
+                worker, foreman = workers[link]
                 if not _serve(link, foreman):
-                    workers[link].join()
-                    if status := workers.pop(link).exitcode:
+                    worker.join()
+                    del workers[link]
+                    if status := worker.exitcode:
                         foreman.hear(Fault(f"a worker of the kit's ended with status {status}"))
     finally:
-        for link, worker in workers.items():
+        for link, (worker, _) in workers.items():
             worker.terminate()
             link.close()
-        for worker in workers.values():
+        for worker, _ in workers.values():
             worker.join()
 
 
 def _serve(link: Connection, foreman: Foreman) -> bool:
     """Pass on one message, and tell whether the worker is still there."""
     try:
-        if isinstance(news := link.recv(), set):
-            link.send(foreman.next_file(news))
+        if (news := link.recv()) == _NEXT_FILE:
+            link.send(foreman.next_file())
         else:
             foreman.hear(news)
     except (EOFError, ConnectionError):
@@ -56,13 +58,12 @@ def _serve(link: Connection, foreman: Foreman) -> bool:
 
 
 class _DistantForeman:
-    def __init__(self, link: Connection, share: set[Path]) -> None:
+    def __init__(self, link: Connection) -> None:
         self._link = link
-        self._share = share
 
-    def next_file(self, among: Collection[Path] | None = None) -> Path | None:
+    def next_file(self) -> Path | None:
         with suppress(EOFError, ConnectionError):
-            self._link.send(set(among or self._share))
+            self._link.send(_NEXT_FILE)
             return cast(Path | None, self._link.recv())
         return None
 
@@ -71,9 +72,7 @@ class _DistantForeman:
             self._link.send(news)
 
 
-def _work(
-    shift: Shift, link: Connection, share: set[Path], foremans_ends: list[Connection]
-) -> None:
+def _work(shift: Shift, link: Connection, foremans_ends: list[Connection]) -> None:
     for inherited in foremans_ends:
         inherited.close()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
@@ -82,7 +81,7 @@ def _work(
         signal.signal(signal.Signals[name], lambda *_: None)
     signal.signal(signal.SIGTERM, _interrupt_once)
     try:
-        shift.work(_DistantForeman(link, share))
+        shift.work(_DistantForeman(link))
     except KeyboardInterrupt:
         sys.exit(130)
 
