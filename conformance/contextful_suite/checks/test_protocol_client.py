@@ -37,6 +37,8 @@ def converse_over_http(listener, caller, seconds, mode):
             server = streamable_http_client(listener.url, http_client=web)
             return await converse(server, seconds, mode=mode)
 
+    # One exchange of the harness's own, so that a failure's report shows the server.
+    listener.post(caller, request_message("ping"))
     return asyncio.run(session())
 
 
