@@ -112,10 +112,10 @@ def test_a_position_that_is_no_run_of_the_table_is_refused_with_the_oldest(watch
 @requirement("read.subscribe.overrun")
 @slow
 def test_the_thousand_and_first_pending_run_is_an_overrun(worlds):
-    # Many short tables, none declared: a landing may cost more for each run and each declaration.
-    tables = [f"t{number}" for number in range(50)]
-    world = worlds.own()
-    for table in tables * 20:
+    # Many short tables, since a landing may cost more the more runs its table has.
+    tables = [f"t{number}" for number in range(25)]
+    world = worlds.own(tables=dict.fromkeys(tables))
+    for table in tables * 40:
         world.land(table, [])
     caller = world.credential(tables=["*"])
     assert len(run_ids(full := poll(caller, *tables))) == len(full["messages"]) == 1000
