@@ -43,15 +43,7 @@ class NetworkAdmission:
         self, authorization: str | None, proof: str | None, method: str, target: str, body: bytes
     ) -> Credential:
         """Return the caller's credential. Catch `Unavailable` (503) before `Refusal` (401)."""
-        try:
-            return self._admit(authorization, proof, method, target, body)
-        except Refusal:
-            self.check_available()  # Whoever is admitted has just been looked up in the denylist.
-            raise
-
-    def _admit(
-        self, authorization: str | None, proof: str | None, method: str, target: str, body: bytes
-    ) -> Credential:
+        self.check_available()
         verified = self._verify(_token_in(authorization))
         verified.credential.check_expiry()
         now = int(time.time())
