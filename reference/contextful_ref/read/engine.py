@@ -128,7 +128,9 @@ class Connection:
             # It also keeps statistics from the planner, so it is spared where nothing is hidden.
             # spec: read.guard.errors-quote-no-hidden-value
             kind = "VIEW" if hides_nothing else "SECURE VIEW"
-            self.execute(f"CREATE OR REPLACE TEMP {kind} {identifier(name)} AS {sql}")
+            # Each statement binds the view afresh, so binding it here too would be wasted.
+            view = f"{kind} {identifier(name)} WITH (DEFER_BINDING)"
+            self.execute(f"CREATE OR REPLACE TEMP {view} AS {sql}")
             self._views[key] = sql
 
     def execute(self, sql: str) -> None:

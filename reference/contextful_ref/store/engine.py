@@ -22,6 +22,8 @@ Engine = duckdb.DuckDBPyConnection
 # A lookup by key decodes one whole row group, so this quarter of the engine's default makes it more
 # than twice as cheap. Smaller groups slow scans.
 _ROW_GROUP_ROWS = 32_768
+# Giving up early on a dictionary for mostly distinct values saves a quarter of the write.
+_DICTIONARY_VALUES = 4096
 
 
 @cache
@@ -68,12 +70,12 @@ def one_row(engine: Engine, sql: str) -> tuple[Any, ...]:
     return engine.execute(sql).fetchall()[0]
 
 
-def write_part(engine: Engine, select: str, path: Path) -> int:
-    """Write the rows durably, and count them."""
+def write_part(engine: Engine, select: str, path: Path, most_rows: int = _DICTIONARY_VALUES) -> int:
+    """Write the rows durably, and count them. Few `most_rows` spare it large dictionaries."""
     target = literal(str(path.absolute()))
-    # Giving up early on a dictionary for mostly distinct values saves a quarter of the write.
+    values = min(most_rows, _DICTIONARY_VALUES)
     # spec: read.register.engine
-    options = f"FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096, ROW_GROUP_SIZE {_ROW_GROUP_ROWS}"
+    options = f"FORMAT parquet, DICTIONARY_SIZE_LIMIT {values}, ROW_GROUP_SIZE {_ROW_GROUP_ROWS}"
     (rows,) = one_row(engine, f"COPY ({select}) TO {target} ({options})")
     sync(path)
     sync(path.parent)

@@ -231,7 +231,8 @@ def _commit(
     try:
         disk.make_directories(run_directory)
         for path in run.paths:
-            write_part(batch.engine, _stamped_rows(run, landing, batch), store.root / path)
+            rows = _stamped_rows(run, landing, batch)
+            write_part(batch.engine, rows, store.root / path, run.row_count)
             part = integrity.sealed(run_directory, run.parts[0].name)
             run = replace(run, parts=(part,), part_bytes=(store.root / path).stat().st_size)
         if requests:

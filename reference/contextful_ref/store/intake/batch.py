@@ -110,7 +110,7 @@ class Batch:
         """The place and value of the first row that meets `condition`, if any does."""
         found = self.engine.execute(
             f"SELECT rowid, left(CAST({source} AS VARCHAR), 80) FROM staged "
-            f"WHERE {condition} ORDER BY rowid LIMIT 1"
+            f"WHERE {condition} LIMIT 1"  # the engine keeps a table's order
         ).fetchall()
         if not found:
             return None

@@ -53,12 +53,9 @@ _KIND_PATTERNS = {
     "DOUBLE": r"[-+.eE\d]+",
     "VARCHAR": r'"([^"\\]|\\.)*"',
 }
+_SMALL_FILE_BYTES = 2**13
 _LARGE_FILE_BYTES = 2**20
 _MAX_PATTERN_KEYS = 100
-_READER_OPTIONS = (
-    f"format = 'newline_delimited', maximum_object_size = {MAX_LINE_BYTES}, "
-    "compression = 'uncompressed', hive_partitioning = false"
-)
 
 
 def read_jsonl(engine: Engine, path: Path, hints: Hints) -> Batch:
@@ -74,7 +71,8 @@ def read_jsonl(engine: Engine, path: Path, hints: Hints) -> Batch:
 def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
     # The engine's own inference samples, coerces and reads dates into strings. So a first pass
     # takes the kind of every value, and a second stages the rows under types that lose nothing.
-    lines = f"read_json_objects({path_sql(path)}, {_READER_OPTIONS})"
+    options = _reader_options(path)
+    lines = f"read_json_objects({path_sql(path)}, {options})"
     kinds = _survey_file(engine, path, lines)
     sources = staged_names(kinds)
     given = {name: _given_type(name, hints) for name in sources}
@@ -86,7 +84,7 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
     if sources:
         columns = ", ".join(f"{literal(name)}: '{sql}'" for name, sql in staging.items())
         rows = f"read_json({path_sql(path)}, columns = {{{columns}}}, records = true, "
-        rows += f"{_READER_OPTIONS}) AS line({', '.join(sources.values())})"
+        rows += f"{options}) AS line({', '.join(sources.values())})"
         staged = stage(engine, f"FROM {rows}")
     else:
         staged = stage(engine, f"SELECT true FROM {lines}")
@@ -106,6 +104,15 @@ def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
         else:
             fields.append(Field(Column(name, wanted), source, Conversion(source)))
     return Batch(engine, fields, staged, partial(_locate, path))
+
+
+def _reader_options(path: Path) -> str:
+    # The engine sizes its buffers by the longest line that it is told to expect.
+    longest = min(path.stat().st_size + 1, MAX_LINE_BYTES)
+    return (
+        f"format = 'newline_delimited', maximum_object_size = {longest}, "
+        "compression = 'uncompressed', hive_partitioning = false"
+    )
 
 
 def _survey_file(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
@@ -131,8 +138,10 @@ def _line_pattern(kinds: dict[str, set[str]]) -> str:
 
 def _survey(engine: Engine, path: Path, lines: str, is_many: bool = False) -> dict[str, set[str]]:
     """The JSON kinds that each key takes, with the keys in the order that lines hold them."""
+    # Setting up to drop repeats costs more than fetching a few lines' shapes does.
+    which = "ALL" if path.stat().st_size < _SMALL_FILE_BYTES else "DISTINCT"
     shapes = f"""
-        SELECT DISTINCT starts_with(json, '{{') AS is_object, 0 AS place,
+        SELECT {which} starts_with(json, '{{') AS is_object, 0 AS place,
             json_keys(json) AS keys, json_type(json, '$.*') AS kinds
         FROM {lines}"""
     if is_many:
