@@ -1,6 +1,7 @@
 """read.protocol: JSON-RPC messages on a stdio server's raw streams."""
 
 import json
+import time
 
 import pytest
 
@@ -100,6 +101,10 @@ def test_a_long_statement_draws_no_progress_bar(analyst):
     sql = f"SELECT max({' + '.join(f'{copy}.id' for copy in copies)}) FROM {tables}"
 
     server.send(query(101, sql, max_duration_ms=2500))
+    time.sleep(0.5)
+    # The two seconds pass as well while the server is stopped, and then take no core.
+    with server.child.paused():
+        time.sleep(1.8)
 
     assert next_answer(server)["id"] == 101
     assert remaining_answers(server) == []

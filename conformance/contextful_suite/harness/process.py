@@ -11,9 +11,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -153,6 +153,18 @@ class Child:
     def signal(self, number: int) -> None:
         self._note("signal", str(int(number)))
         self._process.send_signal(number)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Keep the process from running, where the system has a signal for that."""
+        if sys.platform == "win32":
+            yield
+            return
+        self.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
 
     def stop(self) -> None:
         """Close the input, allow a moment for a clean exit, then kill."""

@@ -13,6 +13,7 @@ from pathlib import Path
 from contextful_suite.harness.outcomes import Evidence, Kind, Outcome
 from contextful_suite.harness.settings import Settings
 
+from contextful_kit.run.rota import Rota
 from contextful_kit.run.shift import Collected, Fault, News, Shift
 from contextful_kit.run.workers import work_in_processes
 from contextful_kit.trace import markers
@@ -103,7 +104,7 @@ def run_checks(
     in_order = sorted(files, key=lambda file: (file not in slow, -file.stat().st_size, file))
     if settings.shuffle:
         random.Random(settings.seed).shuffle(in_order)
-    board = _Board(results, in_order, claims, progress)
+    board = _Board(results, Rota(in_order, keeps_order=settings.shuffle), claims, progress)
     # Given each file by name, pytest would list the whole folder once for every one of them.
     shift = Shift([*pytest_arguments(settings, checks), str(checks)], wanted, stop_at_first_failure)
     with _own_environment():
@@ -142,13 +143,13 @@ class _Board:
     def __init__(
         self,
         results: Results,
-        files: list[Path],
+        rota: Rota,
         claims: list[markers.Marker],
         progress: Progress | None,
     ) -> None:
         self._results = results
-        self._files_left = list(files)
-        self._file_count = len(files)
+        self._rota = rota
+        self._file_count = len(rota)
         self._progress = progress
         # Whatever stops a run, a check that has not reported stays here, and so as not run.
         self._unopened: dict[Path, list[Outcome]] = defaultdict(list)
@@ -158,12 +159,8 @@ class _Board:
                 Outcome(claim.check, [claim.requirement], Kind.NOT_RUN)
             )
 
-    def take_file(self, among: Collection[Path]) -> Path | None:
-        file = next((each for each in self._files_left if each in among), None)
-        if self._results.diagnosis or file is None:
-            return None
-        self._files_left.remove(file)
-        return file
+    def take_file(self, among: Collection[Path], own_worlds: set[str]) -> Path | None:
+        return None if self._results.diagnosis else self._rota.take(among, own_worlds)
 
     def hear(self, news: News) -> None:
         results = self._results
@@ -178,7 +175,7 @@ class _Board:
             results.profiles, results.identity = news.profiles, news.identity
             results.diagnosis = results.diagnosis or news.diagnosis
             if self._progress:
-                begun = self._file_count - len(self._files_left)
+                begun = self._file_count - len(self._rota)
                 self._progress(news.outcome, begun, self._file_count)
 
     def unreported(self) -> list[Outcome]:
@@ -190,9 +187,10 @@ class _Foreman:
     board: _Board
     share: Collection[Path]
     """The files that its worker may be given."""
+    worlds: set[str] = field(default_factory=set)
 
     def next_file(self) -> Path | None:
-        return self.board.take_file(self.share)
+        return self.board.take_file(self.share, self.worlds)
 
     def hear(self, news: News) -> None:
         self.board.hear(news)
