@@ -4,8 +4,9 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
-from contextful_suite import Holder, advisory, requirement, shared_world, slow
+from contextful_suite import advisory, requirement, shared_world, slow
 from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.holder import HastyHolder
 from contextful_suite.harness.jsonrpc import encode
 from contextful_suite.harness.lane import Lane
 
@@ -52,7 +53,7 @@ def spend_nonces(listener, caller, count, deadline_seconds):
 
 
 def assert_full_at(capacity, listener, world, deadline_seconds):
-    bound = world.credential(tables=["notes"], holder=Holder())
+    bound = world.credential(tables=["notes"], holder=HastyHolder())
     oldest = {"DPoP": bound.holder.proof(NOTIFICATION, target=listener.path)}
     assert listener.post(bound, NOTIFICATION, oldest).status == 202
     spend_nonces(listener, bound, capacity - 1, deadline_seconds)
