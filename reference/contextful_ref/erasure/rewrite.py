@@ -92,7 +92,7 @@ class Rewriter:
                 name = str(PurePosixPath(part.name).with_name(layout.part_name(next(numbers))))
                 file = staged_path(self._root, f"{commit.directory}/{name}")
                 # spec: disclosure.erase.physical-removal
-                write_part(engine, _in_file_order(scan, f"NOT {is_doomed}"), file)
+                write_part(engine, _in_file_order(scan, f"NOT {is_doomed}"), file, kept)
                 part = Part(name, disk.checksum(file))
             parts.append(part)
             rows += kept

@@ -70,7 +70,7 @@ def _nodes(tree: Any, tables: dict[str, int], aliases: dict[str, int]) -> int:
         if "alias" in item:
             aliases[fold(item["alias"])] = cell
     for member, child in tree.items():
-        if member not in ("cte_map", "from_table", "select_list"):
+        if type(child) in (dict, list) and member not in ("cte_map", "from_table", "select_list"):
             own += _nodes(child, tables, aliases)
     return _check(size + own * max(1, len(tree.get("group_sets", ()))))
 

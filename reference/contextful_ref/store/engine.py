@@ -23,7 +23,7 @@ Engine = duckdb.DuckDBPyConnection
 # than twice as cheap. Smaller groups slow scans.
 _ROW_GROUP_ROWS = 32_768
 # Giving up early on a dictionary for mostly distinct values saves a quarter of the write.
-_DICTIONARY_VALUES = 4096
+_ROWS_PER_DICTIONARY_VALUE = 8
 
 
 @cache
@@ -70,10 +70,10 @@ def one_row(engine: Engine, sql: str) -> tuple[Any, ...]:
     return engine.execute(sql).fetchall()[0]
 
 
-def write_part(engine: Engine, select: str, path: Path, most_rows: int = _DICTIONARY_VALUES) -> int:
+def write_part(engine: Engine, select: str, path: Path, most_rows: int = _ROW_GROUP_ROWS) -> int:
     """Write the rows durably, and count them. Few `most_rows` spare it large dictionaries."""
     target = literal(str(path.absolute()))
-    values = min(most_rows, _DICTIONARY_VALUES)
+    values = min(most_rows, _ROW_GROUP_ROWS) // _ROWS_PER_DICTIONARY_VALUE
     # spec: read.register.engine
     options = f"FORMAT parquet, DICTIONARY_SIZE_LIMIT {values}, ROW_GROUP_SIZE {_ROW_GROUP_ROWS}"
     (rows,) = one_row(engine, f"COPY ({select}) TO {target} ({options})")

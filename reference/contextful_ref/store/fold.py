@@ -131,7 +131,8 @@ def _publish(
     snapshot_id = next_id(state, now)
 
     def write(staging: Path) -> Snapshot:
-        parts = dict(_write_parts(engine, table, rows, staging)) if rows else {}
+        most = choose_files(table, state).row_count
+        parts = dict(_write_parts(engine, table, rows, most, staging)) if rows else {}
         if table.indexes and any(parts.values()):
             from contextful_ref.sidecars.build import build_sidecars
 
@@ -176,7 +177,7 @@ def _merge_ledger(
 
 
 def _write_parts(
-    engine: Engine, table: Table, rows: str, staging: Path
+    engine: Engine, table: Table, rows: str, most_rows: int, staging: Path
 ) -> Iterator[tuple[str, int]]:
     """Write the rows, giving each part's name and its number of rows."""
     # Sorting by the key lets a point lookup skip all but one row group.
@@ -184,7 +185,8 @@ def _write_parts(
     # spec: store.index.partitioning
     if not table.partition_by:
         select = f"FROM {rows}" + (f" ORDER BY {', '.join(order)}" if order else "")
-        yield layout.part_name(0), write_part(engine, select, staging / layout.part_name(0))
+        name = layout.part_name(0)
+        yield name, write_part(engine, select, staging / name, most_rows)
         return
     # spec: store.index.tenant-verbatim
     values = ", ".join(f"CAST({identifier(name)} AS VARCHAR)" for name in table.partition_by)
@@ -202,7 +204,7 @@ def _write_parts(
         used[place.lower()] += 1
         disk.make_directories(staging / place)
         select = f"SELECT * EXCLUDE (_partition) FROM arranged WHERE _partition = {number}"
-        yield name, write_part(engine, select, staging / name)
+        yield name, write_part(engine, select, staging / name, most_rows)
 
 
 def _partition_warning(root: Path, table: Table, snapshot: Snapshot) -> str | None:
