@@ -141,6 +141,12 @@ def test_a_bad_line_is_named_by_number(shop, line, cause):
     assert cause in message
 
 
+def test_the_earliest_misfit_is_named_though_a_later_row_group_begins_with_one(shop):
+    message = shop.refusal(b'{"c":1}\n' * 120_000 + b'{"c":0.5}\n' * 130_000, "--type", "c=int32")
+
+    assert "line 120001 " in message
+
+
 @pytest.mark.parametrize(
     ("spelling", "good", "reads", "bad"),
     [

@@ -1,7 +1,6 @@
 """What the checks of erasure share: its verbs, and a search of a whole project for a value."""
 
 import json
-from functools import cache
 
 from contextful_suite.harness.project import SUBJECT_HASH
 
@@ -57,22 +56,17 @@ def verdict_in(answer):
     return [list(pair) for pair in cells]
 
 
-@cache
-def _engine():
-    import duckdb
-
-    return duckdb.connect()
-
-
 def places_holding(cli, values):
     """For each value, the files and folders that hold it: in a name, in bytes, or in Parquet.
 
     The search covers the project and the machine's state folder. It leaves out the row files that
     the check itself wrote.
     """
+    import duckdb
+
     roots = (cli.directory, cli.directory.with_name(f"{cli.directory.name}.state"))
     places = {value: [] for value in values}
-    with _engine().cursor() as engine:
+    with duckdb.connect() as engine:
         for path in (path for root in roots for path in root.rglob("*")):
             if path.is_relative_to(cli.directory / "rows"):
                 continue

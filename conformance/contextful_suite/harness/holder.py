@@ -65,7 +65,7 @@ class Holder:
 
 
 class HastyHolder(Holder):
-    """Signs ten times as fast, by using one point R in all its signatures.
+    """Signs several times as fast, by using one point R in all its signatures.
 
     Each verifies under RFC 8032. Any two give the key away, so it must guard nothing real.
     """
