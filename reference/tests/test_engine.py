@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import duckdb
 import pytest
 from contextful_ref.errors import ContextfulError, Refusal
@@ -80,3 +83,23 @@ def test_a_count_of_threads_that_is_none_is_refused_by_name(monkeypatch, threads
 
     with pytest.raises(ContextfulError, match=instance.THREADS_VARIABLE):
         instance.open_instance()
+
+
+@pytest.mark.parametrize("set_up", ["", "instance.prepare_spare()"], ids=["new", "spare"])
+def test_a_recursive_statement_over_parquet_ends_on_one_thread(tmp_path, monkeypatch, set_up):
+    monkeypatch.setenv(instance.THREADS_VARIABLE, "1")
+    duckdb.connect().execute(f"COPY (FROM range(3) t (id)) TO '{tmp_path}/ids.parquet'")
+    walk = (
+        "WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL "
+        "SELECT i + 1 FROM n JOIN 'ids.parquet' ON id = i) SELECT max(i) FROM n"
+    )
+    program = f"""
+from contextful_ref.store import instance
+{set_up}
+print(instance.open_instance().execute({walk!r}).fetchall())
+"""
+
+    # In a process of its own, since nothing interrupts an engine that waits for its I/O.
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, timeout=60)
+
+    assert printed.strip() == b"[(3,)]"

@@ -20,6 +20,7 @@ _CONFIGURATION: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+_NO_THREADS: dict[str, Any] = {"threads": 1, "async_threads": 0}
 
 _spares: list[duckdb.DuckDBPyConnection] = []
 # Kept until the fork exits, because freeing an inherited instance copies its every page first.
@@ -30,40 +31,41 @@ def open_instance() -> duckdb.DuckDBPyConnection:
     """An empty in-memory instance that works in UTC, and that nobody else in the process has."""
     threads = _chosen_threads()
     try:
-        spare = _spares.pop()
+        _taken.append(instance := _spares.pop())
     except IndexError:
-        return _connect(threads)
-    _taken.append(spare)
-    if threads == _threads(1):
-        return spare
-    steps = (
-        f"SET {name} = {threads[name]}" if threads else f"RESET {name}" for name in _threads(1)
-    )
-    return spare.execute(";".join(steps))
+        if threads is None:
+            return _connect({})
+        instance = _connect(_NO_THREADS)
+    return instance.execute(_settings_for(threads))
 
 
-def _chosen_threads() -> dict[str, int]:
+def _chosen_threads() -> int | None:
     if not (chosen := os.environ.get(THREADS_VARIABLE)):
-        return {}
+        return None
     if not (chosen.isdecimal() and len(chosen) <= 3 and int(chosen)):
         raise ContextfulError(f"{THREADS_VARIABLE} must be a whole number from 1 to 999")
-    return _threads(int(chosen))
+    return int(chosen)
 
 
-def _threads(count: int) -> dict[str, int]:
-    """With a count of one, the calling thread does all the work, and the engine starts no other."""
-    return {"threads": count, "async_threads": count - 1}
+def _settings_for(threads: int | None) -> str:
+    if threads is None:
+        return "RESET threads; RESET async_threads"
+    # With no thread for its I/O, a recursive CTE over files would wait for ever. That thread is
+    # seldom woken if Parquet is not prefetched.
+    if threads == 1:
+        return "SET async_threads = 1; SET GLOBAL disable_parquet_prefetching = true"
+    return f"SET threads = {threads}; SET async_threads = {threads - 1}"
 
 
 def prepare_spare() -> None:
     """Open the instance that the next `open_instance` takes, with no thread for a fork to lose."""
-    _spares.append(_connect(_threads(1)))
+    _spares.append(_connect(_NO_THREADS))
 
 
 def flush_allocator() -> None:
     """Give what the engine has freed back to the kernel, as only an instance's closing does."""
     with suppress(duckdb.Error, MemoryError):
-        duckdb.connect(config={**_threads(1)}).close()
+        duckdb.connect(config=_NO_THREADS).close()
 
 
 def _connect(settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
