@@ -39,8 +39,10 @@ duckdb_dialect = pytest.mark.duckdb_dialect
 
 
 def requirement(*ids: str) -> pytest.MarkDecorator:
-    """Claim that this check fails if any of these requirements is broken."""
-    return pytest.mark.requirement(*ids)
+    """Claim that this check fails if any of these requirements is broken.
+
+    A bare ID stands for its statement's first sentence; `ID#2` and `ID#1,3` name others."""
+    return pytest.mark.requirement(*dict.fromkeys(each.partition("#")[0] for each in ids))
 
 
 def needs(*profiles: str) -> pytest.MarkDecorator:

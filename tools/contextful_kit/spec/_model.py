@@ -26,6 +26,8 @@ OBSERVABLE = ("wire", "cli")
 UNOBSERVABLE = ("inspection", "not-applicable")
 
 _ERROR_IDENTIFIER = re.compile(r"`((?:[A-Z][a-z0-9]+){2,})`")
+# A full stop inside a code span, as in `a. b`, ends no sentence.
+_SENTENCE = re.compile(r"(?=\S)(?:`[^`]*`|.)+?(?:\.(?= )|$)")
 _POINTER = re.compile(r"\{\{(?!type:)(.*?)\}\}")
 
 
@@ -84,6 +86,10 @@ class Requirement:
     @property
     def observable(self) -> bool:
         return self.observed not in UNOBSERVABLE
+
+    @property
+    def sentences(self) -> list[str]:
+        return _SENTENCE.findall(self.statement)
 
     @property
     def errors(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contextful_kit import paths
-from contextful_kit.problems import Problem, place
+from contextful_kit.problems import Problem, place, read_text
 from contextful_kit.spec import Requirement, Spec
 from contextful_kit.trace import markers, tags
 from contextful_kit.trace.markers import Marker
@@ -69,3 +69,27 @@ def gaps(requirement: Requirement, links: Links) -> Iterator[Problem]:
         elif not links.tags[requirement.id]:
             message = f"{requirement.id} has a test, but no tag in the reference"
             yield Problem(marker.file, marker.line, message)
+    if tests := links.tests[requirement.id]:
+        yield from _unchecked_sentences(requirement, tests)
+        yield from _unprovoked_errors(requirement, tests)
+
+
+def _unchecked_sentences(requirement: Requirement, tests: list[Marker]) -> Iterator[Problem]:
+    """One check, and one killed mutant, would otherwise vouch for a whole paragraph."""
+    sentences = dict(enumerate(requirement.sentences, 1))
+    for marker in tests:
+        if beyond := set(marker.sentences) - set(sentences):
+            message = f"{requirement.id} has no sentence {min(beyond)}"
+            yield Problem(marker.file, marker.line, message)
+    deciding = [each for each in tests if not (requirement.binding and "advisory" in each.marks)]
+    checked = {number for marker in deciding for number in marker.sentences}
+    for number in sorted(set(sentences) - checked):
+        message = f"no test names {requirement.id}#{number}: {sentences[number]}"
+        yield Problem(requirement.file, requirement.line, message)
+
+
+def _unprovoked_errors(requirement: Requirement, tests: list[Marker]) -> Iterator[Problem]:
+    for error in requirement.errors:
+        if not any(f'"{error}"' in read_text(marker.file) for marker in tests):
+            message = f"no test of {requirement.id} provokes {error}"
+            yield Problem(requirement.file, requirement.line, message)

@@ -1,6 +1,7 @@
 """Find the suite's `@requirement(...)` markers by reading its source, without importing it."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +12,7 @@ from contextful_kit import paths
 from contextful_kit.problems import Problem, read_text
 
 CHECKS = paths.SUITE / "checks"
+_CLAIM = re.compile(r"([^#]*)(?:#(\d+(?:,\d+)*))?")
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,9 @@ class Marker:
     file: Path
     line: int
     marks: frozenset[str] = frozenset()
-    """The test's bare decorators, such as `slow`."""
+    """The names of the test's decorators, such as `slow` and `advisory`."""
+    sentences: tuple[int, ...] = (1,)
+    """Which of the statement's sentences it checks, written `ID#2` or `ID#1,3`."""
 
     @property
     def check(self) -> str:
@@ -54,12 +58,17 @@ def _scan_text(file: Path, text: str) -> tuple[list[Marker], list[Problem]]:
         calls = [node for each in decorators for node in ast.walk(each) if _is_marker(node)]
         if not calls:
             problems.append(Problem(file, function.lineno, f"{test} names no requirement"))
-        marks = frozenset(each.id for each in decorators if isinstance(each, ast.Name))
+        named = (each.func if isinstance(each, ast.Call) else each for each in decorators)
+        marks = frozenset(each.id for each in named if isinstance(each, ast.Name))
         for argument in (argument for call in calls for argument in call.args):
-            if isinstance(argument, ast.Constant) and isinstance(argument.value, str):
-                markers.append(Marker(argument.value, test, file, argument.lineno, marks))
+            line = argument.lineno
+            if not (isinstance(argument, ast.Constant) and isinstance(argument.value, str)):
+                problems.append(Problem(file, line, "the ID must be a literal"))
+            elif claim := _CLAIM.fullmatch(argument.value):
+                sentences = tuple(map(int, (claim[2] or "1").split(",")))
+                markers.append(Marker(claim[1], test, file, line, marks, sentences))
             else:
-                problems.append(Problem(file, argument.lineno, "the ID must be a literal"))
+                problems.append(Problem(file, line, "name sentences as in ID#2 or ID#1,3"))
     return markers, problems
 
 
