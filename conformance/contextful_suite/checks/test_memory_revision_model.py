@@ -1,13 +1,12 @@
 """read.revise: drawn sequences of writes, against a model of the rules."""
 
-from dataclasses import dataclass
-
 from hypothesis import strategies
 
 from contextful_suite import advisory, requirement
 from contextful_suite.checks.properties import for_all
 from contextful_suite.checks.remembered import claim
 from contextful_suite.checks.revising import body, shared_desk
+from contextful_suite.model.revision import Belief, revise
 
 desk = shared_desk()
 
@@ -17,36 +16,6 @@ WRITES = strategies.tuples(
     strategies.sampled_from(["curated", "derived"]),
     strategies.sampled_from(["k1", "k2", "k3"]),
 )
-
-
-@dataclass
-class Belief:
-    predicate: str
-    object: str
-    tier: str
-    key: str
-    has_end: bool = False
-    successor: int | None = None
-
-
-def apply(beliefs, new):
-    """Revise the list, and tell whether anything landed. No two writes start together."""
-    line = [each for each in beliefs if each.predicate == new.predicate]
-    if any((each.object, each.key) == (new.object, new.key) for each in line):
-        return False
-    live = [each for each in line if each.successor is None]
-    same = next((each for each in live if each.object == new.object), None)
-    if same is None:
-        new.has_end = new.tier == "derived" and any(each.tier == "curated" for each in live)
-        beliefs.append(new)
-    elif (same.tier, new.tier) == ("derived", "curated"):
-        new, same.tier, same.has_end = same, "curated", False
-    else:
-        return False
-    for prior in live:
-        if prior is not new and not prior.has_end and not new.has_end:
-            prior.has_end, prior.successor = True, beliefs.index(new)
-    return True
 
 
 @requirement(
@@ -65,7 +34,7 @@ def test_any_sequence_of_writes_leaves_what_the_model_does(desk, seed):
 
         for predicate, name, tier, key in writes:
             reply = desk.post(body(claim(subject, predicate, name, evidence=evidence[tier]), key))
-            assert reply.json["landed"] == apply(beliefs, Belief(predicate, name, tier, key))
+            assert reply.json["landed"] == revise(beliefs, Belief(predicate, name, tier, key))
 
         stored = desk.stored(subject)
         places = {row["claim_id"]: place for place, row in enumerate(stored)}

@@ -12,9 +12,10 @@ from hypothesis import stateful
 from hypothesis import strategies as some
 
 from contextful_suite import requirement
-from contextful_suite.checks import properties, vintage_model
-from contextful_suite.checks.vintage_model import Release
+from contextful_suite.checks import properties
 from contextful_suite.harness.errors import WrongAnswer
+from contextful_suite.model.relation import relation
+from contextful_suite.model.store import OPERATOR
 
 HORIZON = 3
 SHRINKING_SECONDS = 30
@@ -67,7 +68,7 @@ def explore(world, seed, examples):
                 raise OutOfTime
             self.table = next(tables)
             self.values = itertools.count(1)
-            self.runs, self.commits, self.builds, self.script = [], [], {}, []
+            self.batches, self.commits, self.builds, self.script = [], [], {}, []
 
         def step(self, action, *arguments, **keywords):
             keywords = {name: value for name, value in keywords.items() if value is not None}
@@ -75,10 +76,13 @@ def explore(world, seed, examples):
             self.script.append(f"{action.__name__}({', '.join(words)})")
             return action(*arguments, **keywords)
 
-        def expect(self, releases, table, horizon=None, **arguments):
+        def expect(self, table, horizon=None, built=None, **arguments):
             caller = self.step(world.credential, tables=["*"], horizon=day(horizon))
+            rows = (
+                relation(world.store, caller.access, table, arguments) if built is None else built
+            )
             answer = self.step(caller.query, f"SELECT value FROM {table}", **arguments)
-            received, expected = answer.column("value"), sorted(each.value for each in releases)
+            received, expected = answer.column("value"), sorted(row["value"] for row in rows)
             if sorted(received) != expected:
                 changes = [s for s in self.script[:-2] if not s.startswith(("credential", "query"))]
                 script = "\n".join(changes + self.script[-2:])
@@ -92,12 +96,12 @@ def explore(world, seed, examples):
         @stateful.rule(batch=some.lists(figures, min_size=1, max_size=3))
         def land(self, batch):
             # Each value is new, so no row is dropped as a repeat, and many are restatements.
-            run = [Release(*figure, next(self.values)) for figure in batch]
             rows = [
-                each._asdict() | {"period": day(each.period), "published": day(each.published)}
-                for each in run
+                {"series": series, "period": day(period), "published": day(published)}
+                | {"value": next(self.values)}
+                for series, period, published in batch
             ]
-            self.runs.append(run)
+            self.batches.append(batch)
             self.commits.append(next(instants))
             self.step(world.land, self.table, rows, at=self.commits[-1])
 
@@ -109,7 +113,9 @@ def explore(world, seed, examples):
         def build(self, available):
             model, bound = f"{self.table}_built", day(available)
             build = self.step(world.build_model, model, at=next(instants), available_as_of=bound)
-            self.builds[build] = vintage_model.read(self.runs, available=available)
+            self.builds[build] = relation(
+                world.store, OPERATOR, self.table, {"available_as_of": bound}
+            )
 
         @stateful.rule(
             reads=some.lists(
@@ -120,18 +126,15 @@ def explore(world, seed, examples):
         )
         def read(self, reads):
             for runs_back, valid, available, first, under_horizon in reads:
-                runs = self.runs[: max(1, len(self.runs) - runs_back)]
+                commit = self.commits[max(0, len(self.commits) - runs_back - 1)]
                 # Under a horizon before the whole of its first batch, a table has no columns.
-                earliest = min(each.published for each in self.runs[0])
+                earliest = min(published for _, _, published in self.batches[0])
                 is_usable = max(earliest, available or 0) <= HORIZON
                 horizon = HORIZON if under_horizon and is_usable else None
                 self.expect(
-                    vintage_model.read(
-                        runs, valid=valid, available=available or horizon, first=first
-                    ),
                     self.table,
                     horizon,
-                    as_of=self.commits[len(runs) - 1] if runs_back else None,
+                    as_of=commit if runs_back else None,
                     valid_as_of=day(valid),
                     available_as_of=day(available),
                     vintage="first" if first else None,
@@ -140,8 +143,8 @@ def explore(world, seed, examples):
         @stateful.invariant()
         def every_build_still_reads_as_it_was_built(self):
             model = f"{self.table}_built"
-            for build, releases in self.builds.items():
-                self.expect(releases, model, pin={model: build})
+            for build, rows in self.builds.items():
+                self.expect(model, built=rows, pin={model: build})
 
     settings = properties.settings(examples, stateful_step_count=8)
     try:

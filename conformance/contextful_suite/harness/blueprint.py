@@ -117,6 +117,8 @@ class Blueprint(Record):
     declarations: Json = {}
     steps: list[Annotated[dict[str, Json], msgspec.Meta(min_length=1, max_length=1)]] = []
     callers: dict[str, Credential] = {}
+    listener: ListenerOptions = msgspec.field(default_factory=ListenerOptions)
+    """How to start the listener that the world's callers share."""
 
 
 class Twin(Record):

@@ -1,7 +1,7 @@
 """Someone who holds a credential for a world, and reads it through a server."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from contextful_suite.harness.answers import Answer, Json, Refusal, read_reply
@@ -13,6 +13,7 @@ from contextful_suite.harness.process import Launch
 from contextful_suite.harness.servers import Servers
 from contextful_suite.harness.stamps import Stamps
 from contextful_suite.harness.transcript import Exchange, last_line
+from contextful_suite.model.store import Access
 
 if TYPE_CHECKING:
     from mcp import StdioServerParameters
@@ -25,6 +26,7 @@ class Caller(Client):
     servers: Servers
     stamps: Stamps
     credential: str
+    access: Access = field(compare=False)
     holder: Holder | None = None
     owner: bool = False
     fixed_transport: str | None = None
@@ -88,7 +90,7 @@ class Caller(Client):
         self, *, initialize: bool = True, variables: Mapping[str, str] | None = None
     ) -> StdioClient:
         """Start a stdio server for this check alone, with its raw stream in reach."""
-        server = StdioClient(self.servers.stage.host, self.launch.adding(variables))
+        server = self._open(self.launch.adding(variables))
         self.servers.stage.until_check_ends.callback(server.close)
         if initialize:
             self._shake_hands(server)
@@ -116,9 +118,13 @@ class Caller(Client):
     def _session(self) -> object:
         return (self.servers, self.credential, self.owner)
 
+    def _open(self, launch: Launch) -> StdioClient:
+        watch = self.servers.canaries.watch(self.credential)
+        return StdioClient(self.servers.stage.host, launch, watch)
+
     def _start(self) -> StdioClient:
         with self.servers.stage.failing_once(self._session):
-            server = StdioClient(self.servers.stage.host, self.launch)
+            server = self._open(self.launch)
             self._shake_hands(server)
         return server
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from urllib.parse import SplitResult
 
 from contextful_suite.harness.answers import Json
+from contextful_suite.harness.canaries import Watch, unwatched
 from contextful_suite.harness.client import PROTOCOL_VERSION, Client
 from contextful_suite.harness.errors import Blocked, KitFault, LeftOut, TargetBroke
 from contextful_suite.harness.holder import Holder
@@ -59,6 +60,7 @@ class Listener:
         self._host = host
         self._child = child
         self._broken = False
+        self.watch: Watch = unwatched
         self.session: dict[str, str] = {}
         """The header of a session, for a deployment that wrongly demands one."""
 
@@ -111,6 +113,7 @@ class Listener:
             raise KitFault(f"a request's path starts with `/`, unlike `{path}`")
         fields = self._fields(method, path, who, headers, body)
         exchange = self._record(_render(method, path, fields, body))
+        inspect = self.watch(exchange.sent)
         note = noting_connection(self.address)
         note("send", _render(method, path, {**self._framing(body), **fields}, body))
         try:
@@ -122,6 +125,7 @@ class Listener:
         exchange.received = describe(reply)
         note("receive", f"{reply.status} {reply.text}")
         note("hang_up")
+        inspect(exchange.received)
         return reply
 
     def framed(self, who: Who, message: Any, headers: Headers | None = None) -> bytes:
@@ -131,7 +135,7 @@ class Listener:
         return _render("POST", self.path, self._fields("POST", self.path, who, given, body), body)
 
     def socket(self) -> Wire:
-        wire = Wire(self.address, self._host.seconds, self._record(b""))
+        wire = Wire(self.address, self._host.seconds, self._record(b""), self.watch)
         self.until_closed.callback(wire.close)
         return wire
 

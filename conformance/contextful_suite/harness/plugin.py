@@ -12,6 +12,7 @@ from contextful_suite.harness.project import Project
 from contextful_suite.harness.settings import (
     DEFAULT_SEED,
     SHUFFLE_HELP,
+    THOROUGH_HELP,
     TRANSPORT_CHOICES,
     TRANSPORT_HELP,
     Settings,
@@ -24,6 +25,7 @@ _MARKERS = (
     "requirement(*ids): the requirements that this check judges",
     "advisory(source): checks a detail that binds only the reference and strict runs",
     "needs(*profiles): further profiles that the target must claim",
+    "guarantee(name, on): takes a `case` for each of its paths and states in guarantees.yaml",
     "slow: left out by --quick",
     "idle: a slow check that lasts a fixed time, and so runs beside the others",
     "duckdb_dialect: needs DuckDB's own SQL dialect",
@@ -37,6 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--url", help="judge a running deployment; only the checks in `attached` can")
     add("--only", metavar="GLOB", action="append", default=[], help="choose by requirement ID")
     add("--quick", action="store_true", help="leave out the slow checks")
+    add("--thorough", action="store_true", help=THOROUGH_HELP)
     add("--strict-advisory", action="store_true", help="let advisory checks fail the run")
     add("--seed", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
     add("--shuffle", action="store_true", help=SHUFFLE_HELP)
@@ -56,6 +59,7 @@ def pytest_configure(config: pytest.Config) -> None:
         url=option.url,
         only=tuple(option.only),
         quick=option.quick,
+        thorough=option.thorough,
         strict=option.strict_advisory,
         seed=option.seed,
         shuffle=option.shuffle,

@@ -4,7 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from contextful_suite.harness.answers import Json
+from contextful_suite.harness.blueprint import Blueprint
+from contextful_suite.harness.canaries import Canaries
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
 from contextful_suite.harness.process import Launch, describe_exit
@@ -13,11 +17,13 @@ from contextful_suite.harness.stage import Stage
 
 
 class Servers:
-    def __init__(self, stage: Stage, world: Path, pepper: str, invented: bool) -> None:
+    def __init__(self, stage: Stage, world: Path, blueprint: Blueprint, canaries: Canaries) -> None:
         self.stage = stage
-        self.invented = invented
+        self.canaries = canaries
+        self.invented = blueprint.invented
+        self._shared_options = msgspec.to_builtins(blueprint.listener)
         self._world = world
-        self._pepper = pepper
+        self._pepper = blueprint.pepper
 
     def stdio_launch(self, credential: str, owner: bool) -> Launch:
         claim = {"owner": True} if owner else {}
@@ -29,7 +35,7 @@ class Servers:
 
         def start() -> Listener:
             with self.stage.failing_once(self):
-                return self.start_listener()
+                return self.start_listener(**self._shared_options)
 
         return self.stage.server(self, start)
 
@@ -41,8 +47,13 @@ class Servers:
     ) -> Listener:
         answer = self._serve("http", **{"max_in_flight": MAX_IN_FLIGHT, **options})
         if "url" in answer:
-            return self._adopt(str(answer["url"]))
-        launch = self._launch(answer).adding(variables)
+            listener = self._adopt(str(answer["url"]))
+        else:
+            listener = self._start(self._launch(answer).adding(variables))
+        listener.watch = self.canaries.watch_request
+        return listener
+
+    def _start(self, launch: Launch) -> Listener:
         try:
             return Listener.start(self.stage.host, launch)
         except Blocked as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 DEFAULT_SEED = 1
 SHUFFLE_HELP = "run the checks in an order drawn from the seed"
+THOROUGH_HELP = "try each guarantee on every path in every state, and not only each pair of them"
 MOST_PATIENCE = 1000
 TRANSPORT_CHOICES = ("stdio", "http", "both")
 TRANSPORT_HELP = "what carries the tool checks (default: stdio if the target has it)"
@@ -24,6 +25,7 @@ class Settings:
     url: str | None = None
     only: tuple[str, ...] = ()
     quick: bool = False
+    thorough: bool = False
     strict: bool = False
     seed: int = DEFAULT_SEED
     shuffle: bool = False

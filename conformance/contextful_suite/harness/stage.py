@@ -52,6 +52,7 @@ class Stage:
         self.chosen_transport: str | None = None
         self.check_left_its_transport = False
         self.until_check_ends = ExitStack()
+        self.until_run_ends = ExitStack()
         self.identity: str | None = None
         """How the target names itself in a handshake."""
         self.scratch = _make_scratch(target.worlds_in_memory)
@@ -172,6 +173,7 @@ class Stage:
         try:
             for owner in list(self._servers):
                 self.stop_server(owner)
+            self.until_run_ends.close()
             self._driver.close()
         finally:
             self.host.close()

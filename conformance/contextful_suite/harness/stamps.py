@@ -31,6 +31,11 @@ class Stamps:
             for row, own in zip(rows, labels, strict=True)
         ]
 
+    @property
+    def markers(self) -> list[str]:
+        """The labels as they are stored."""
+        return [self._prefix + label for label in self._labels]
+
     def check_request(self, params: Any) -> None:
         arguments = params.get("arguments") if self._labels and isinstance(params, dict) else None
         if isinstance(arguments, dict):

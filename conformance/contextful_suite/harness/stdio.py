@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from contextful_suite.harness.answers import Json
+from contextful_suite.harness.canaries import Watch, unwatched
 from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.jsonrpc import (
     encode,
@@ -24,8 +25,9 @@ MOST_UNASKED_MESSAGES = 1000
 class StdioConnection:
     """One server process. `request` is the framed way in; the rest is for checks of framing."""
 
-    def __init__(self, host: Host, launch: Launch) -> None:
+    def __init__(self, host: Host, launch: Launch, watch: Watch = unwatched) -> None:
         self.child = host.start(launch)
+        self._watch, self._inspect = watch, watch("")
         self._transcript = host.transcript
         self._ids = itertools.count(1)
         self._exchange = Exchange("", str(self.child.launch), self.child.stderr)
@@ -52,6 +54,7 @@ class StdioConnection:
         sent = message.decode(errors="backslashreplace")
         self._exchange = Exchange(sent, self._exchange.process, self.child.stderr)
         self._transcript.exchanges.append(self._exchange)
+        self._inspect = self._watch(sent)
         self.child.write(message)
 
     def receive(self) -> Json:
@@ -73,7 +76,9 @@ class StdioConnection:
     def finish(self) -> Output:
         """End the input and wait for the exit. The output holds what was not yet read."""
         self.child.close_input()
-        return Output.of(self.child, self._exchange)
+        output = Output.of(self.child, self._exchange)
+        self._inspect(output.stdout)
+        return output
 
     def close(self) -> None:
         self.child.stop()
@@ -81,6 +86,7 @@ class StdioConnection:
     def _read_line(self, deadline: float) -> bytes:
         line = self.child.read_line(deadline)
         self._exchange.received = line.decode(errors="backslashreplace")
+        self._inspect(self._exchange.received)
         return line
 
     @contextmanager

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from contextful_suite.harness.canaries import Watch
 from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.reply import Reply
@@ -37,7 +38,12 @@ class _Stream(io.BufferedReader):
 
 
 class Wire:
-    def __init__(self, address: tuple[str, int], seconds: float, exchange: Exchange) -> None:
+    def __init__(
+        self, address: tuple[str, int], seconds: float, exchange: Exchange, watch: Watch
+    ) -> None:
+        self._watch = watch
+        self._unanswered = ""
+        self._inspect = watch("")
         self._seconds = seconds
         self._exchange = exchange
         self._note = noting_connection(address)
@@ -49,7 +55,10 @@ class Wire:
         self._stream: Any = _Stream(self._input)
 
     def send(self, data: bytes) -> None:
-        self._exchange.sent += data.decode(errors="backslashreplace")
+        text = data.decode(errors="backslashreplace")
+        self._exchange.sent += text
+        self._unanswered += text
+        self._inspect = self._watch(self._unanswered)
         self._note("send", data)
         # A server may answer and close before it has read everything; `receive` finds out.
         with suppress(OSError):
@@ -70,13 +79,14 @@ class Wire:
         """Return the next response, or None if the server closes the connection instead."""
         reply = within(self._seconds, self._read_response)
         self._note("receive", f"{reply.status} {reply.text}" if reply else "closed")
-        self._exchange.received += "closed" if reply is None else describe(reply)
+        self._hear("closed" if reply is None else describe(reply))
+        self._unanswered = ""
         return reply
 
     def read(self, count: int) -> bytes:
         """Return `count` bytes unverified, or fewer if the server closes first."""
         data: bytes = within(self._seconds, lambda: self._stream.read(count))
-        self._exchange.received += data.decode(errors="backslashreplace")
+        self._hear(data.decode(errors="backslashreplace"))
         return data
 
     def close(self) -> None:
@@ -87,6 +97,10 @@ class Wire:
             self.socket.shutdown(socket.SHUT_RDWR)
         self._input.close()
         self.socket.close()
+
+    def _hear(self, text: str) -> None:
+        self._exchange.received += text
+        self._inspect(text)
 
     def _read_response(self) -> Reply | None:
         import httpx

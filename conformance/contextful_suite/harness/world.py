@@ -24,6 +24,7 @@ from contextful_suite.harness.blueprint import (
     read_world_file,
 )
 from contextful_suite.harness.caller import Caller
+from contextful_suite.harness.canaries import Canaries
 from contextful_suite.harness.errors import Blocked, KitFault
 from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.journal import JOURNAL
@@ -32,6 +33,8 @@ from contextful_suite.harness.project import SUBJECT_HASH, ZONE
 from contextful_suite.harness.servers import Servers
 from contextful_suite.harness.stage import Stage
 from contextful_suite.harness.stamps import Stamps
+from contextful_suite.model.store import Access, Store
+from contextful_suite.model.tools import LEDGER
 
 FIRST_INSTANT = datetime(2024, 1, 1, tzinfo=UTC)
 # Well past any allowance for clocks that disagree.
@@ -59,7 +62,11 @@ class World:
         self._reusable: dict[bytes, Caller] = {}
         self.directory = stage.new_folder(name)
         self.pepper = self._blueprint.pepper
-        self._servers = Servers(stage, self.directory, self.pepper, self._blueprint.invented)
+        self.store = Store()
+        """The model's account of what the target has been given."""
+        self.canaries = Canaries(self.store, f"{stage.seed}/{name}")
+        self.canaries.add(self.values.values())
+        self._servers = Servers(stage, self.directory, self._blueprint, self.canaries)
 
     def build(self) -> None:
         known: dict[str, Callable[..., object]] = {
@@ -78,6 +85,11 @@ class World:
             if name not in known:
                 raise KitFault(f"{self.name}: no step `{name}`; there are {', '.join(known)}")
             known[name](**fields)
+
+    @property
+    def now(self) -> str:
+        """The instant of the latest step."""
+        return self._clock.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
     def rows(self, table: str) -> list[Json]:
         """Every row that was landed in a table, in order, as it was given."""
@@ -116,7 +128,10 @@ class World:
     def attenuate(self, parent: Caller, **narrowing: Any) -> Caller:
         """A caller who holds a child of `parent`'s credential."""
         fields = {"credential": parent.credential, **checked(narrowing, Attenuation, "attenuate")}
-        return self._enrol("attenuate", fields, parent.holder)
+        narrowed = {name: fields[name] for name in ("tables", "horizon") if name in fields}
+        subject = parent.access.subject | ({"incognito": True} if "incognito" in fields else {})
+        access = Access(subject, [grant | narrowed for grant in parent.access.grants])
+        return self._enrol("attenuate", fields, access, parent.holder)
 
     def revoke(self, caller: Caller) -> None:
         """Put one credential on the denylist."""
@@ -152,6 +167,12 @@ class World:
         self._tables.update({name: keys or {} for name, keys in (tables or {}).items()})
         self._declarations.update(declarations or {})
         self._change("declare", {"tables": self._tables, "declarations": self._declarations})
+        # A memory table's key is the first of its columns.
+        shaped = self._declarations.get("table", [])
+        self.store.tables |= {t["name"]: {"primary_key": t["columns"][:1], **t} for t in shaped}
+        self.store.tables |= self._tables
+        self.canaries.declarations = self._declarations
+        self.canaries.note_public([self._tables, self._declarations])
         self.stop_servers()
 
     def land(self, table: str, rows: Iterable[Json] = (), **fields: Any) -> None:
@@ -166,20 +187,25 @@ class World:
             step, extra = "land-requests", {"requests": landing.requests}
         if landing.author:
             step, extra = "land-authored", {"author": landing.author}
+        run, at = landing.run or f"r{self._runs[table]}", self._tick(landing.at)
+        stamped = self._stamps.put_on(table, landed)
         self._change(
             step,
             {
                 "table": table,
-                "run": landing.run or f"r{self._runs[table]}",
-                "at": self._tick(landing.at),
+                "run": run,
+                "at": at,
                 "site": landing.site,
                 "node": landing.node,
                 "types": landing.types,
-                "rows": self._stamps.put_on(table, landed),
+                "rows": stamped,
                 **extra,
             },
         )
         self._rows[table] += landed
+        self.canaries.add(self._stamps.markers)
+        for name, given in ((table, stamped), (table + LEDGER, landing.requests)):
+            self.canaries.note_landing(name, self.store.land(name, given, run, at))
 
     def fold(self, table: str, at: str | None = None) -> None:
         self._change("fold", {"table": table, "at": self._tick(at)})
@@ -223,20 +249,38 @@ class World:
         if key_set is not None:
             fields["key_set"].setdefault("subject_hash", SUBJECT_HASH)
         self._sign("erase", fields)
+        self._note_erasure(fields)
+
+    def _note_erasure(self, erasure: Json) -> None:
+        """Of the rows that it names itself. What a cascade takes is for a check to expect."""
+        key_set = erasure.get("key_set", {"keys": []})
+        for name, table in self.store.tables.items():
+            if "subject" in erasure and name in erasure["tables"]:
+                self.store.erase(name, table.get("subject_id"), [erasure["subject"]])
+            elif key_set.get("column") in table.get("columns", ()):
+                self.store.erase(name, key_set["column"], key_set["keys"])
+            elif key := table.get("erasure_key") or next(iter(table.get("primary_key", [])), None):
+                pairs = [each for each in key_set["keys"] if isinstance(each, dict)]
+                self.store.erase(
+                    name, key, [p["key"] for p in pairs if p["table"] == name and "key" in p]
+                )
 
     def write_claim(self, writer: Caller, into: str, claim: Json, **options: str) -> None:
         """Write directly. The options are `observed_at` and `dedup_key`."""
         fields = {"credential": writer.credential, "into": into, "claim": claim, **options}
+        self.canaries.note_public(claim)
         self._change("write-claim", fields)
 
     def upsert_entity(
         self, writer: Caller, table: str, id: str, name: str, *aliases: str, kind: str = "company"
     ) -> None:
         entity = {"id": id, "kind": kind, "name": name, "aliases": list(aliases)}
+        self.canaries.note_public(entity)
         self._change("upsert-entity", {"credential": writer.credential, "table": table, **entity})
 
     def synthesize(self, writer: Caller, source: str, into: str, endpoint: str) -> None:
         fields = {"source": source, "into": into, "endpoint": endpoint, "model": "scripted"}
+        self.canaries.note_copied(source)
         self._change("synthesize", {"credential": writer.credential, **fields})
 
     def stop_servers(self) -> None:
@@ -262,7 +306,7 @@ class World:
     def _tick(self, at: str | None) -> str:
         # A second at a time stays far below the six hours at which a landing also folds.
         self._clock = datetime.fromisoformat(at) if at else self._clock + timedelta(seconds=1)
-        return at or self._clock.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return at or self.now
 
     def _issue(
         self,
@@ -281,21 +325,24 @@ class World:
             "lifetime_seconds": credential.lifetime_seconds,
         }
         step = "credential" if len(credential.grants) == 1 else "compound-credential"
+        access = Access(fields["subject"], fields["grants"])
         if fresh:
-            return self._enrol(step, fields, holder)
+            return self._enrol(step, fields, access, holder)
         key = msgspec.json.encode(fields)
         if key not in self._reusable:
             with self._stage.failing_once((self, key)):
-                self._reusable[key] = self._enrol(step, fields, holder)
+                self._reusable[key] = self._enrol(step, fields, access, holder)
         return self._reusable[key]
 
-    def _enrol(self, step: str, fields: Json, holder: Holder | None) -> Caller:
+    def _enrol(self, step: str, fields: Json, access: Access, holder: Holder | None) -> Caller:
         token = self._perform(step, fields).get("credential")
         if not isinstance(token, str):
             raise Blocked(f"step `{step}` must answer with `credential` as a string")
         self._stage.host.transcript.conceal(token)
         owner = fields.get("owner", False)
-        self._callers.append(Caller(self._servers, self._stamps, token, holder, owner))
+        if not owner:
+            self.canaries.enrol(token, access)
+        self._callers.append(Caller(self._servers, self._stamps, token, access, holder, owner))
         return self._callers[-1]
 
     def _change(self, step: str, fields: Json) -> Json:
@@ -313,6 +360,14 @@ class Worlds:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._shared: dict[str, World] = {}
+        self.seed = stage.seed
+        self.transcript = stage.host.transcript
+        self.failing_once = stage.failing_once
+        self.until_run_ends = stage.until_run_ends
+
+    @property
+    def profiles(self) -> tuple[str, ...]:
+        return self._stage.profiles
 
     def shared(self, name: str, read: Callable[[], Json] | None = None) -> World:
         """The read-only world in `fixtures/worlds/<name>.yaml`, built at most once in a run."""
@@ -324,6 +379,12 @@ class Worlds:
             self._shared[name] = world
         JOURNAL.touch(self._shared[name].directory)
         return self._shared[name]
+
+    def evolving(self, name: str, read: Callable[[], Json]) -> World:
+        """A shared world that its checks may change, since they ask the model what it holds."""
+        world = self.shared(name, read)
+        world.read_only = False
+        return world
 
     def own(self, name: str | None = None, /, **keys: Any) -> World:
         """A world for this check alone: from a file, from a file's keys given here, or both."""

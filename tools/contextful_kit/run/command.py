@@ -10,6 +10,7 @@ from pathlib import Path
 from contextful_suite.harness.settings import (
     DEFAULT_SEED,
     SHUFFLE_HELP,
+    THOROUGH_HELP,
     TRANSPORT_CHOICES,
     TRANSPORT_HELP,
     Settings,
@@ -32,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--profile", choices=spec.PROFILES, action="append", default=[], help="repeatable")
     add("--failed", action="store_true", help="only what failed in the last report in --out")
     add("--quick", action="store_true", help="leave out the checks marked slow")
+    add("--thorough", action="store_true", help=THOROUGH_HELP)
     add("--strict", action="store_true", help="let advisory checks fail the run")
     add("--transport", choices=TRANSPORT_CHOICES, help=TRANSPORT_HELP)
     add("--seed", metavar="N", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
@@ -80,6 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
         url=arguments.url,
         only=tuple(arguments.only),
         quick=arguments.quick,
+        thorough=arguments.thorough,
         strict=arguments.strict,
         seed=arguments.seed,
         shuffle=arguments.shuffle,

@@ -44,6 +44,7 @@ def pytest_arguments(settings: Settings, checks: Path = markers.CHECKS) -> list[
     """The options for a run that no pytest configuration or plugin of the user's can alter."""
     switches = {
         "--quick": settings.quick,
+        "--thorough": settings.thorough,
         "--shuffle": settings.shuffle,
         "--strict-advisory": settings.strict,
         "--no-preflight": not settings.preflight,

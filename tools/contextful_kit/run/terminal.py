@@ -44,7 +44,8 @@ def rerun_command(settings: Settings, requirement_id: str) -> str:
     for option in ("binary", "target", "url", "seed", "patience", "transport"):
         if (value := getattr(settings, option)) != getattr(usual, option):
             words += [f"--{option}", str(value)]
-    return shlex.join([*words, *["--strict"] * settings.strict, "--only", requirement_id])
+    words += [f"--{switch}" for switch in ("strict", "thorough") if getattr(settings, switch)]
+    return shlex.join([*words, "--only", requirement_id])
 
 
 def render(gate: Gate, settings: Settings) -> str:

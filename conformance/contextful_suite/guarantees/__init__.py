@@ -1,0 +1,1 @@
+"""Every guarantee on every path, in every state: the cases of `fixtures/guarantees.yaml`."""
