@@ -103,7 +103,7 @@ class Subject:
             columns["embedding"] = "float32[2]"
         if "indexed" in traits:
             vector = {"kind": "vector", "column": "embedding", "model": "plain", "dim": 2}
-            indexes = [{"kind": "fulltext", "column": "body"}, vector]
+            indexes: list[Json] = [{"kind": "fulltext", "column": "body"}, vector]
             keys["indexes"] = [index | {"id_column": "mark"} for index in indexes]
         if may_cache:
             keys["result_cache"] = "5m"

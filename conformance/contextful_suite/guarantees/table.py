@@ -132,7 +132,8 @@ class Table(Record, dict=True):
     @cached_property
     def triples(self) -> list[Case]:
         """Every case that can occur."""
-        guarantees, paths, states = (e.values() for e in (self.guarantees, self.paths, self.states))
+        guarantees, paths = self.guarantees.values(), self.paths.values()
+        states = self.states.values()
         pairs = itertools.chain(
             itertools.product(guarantees, [*paths, *states]), itertools.product(states, paths)
         )

@@ -118,7 +118,7 @@ class Trials:
             for subject in subjects:
                 scene.commit(subject)
 
-    def _by_guarantee(self, scene: Scene, withdrawals: Iterable[str]) -> dict[str, list[Case]]:
+    def _by_guarantee(self, scene: Scene, withdrawals: list[str]) -> dict[str, list[Case]]:
         groups = defaultdict(list)
         for case in scene.cases:
             if case.guarantee.withdrawal in withdrawals:
