@@ -4,10 +4,11 @@ import argparse
 import math
 import os
 import statistics
+from collections import Counter
 from collections.abc import Mapping
 
 from contextful_kit import ledger, paths, spec
-from contextful_kit.mutants import collateral, sample, scratch, written
+from contextful_kit.mutants import collateral, planted, sample, scratch, written
 from contextful_kit.mutants.campaign import Campaign
 from contextful_kit.mutants.hunt import Finding
 from contextful_kit.mutants.suite import Suite
@@ -37,6 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     drawn = parser.add_mutually_exclusive_group().add_argument
     drawn("--sample", type=int, metavar="N", help="judge N of mutmut's mutants, drawn at random")
     drawn("--collateral", type=int, metavar="N", help="count what else N killed mutants fail")
+    drawn(
+        "--planted",
+        nargs="?",
+        const="*",
+        metavar="NAME",
+        help="judge the realistic bugs in one file of fixtures/mutants/planted, or in all",
+    )
     add("--seed", type=int, default=1, metavar="N", help="of the sample (default: %(default)s)")
     parser.set_defaults(run=mutants)
 
@@ -61,6 +69,8 @@ def mutants(arguments: argparse.Namespace) -> int:
         campaign = Campaign(Suite(), package, links.tags, written_mutants, ledger.KILLS.load())
         if arguments.sample:
             return _judge_sample(campaign, arguments)
+        if arguments.planted:
+            return _judge_planted(campaign, whole, {each.id for each in chosen}, arguments)
         if arguments.collateral:
             return _count_collateral(campaign, arguments)
         if arguments.list:
@@ -107,6 +117,35 @@ def _judge_sample(campaign: Campaign, arguments: argparse.Namespace) -> int:
     campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
     print(f"\n{sum(caught)} of {counted(len(drawn), 'mutant')} caught")
     return 0
+
+
+def _judge_planted(
+    campaign: Campaign, whole: spec.Spec, chosen: set[str], arguments: argparse.Namespace
+) -> int:
+    bugs, problems = planted.load(whole, arguments.planted, campaign.package)
+    bugs = [bug for bug in bugs if bug.requirements[0] in chosen]
+    if problems or not bugs:
+        raise KitError("\n".join(map(str, problems)) or "no planted bug is chosen")
+    caught: Counter[str] = Counter()
+    named: list[planted.Bug] = []
+
+    def work() -> None:
+        found = planted.catches(campaign, whole, bugs, arguments.jobs)
+        for bug, catch in zip(bugs, found, strict=True):
+            caught[bug.kind] += catch is not None
+            named.extend([bug] if catch and catch.is_named else [])
+            label = "MISSED" if catch is None else "named" if catch.is_named else "caught"
+            lines = [f"{label:<7}{bug.requirements[0]}", str(bug.mutant), *(catch or ())[:1]]
+            print(printable("\n  ".join(lines)), flush=True)
+
+    campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
+    kinds = Counter(bug.kind for bug in bugs)
+    shares = ", ".join(f"{caught[kind]} of {count} {kind}" for kind, count in sorted(kinds.items()))
+    print(
+        f"\n{caught.total()} of {counted(len(bugs), 'bug')} caught ({shares}); "
+        f"{len(named)} under a clause that the bug's author named"
+    )
+    return 0 if caught.total() == len(bugs) else 1
 
 
 def _count_collateral(campaign: Campaign, arguments: argparse.Namespace) -> int:

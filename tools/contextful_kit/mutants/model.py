@@ -11,6 +11,8 @@ class Mutant:
     file: str
     line: int
     source: str
+    further: tuple[tuple[str, str], ...] = ()
+    """Each other file that the fault changes, with its source."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.name}"

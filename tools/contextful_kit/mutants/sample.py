@@ -14,7 +14,6 @@ from contextful_kit.mutants.campaign import Campaign
 from contextful_kit.mutants.derive import line_below
 from contextful_kit.mutants.model import Mutant
 from contextful_kit.mutants.reach import Reach
-from contextful_kit.mutants.scratch import variant
 from contextful_kit.problems import KitError, read_text
 
 # A line that every call passes is reached by the whole suite, which would take minutes a mutant.
@@ -78,7 +77,7 @@ def _faults(
 
 
 def verdicts(campaign: Campaign, drawn: Sequence[Drawn], jobs: int) -> Iterator[str | None]:
-    """For each mutant, the first test that failed on it and how; None for a survivor."""
+    """For each mutant, the first test that got a wrong answer from it. A crash is no catch."""
     global _campaign
     _campaign, suite = campaign, campaign.suite
     reach = Reach(suite, campaign.package)
@@ -108,10 +107,5 @@ _campaign: Campaign  # in a worker
 
 def _try(task: tuple[Mutant, list[str]]) -> str | None:
     mutant, tests = task
-    with variant(_campaign.package, mutant) as folder:
-        outcomes = _campaign.suite.run(tests, folder, until=lambda each: each.kind.is_failure)
-    failures = (f"{test} ({each.kind})" for test, each in outcomes.items() if each.kind in _CAUGHT)
-    return next(failures, None)
-
-
-_CAUGHT = (Kind.WRONG_ANSWER, Kind.TARGET_BROKE, Kind.BLOCKED)
+    outcomes = _campaign.trial(mutant, tests)
+    return next((test for test, each in outcomes.items() if each.kind is Kind.WRONG_ANSWER), None)

@@ -34,11 +34,11 @@ def variant(original: Path, mutant: Mutant | None = None) -> Iterator[Path]:
     """Yield a folder for PYTHONPATH that holds the snapshot `original`, with the mutant in it."""
     with tempfile.TemporaryDirectory(dir=original.parent, ignore_cleanup_errors=True) as folder:
         copy = shutil.copytree(original, Path(folder, original.name), copy_function=os.link)
-        if mutant:
-            file = copy / mutant.file
+        for name, source in [(mutant.file, mutant.source), *mutant.further] if mutant else ():
+            file = copy / name
             # Both are hard links, so writing through them would change every other variant.
             file.unlink()
             if file.suffix == ".py":
                 Path(cache_from_source(str(file))).unlink(missing_ok=True)
-            file.write_text(mutant.source, encoding="utf-8")
+            file.write_text(source, encoding="utf-8")
         yield Path(folder)

@@ -59,6 +59,9 @@ class Suite:
     def is_slow(self, test: str) -> bool:
         return self._items[test].get_closest_marker("slow") is not None
 
+    def is_advisory(self, test: str) -> bool:
+        return self._items[test].get_closest_marker("advisory") is not None
+
     def run(
         self,
         tests: Sequence[str],

@@ -1,8 +1,10 @@
 """Mutants written as data, for clauses whose tagged code offers no fault to derive."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import yaml
 
 from contextful_kit import paths
@@ -17,8 +19,10 @@ FIELDS = ("requirement", "name", "file", "old", "new")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-class _Inapplicable(Exception):
-    pass
+class Edit(msgspec.Struct, forbid_unknown_fields=True):
+    file: str
+    old: str
+    new: str
 
 
 def load(
@@ -39,8 +43,9 @@ def load(
         for entry in entries:
             try:
                 fields = _fields(entry, spec, file.stem)
-                mutants[fields["requirement"]].append(_mutant(fields, package))
-            except (_Inapplicable, KitError) as error:
+                edit = Edit(fields["file"], fields["old"], fields["new"])
+                mutants[fields["requirement"]].append(edited(fields["name"], [edit], package))
+            except KitError as error:
                 problems.append(Problem(file, entry.start_mark.line + 1, str(error)))
     return dict(mutants), problems
 
@@ -58,31 +63,37 @@ def _entries(file: Path) -> list[yaml.Node]:
 def _fields(entry: yaml.Node, spec: Spec, operation: str) -> dict[str, str]:
     pairs = entry.value if isinstance(entry, yaml.MappingNode) else []
     if sorted(str(key.value) for key, _ in pairs) != sorted(FIELDS):
-        raise _Inapplicable(f"a mutant has exactly the keys {', '.join(FIELDS)}")
+        raise KitError(f"a mutant has exactly the keys {', '.join(FIELDS)}")
     fields = {key.value: value.value for key, value in pairs}
     for key, value in fields.items():
         if not isinstance(value, str):
-            raise _Inapplicable(f"`{key}` must be text; put it in quotes")
+            raise KitError(f"`{key}` must be text; put it in quotes")
     requirement = fields["requirement"]
     if requirement not in spec:
-        raise _Inapplicable(f"unknown requirement {requirement}{spec.hint(requirement)}")
+        raise KitError(f"unknown requirement {requirement}{spec.hint(requirement)}")
     if spec[requirement].operation != operation:
-        raise _Inapplicable(f"this mutant belongs in {spec[requirement].operation}.yaml")
+        raise KitError(f"this mutant belongs in {spec[requirement].operation}.yaml")
     return fields
 
 
-def _mutant(fields: dict[str, str], package: Path) -> Mutant:
-    name, old = " ".join(fields["name"].split()), fields["old"]
-    file = (package / fields["file"]).resolve()
-    if not file.is_relative_to(package.resolve()) or not file.is_file():
-        raise _Inapplicable(f"{name!r}: {fields['file']} is no file inside {package.name}/")
-    relative = file.relative_to(package.resolve()).as_posix()
-    source = read_text(file)
-    if (matches := source.count(old)) != 1:
-        raise _Inapplicable(
-            f"{name!r} no longer applies: `old` occurs {matches} times in {relative}, not once"
-        )
-    if old == fields["new"]:
-        raise _Inapplicable(f"{name!r} changes nothing")
-    line = source.count("\n", 0, source.index(old)) + 1
-    return Mutant(name, relative, line, source.replace(old, fields["new"]))
+def edited(name: str, edits: Sequence[Edit], package: Path) -> Mutant:
+    """The package with these edits made in turn. The first says where the mutant is."""
+    name = " ".join(name.split())
+    sources: dict[str, str] = {}
+    lines = []
+    for edit in edits:
+        file = (package / edit.file).resolve()
+        if not file.is_relative_to(package.resolve()) or not file.is_file():
+            raise KitError(f"{name!r}: {edit.file} is no file inside {package.name}/")
+        relative = file.relative_to(package.resolve()).as_posix()
+        source = sources.get(relative) or read_text(file)
+        if (matches := source.count(edit.old)) != 1:
+            raise KitError(
+                f"{name!r} no longer applies: `old` occurs {matches} times in {relative}, not once"
+            )
+        if edit.old == edit.new:
+            raise KitError(f"{name!r} changes nothing")
+        lines.append(source.count("\n", 0, source.index(edit.old)) + 1)
+        sources[relative] = source.replace(edit.old, edit.new)
+    (relative, source), *further = sources.items()
+    return Mutant(name, relative, lines[0], source, tuple(further))

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from contextful_kit import ledger, paths, spec
-from contextful_kit.mutants import written
+from contextful_kit.mutants import planted, written
 from contextful_kit.problems import KitError, counted, printable, report
 from contextful_kit.spec import Requirement
 from contextful_kit.trace import lock
@@ -70,7 +70,7 @@ def _check(links: Links, globs: list[str] | None, *, of_reference: bool) -> int:
     if of_reference:
         problems += [gap for requirement in chosen for gap in gaps(requirement, links)]
         problems += lock.problems(whole, chosen, links, ledger.DIGESTS)
-        problems += written.load(whole)[1]
+        problems += written.load(whole)[1] + planted.load(whole)[1]
     return report(problems, f"{_totals(chosen, links)}; no problems")
 
 
