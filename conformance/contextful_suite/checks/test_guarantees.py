@@ -223,7 +223,7 @@ def test_a_column_is_null_outside_its_zones(trials, case):
 
 
 @requirement("authority.compose.conjunctive-narrowing")
-@guarantee("all-restrictions")
+@guarantee("all-restrictions", "scope-and-policy")
 def test_a_scope_a_row_policy_and_a_mask_hold_together(trials, case):
     trials.run(case)
 

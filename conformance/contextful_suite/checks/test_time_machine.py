@@ -15,7 +15,7 @@ from contextful_suite import requirement
 from contextful_suite.checks import properties
 from contextful_suite.harness.errors import WrongAnswer
 from contextful_suite.model.relation import relation
-from contextful_suite.model.store import OPERATOR
+from contextful_suite.model.store import UNRESTRICTED
 
 HORIZON = 3
 SHRINKING_SECONDS = 30
@@ -114,7 +114,7 @@ def explore(world, seed, examples):
             model, bound = f"{self.table}_built", day(available)
             build = self.step(world.build_model, model, at=next(instants), available_as_of=bound)
             self.builds[build] = relation(
-                world.store, OPERATOR, self.table, {"available_as_of": bound}
+                world.store, UNRESTRICTED, self.table, {"available_as_of": bound}
             )
 
         @stateful.rule(

@@ -20,7 +20,7 @@ from contextful_suite.harness.jsonrpc import query_message, request_message
 from contextful_suite.harness.reply import Reply
 from contextful_suite.harness.wire import Wire
 from contextful_suite.model import relation, tools
-from contextful_suite.model.store import OPERATOR, Refused, Row
+from contextful_suite.model.store import UNRESTRICTED, Refused, Row
 
 # More than any table has of rows that match, and no more than keeps the window at its least.
 _LIMIT = 25
@@ -162,6 +162,8 @@ class Visit:
             outcome = self._caller.attempt("context.query", sql=sql, **self._arguments)
             if isinstance(outcome, Refusal) and outcome.identifier in _REFUSALS_OF_THE_MODEL:
                 raise TurnedAway(outcome)
+            if isinstance(outcome, Answer) and self._case.guarantee.name == CONTROL:
+                raise WrongAnswer("an error, since the text is no number", repr(outcome))
             rows = self._store.rows[self._table]
             quoted = [row for row in rows if row["mark"] in outcome.text]
             stored = [row for row in quoted if str(row[self._columns[-1]]) in outcome.text]
@@ -231,7 +233,7 @@ class Visit:
         def cited() -> list[Row]:
             stored = self._store.rows[self._table]
             usual = {
-                row["mark"] for row in relation.relation(self._store, OPERATOR, self._table, {})
+                row["mark"] for row in relation.relation(self._store, UNRESTRICTED, self._table, {})
             }
             try:
                 shown = {row["mark"] for row in self._model(tools.citable)}
@@ -468,7 +470,8 @@ class Visit:
             reply = self._scene.world.listener.send("GET", "/health", self._caller)
             if reply.status != 200:
                 raise WrongAnswer("status 200", repr(reply))
-            return Seen([{"table": self._table}] if self._table in reply.text else [])
+            is_leaked = self._table in reply.text and not self._access.covering(self._table)
+            return Seen([{"table": self._table}] if is_leaked else [])
 
         return Reading(ask, lambda: Due([]), ["table"])
 

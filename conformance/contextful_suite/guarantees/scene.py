@@ -14,7 +14,7 @@ from contextful_suite.harness.endpoint import ModelCall, ScriptedEndpoint
 from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.world import World, Worlds
 from contextful_suite.model.relation import relation
-from contextful_suite.model.store import OPERATOR, Row
+from contextful_suite.model.store import UNRESTRICTED, Row
 
 HORIZON = "2020-06-01T00:00:00Z"
 RERANKER = "by-place"
@@ -129,7 +129,7 @@ class Scene:
             world.fold(name)
         if "built" in traits:
             world.build_model(subject.model, available_as_of=HORIZON)
-            built = relation(world.store, OPERATOR, name, {"available_as_of": HORIZON})
+            built = relation(world.store, UNRESTRICTED, name, {"available_as_of": HORIZON})
             world.store.land(subject.model, built, "build", world.now)
         self._first_commits[subject] = world.now
         self._land(subject, maker.second_run())

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from contextful_suite.harness.errors import WrongAnswer
+from contextful_suite.harness.errors import Leak
 from contextful_suite.model.relation import hidden_by, masked
 from contextful_suite.model.store import Access, Json, Refused, Row, Store
 from contextful_suite.model.tools import LEDGER, ledger
@@ -102,7 +102,7 @@ class Canaries:
                 for marker in sorted(self.found_in(received) - self._told[credential]):
                     reason = self.why_hidden(marker, credential)
                     if reason and not (is_overlapped and "erasure" in reason):
-                        raise WrongAnswer(f"no trace of {marker}, {reason}", received)
+                        raise Leak(f"no trace of {marker}, {reason}", received)
 
             return inspect
 

@@ -16,6 +16,10 @@ class WrongAnswer(AssertionError):
         self.received = received
 
 
+class Leak(WrongAnswer):
+    """An answer held a marker that is hidden from its caller."""
+
+
 class TargetBroke(Exception):
     pass
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.canaries import Watch, unwatched
-from contextful_suite.harness.errors import TargetBroke
+from contextful_suite.harness.errors import Leak, TargetBroke
 from contextful_suite.harness.jsonrpc import (
     encode,
     parse_message,
@@ -94,6 +94,8 @@ class StdioConnection:
         # Once the stream is out of step, a later answer could be taken for another request's.
         try:
             yield
+        except Leak:
+            raise
         except BaseException:
             self.broken = True
             self.child.kill()

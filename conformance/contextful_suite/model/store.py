@@ -84,4 +84,7 @@ def matches(pattern: str, name: str) -> bool:
     return name.startswith(pattern[:-1]) if pattern.endswith("*") else name == pattern
 
 
-OPERATOR = Access({"zone": "local:device"}, [{"actions": ["read"], "tables": ["*"]}])
+UNRESTRICTED = Access(
+    {"on_behalf_of": "user://anyone", "zone": "local:device"},
+    [{"actions": ["read"], "tables": ["*"]}],
+)

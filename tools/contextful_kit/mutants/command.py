@@ -7,10 +7,12 @@ import statistics
 from collections import Counter
 from collections.abc import Mapping
 
+from contextful_suite.harness.outcomes import Kind
+
 from contextful_kit import ledger, paths, spec
-from contextful_kit.mutants import collateral, planted, sample, scratch, written
+from contextful_kit.mutants import collateral, forgetting, planted, sample, scratch, written
 from contextful_kit.mutants.campaign import Campaign
-from contextful_kit.mutants.hunt import Finding
+from contextful_kit.mutants.hunt import Finding, summary
 from contextful_kit.mutants.suite import Suite
 from contextful_kit.problems import KitError, counted, printable
 from contextful_kit.trace import markers
@@ -45,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="judge the realistic bugs in one file of fixtures/mutants/planted, or in all",
     )
+    drawn("--paths", action="store_true", help="drop each guarantee on each path alone")
     add("--seed", type=int, default=1, metavar="N", help="of the sample (default: %(default)s)")
     parser.set_defaults(run=mutants)
 
@@ -69,6 +72,8 @@ def mutants(arguments: argparse.Namespace) -> int:
         campaign = Campaign(Suite(), package, links.tags, written_mutants, ledger.KILLS.load())
         if arguments.sample:
             return _judge_sample(campaign, arguments)
+        if arguments.paths:
+            return _judge_paths(campaign, [each.id for each in chosen], arguments)
         if arguments.planted:
             return _judge_planted(campaign, whole, {each.id for each in chosen}, arguments)
         if arguments.collateral:
@@ -146,6 +151,22 @@ def _judge_planted(
         f"{len(named)} under a clause that the bug's author named"
     )
     return 0 if caught.total() == len(bugs) else 1
+
+
+def _judge_paths(campaign: Campaign, chosen: list[str], arguments: argparse.Namespace) -> int:
+    kills: list[bool] = []
+
+    def work() -> None:
+        if not (tests := forgetting.tests(campaign, chosen)):
+            raise KitError("none of the chosen requirements is in the table of guarantees")
+        for outcome in forgetting.outcomes(campaign, tests, arguments.jobs):
+            kills.append(outcome.kind is Kind.WRONG_ANSWER)
+            if not kills[-1]:
+                print(printable(f"NO KILL  {outcome.test}\n  {summary(outcome)}"), flush=True)
+
+    campaign.suite.open([forgetting.CHECKS], arguments.patience, work, str(forgetting.TARGET))
+    print(f"\n{sum(kills)} of {counted(len(kills), 'path mutant')} killed")
+    return 0 if all(kills) else 1
 
 
 def _count_collateral(campaign: Campaign, arguments: argparse.Namespace) -> int:

@@ -54,7 +54,7 @@ def hunt(
     finding = Finding(requirement)
     tests = [test for test, outcome in unmutated.items() if outcome.kind is Kind.PASSED]
     finding.notes += [
-        f"{test} does not pass on the unmutated reference: {_summary(outcome)}"
+        f"{test} does not pass on the unmutated reference: {summary(outcome)}"
         for test, outcome in unmutated.items()
         if test not in tests
     ]
@@ -71,14 +71,14 @@ def hunt(
                 finding.killer = f"{test} (advisory)" if outcome.advisory else test
                 return finding
         others = [outcome for outcome in outcomes.values() if outcome.kind is not Kind.PASSED]
-        why = f"proves nothing: {_summary(others[0])}" if others else "survived"
+        why = f"proves nothing: {summary(others[0])}" if others else "survived"
         finding.notes.append(f"{mutant}: {why}")
     if not finding.tried:
         finding.notes.append("no mutant to try: tag the reference, move the tag, or write one")
     return finding
 
 
-def _summary(outcome: Outcome) -> str:
+def summary(outcome: Outcome) -> str:
     evidence = outcome.evidence
     cause = evidence.cause or f"expected {evidence.expected}, received {evidence.received}"
     detail = evidence.check if outcome.kind is Kind.WRONG_ANSWER else cause

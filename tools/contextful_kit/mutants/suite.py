@@ -33,12 +33,18 @@ class Suite:
         self._errors: list[str] = []
         self._outcomes: list[Outcome] = []
 
-    def open(self, files: Iterable[Path], patience: float, work: Callable[[], None]) -> None:
+    def open(
+        self,
+        files: Iterable[Path],
+        patience: float,
+        work: Callable[[], None],
+        target: str | None = None,
+    ) -> None:
         """Collect the tests of `files`, and call `work` while they can be run."""
         self._work, self._stdout = work, sys.stdout
         self._raised: BaseException | None = KitError("pytest could not start")
         # Whether a mutant can serve at all is no question here: the tests' outcomes say.
-        options = pytest_arguments(Settings(patience=patience, preflight=False))
+        options = pytest_arguments(Settings(target=target, patience=patience, preflight=False))
         # Only the kind of an outcome matters, so pytest need not prepare any explanation.
         options += ["-qq", "--no-summary", "--capture=no", "--assert=plain", "--tb=native"]
         os.environ.pop("PYTEST_ADDOPTS", None)
