@@ -52,7 +52,7 @@ class Scene:
         self._worlds, self._name = worlds, name
         self._needs = {need for case in cases for need in case.needs}
         self._makers: dict[Subject, Rows] = {}
-        self._first_commits: dict[Subject, str] = {}
+        self._instants: dict[tuple[Subject, str], str] = {}
         self._holder = Holder()
         self.endpoint: ScriptedEndpoint | None = None
         if name == "reranked":
@@ -125,13 +125,14 @@ class Scene:
         self._land(subject, maker.first_run())
         if "indexed" in traits:
             world.land(name, maker.fillers())
+        self._instants[subject, "before-the-fold"] = world.now
         if subject.storage == "later-runs":
             world.fold(name)
         if "built" in traits:
             world.build_model(subject.model, available_as_of=HORIZON)
             built = relation(world.store, UNRESTRICTED, name, {"available_as_of": HORIZON})
             world.store.land(subject.model, built, "build", world.now)
-        self._first_commits[subject] = world.now
+        self._instants[subject, "after-the-fold"] = world.now
         self._land(subject, maker.second_run())
         if subject.storage == "folded":
             world.fold(name)
@@ -170,7 +171,7 @@ class Scene:
     def arguments(self, case: Case) -> Json:
         arguments = case.merged("arguments")
         if "as_of" in arguments:
-            arguments["as_of"] = self._first_commits[subject_of(case)]
+            arguments["as_of"] = self._instants[subject_of(case), arguments["as_of"]]
         return arguments | ({"pin": self._pin} if "pin" in arguments else {})
 
     def caller(self, case: Case, **options: Any) -> Caller:

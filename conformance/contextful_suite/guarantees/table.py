@@ -68,7 +68,7 @@ class Rule(Record):
 
 def _chosen(entry: Entry, words: list[str], spared: list[str]) -> bool:
     own = {entry.name, *entry.tags}
-    # `all` never means the states, which have few limits, each of them spelled out.
+    # `all` stands for the guarantees or the paths, never for the states.
     is_all = "all" in words and not isinstance(entry, State)
     return (is_all or not own.isdisjoint(words)) and own.isdisjoint(spared)
 
@@ -119,11 +119,14 @@ class Table(Record, dict=True):
 
     def why_not(self, one: Entry, other: Entry) -> str | None:
         """Why a guarantee or a state cannot meet a path, or a guarantee a state."""
-        if isinstance(one, Guarantee) and isinstance(other, State):
-            rules = [r for r in self.cannot if one.name in r.pair[0] and other.name in r.pair[1]]
-        else:
-            rules = [rule for rule in self.cannot if rule.covers(one, other)]
-        return rules[0].because if rules else None
+        if not isinstance(other, State):
+            return next((rule.because for rule in self.cannot if rule.covers(one, other)), None)
+        for rule in self.cannot:
+            if one.name in rule.pair[0] and other.name in rule.pair[1]:
+                return rule.because
+        paths = self.paths.values()
+        is_apart = all(self.why_not(one, path) or self.why_not(other, path) for path in paths)
+        return "No path on which the guarantee applies has this state." if is_apart else None
 
     def advisory_source(self, case: Case) -> str | None:
         rules = [rule for rule in self.advisory if rule.covers(case.guarantee, case.path)]
