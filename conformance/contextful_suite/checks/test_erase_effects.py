@@ -182,7 +182,7 @@ def test_a_statement_that_ends_after_an_erasure_does_not_send_the_erased_row(wor
         assert not ended_after_the_erasure
 
 
-@requirement("read.reference.frontier")
+@requirement("read.reference.frontier#1,2")
 def test_a_citation_that_an_erasure_overtakes_never_reads_as_missing(worlds):
     world = racing_world(worlds, ["tickets"])
     reader = world.credential(tables=["*"])

@@ -108,7 +108,7 @@ def test_a_frontier_that_was_edited_after_signing_stops_reads(cli, erasure):
         assert_stopped(server)
 
 
-@requirement("read.reference.frontier")
+@requirement("read.reference.frontier#1,2")
 def test_a_damaged_or_foreign_frontier_yields_no_verdict(cli, foreign_frontier):
     server = cli.mcp(cli.mint())
     assert verdict(server, **CITATION) == ERASED

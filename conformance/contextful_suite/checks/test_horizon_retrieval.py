@@ -59,7 +59,7 @@ def backtest(wire):
     return wire.credential(tables=["*"], horizon=HORIZON)
 
 
-@requirement("read.horizon.sidecar-serves-horizon")
+@requirement("read.horizon.sidecar-serves-horizon#1,2")
 def test_a_later_sidecar_finds_what_was_available_behind_the_window(backtest):
     assert found(backtest, "wire", "river") == ["last"]
     assert found(backtest, "wire", vector=EAST) == ["last"]

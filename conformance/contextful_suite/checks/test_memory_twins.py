@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from contextful_suite import Answer, Probe, advisory, requirement, shared_twins, unordered
+from contextful_suite import Answer, Probe, advisory, needs, requirement, shared_twins, unordered
 from contextful_suite.checks.recollections import recalled
 
 twins = shared_twins("memory-twins")
@@ -129,11 +129,20 @@ def test_recall_sees_the_claims_available_and_valid_at_the_horizon(twins, backte
     assert present == unordered(["open", "unbegun", "later", "hindsight"])
 
 
-@requirement("read.horizon.recall-horizon")
+@requirement("read.horizon.recall-horizon#2")
 def test_recall_under_a_horizon_needs_available_time(backtest):
     refusal = backtest.call_refusal("memory.recall", table="memory/claims", subject="acme")
 
     assert refusal.identifier == "StoreAvailableTimeUndeclared"
+
+
+@requirement("read.horizon.exceeds-horizon#2")
+@needs("memory")
+def test_a_memory_may_be_observed_beyond_the_horizon(backtest):
+    recall, _, traverse = varied(memory_probes("dated"), observed_at=AFTER_EVERYTHING)
+
+    assert recall.ask(backtest).column("claim_id") == unordered(["open", "unbegun"])
+    assert edge_ids(traverse.ask(backtest)) == unordered(["open", "unbegun"])
 
 
 @requirement("read.horizon.traverse-horizon")

@@ -155,7 +155,7 @@ def test_a_listed_credential_is_refused_as_revoked(worlds):
     assert world.listener.query(leaver, "SELECT 1").identifier == "AuthorityRevoked"
 
 
-@requirement("run.project.unauthenticated-upgrade")
+@requirement("run.project.unauthenticated-upgrade#1,2")
 def test_no_stream_opens_before_admission(office, analyst):
     forged = analyst.presenting("not-a-credential")
     expired = office.credential(tables=["documents"], expired=True)

@@ -81,7 +81,7 @@ FORBIDDEN = {
 }
 
 
-@requirement("run.model.sql")
+@requirement("run.model.sql#1,2")
 def test_a_build_refuses_what_the_read_guard_would(shop):
     absent = {"SELECT site, cents FROM nowhere": "EnforceUnknownRelation"}
     for sql, identifier in (FORBIDDEN | absent).items():
@@ -278,7 +278,7 @@ def test_status_tells_the_last_attempt_from_the_build_being_served(shop):
     assert "sales" in str(after["stale_inputs"])
 
 
-@requirement("run.publish.staleness")
+@requirement("run.publish.staleness#1,2")
 def test_only_an_overdue_unread_run_makes_a_build_stale(shop):
     declare(shop, model(freshness={"max_lag": "2d"}))
     shop.build("totals", DAY(2))

@@ -32,7 +32,7 @@ def test_init_names_the_project_and_makes_its_store(cli):
     assert (cli.directory / ".contextful/context/team/kit").is_dir()
 
 
-@requirement("store.init.declaration-file")
+@requirement("store.init.declaration-file#2")
 def test_init_keeps_every_byte_of_an_existing_manifest(cli):
     cli.write("contextful.toml", HANDWRITTEN)
 
@@ -62,7 +62,7 @@ def test_init_does_not_rename_a_project(cli):
     assert manifest(cli)["project"]["name"] == "kit"
 
 
-@requirement("store.init.name-conflict")
+@requirement("store.init.name-conflict#2")
 def test_a_project_name_is_made_of_safe_segments(cli):
     for name in ("two words", "a//b", "a/./b", "a/../b"):
         assert "StoreProjectNameInvalid" in cli.refusal("init", name).identifiers

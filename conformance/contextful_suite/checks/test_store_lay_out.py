@@ -75,7 +75,7 @@ def test_listed_paths_are_files_under_the_projects_store_root(notes):
     assert path in contents(root, "*.parquet")
 
 
-@requirement("store.lay-out.table-directory")
+@requirement("store.lay-out.table-directory#1,2")
 def test_runs_and_snapshots_lie_in_their_tables_folder(cli):
     cli.declare({"lab/notes": {}})
     cli.land("lab/notes", [{"id": "a"}], run="first")
@@ -119,7 +119,7 @@ def test_a_staging_folder_is_neither_listed_nor_read(notes):
     assert ids(notes, "notes") == ["a"]
 
 
-@requirement("store.lay-out.table-pointer")
+@requirement("store.lay-out.table-pointer#1,2")
 def test_a_snapshot_that_the_pointer_does_not_reach_is_ignored(notes):
     notes.fold("notes", at=NOON)
     before = files(notes, "notes")
@@ -130,7 +130,7 @@ def test_a_snapshot_that_the_pointer_does_not_reach_is_ignored(notes):
     assert ids(notes, "notes") == ["a"]
 
 
-@requirement("store.lay-out.run-manifest")
+@requirement("store.lay-out.run-manifest#1,2")
 def test_a_runs_manifest_describes_it_and_its_arrival_commits_it(notes):
     notes.land("notes", [{"id": "b"}], run="r2", at=NOON)
     file = run_folder(notes, "notes", "r2") / "_manifest.json"
@@ -141,7 +141,8 @@ def test_a_runs_manifest_describes_it_and_its_arrival_commits_it(notes):
 
     assert [without, ids(notes, "notes")] == [["a"], ["a", "b"]]
     assert [manifest["table"], manifest["run_id"], manifest["node_id"]] == ["notes", "r2", "node-a"]
-    assert {"committed_at", "commit_seq"} <= manifest.keys()
+    assert "committed_at" in manifest
+    assert int(manifest["commit_seq"]) == 2
     assert {part["name"] for part in manifest["parts"]} == set(contents(file.parent, "*.parquet"))
 
 
@@ -182,6 +183,14 @@ def test_a_store_verb_refuses_a_table_that_never_landed(notes, verb):
     assert "StoreUnknownTable" in refusal.identifiers
 
 
+@requirement("store.lay-out.unknown-table#2")
+def test_a_credentialed_caller_is_told_of_an_unknown_relation_instead(notes):
+    server = notes.mcp(notes.mint())
+
+    assert server.query("SELECT id FROM notes").rows == [["a"]]
+    assert server.refusal("SELECT id FROM nodes").identifier == "EnforceUnknownRelation"
+
+
 @requirement("store.lay-out.run-replay")
 def test_landing_a_run_again_succeeds_and_writes_nothing(notes):
     before = contents(notes.store, "*.parquet", "_manifest.json")
@@ -197,7 +206,7 @@ def test_a_replay_says_so(notes):
     assert "replayed" in notes.land("notes", [{"id": "a"}], run="r1", at=NOON).stdout
 
 
-@requirement("store.lay-out.run-conflict")
+@requirement("store.lay-out.run-conflict#1,2")
 def test_a_run_id_is_refused_for_other_rows_in_its_own_table_only(notes):
     notes.land("drafts", [{"id": "b"}], run="r1", at=NOON)
 
@@ -226,7 +235,7 @@ def test_a_collected_run_replays_without_doubling_its_rows(collected):
     assert ids(collected, "notes") == ["a"]
 
 
-@requirement("store.lay-out.run-id-shape")
+@requirement("store.lay-out.run-id-shape#1,2")
 def test_a_run_id_has_at_most_128_safe_characters(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"id": "a"}], run="Az09._-".ljust(128, "x"))
@@ -260,7 +269,7 @@ def test_a_manifest_of_a_newer_format_stops_its_table(notes, kind):
     assert "StoreManifestFormatNewer" in refused_read(notes).identifiers
 
 
-@requirement("store.lay-out.manifest-unreadable")
+@requirement("store.lay-out.manifest-unreadable#1,2")
 @pytest.mark.parametrize("kind", ["run", "snapshot"])
 def test_a_damaged_manifest_gives_no_partial_answer(notes, kind):
     manifest = manifest_of(notes, kind)
