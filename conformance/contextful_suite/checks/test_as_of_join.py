@@ -18,6 +18,7 @@ world = shared_world("as-of-join")
 analyst = shared_caller("as-of-join", "analyst")
 
 ON = "ON d.series = f.series AND d.decided >= f.published"
+SECOND = "ON d.series = s.series AND d.decided >= s.published"
 
 
 def join(right="figures f", on=ON):
@@ -36,12 +37,29 @@ def test_each_row_matches_the_latest_release_of_its_key_not_after_its_instant(an
     assert found[2] is not None
 
 
-@requirement("read.as-of-join.not-valid-time")
+@requirement("read.as-of-join.per-row-bound")
+def test_a_key_in_another_case_a_null_key_and_a_null_instant_match_nothing(analyst):
+    found = matches(analyst)
+    inner = analyst.query(join().replace("LEFT ", ""))
+
+    assert (found[8], found[9], found[10]) == (None, None, None)
+    assert inner.column("id") == unordered([2, 3, 4, 5, 6, 7])
+
+
+@requirement("read.as-of-join.per-row-bound")
+def test_a_table_without_a_key_is_matched_by_availability_too(analyst):
+    found = matches(analyst, join("ticks f"))
+
+    assert [found[id] for id in (2, 3, 4, 5)] == [None, 1, 2, 3]
+
+
+@requirement("read.as-of-join.not-valid-time#1,2")
 def test_a_restatement_never_reaches_back_to_its_period(world, analyst):
     found = matches(analyst)
 
     assert world.values["restated"] not in (found[1], found[2], found[3])
     assert 4 not in [found[id] for id in range(1, 6)]
+    assert found[6] == 4
 
 
 @requirement("read.as-of-join.not-valid-time")
@@ -68,6 +86,23 @@ def test_rows_on_either_side_of_a_restatement_match_different_releases(world, an
     found = matches(analyst)
 
     assert (found[3], found[4]) == (world.values["first"], world.values["restated"])
+
+
+@requirement("read.as-of-join.every-vintage")
+def test_the_join_offers_every_vintage_wherever_it_stands(world, analyst):
+    both = "SELECT d.id, f.value FROM decisions d ASOF LEFT JOIN {} ASOF LEFT JOIN {}"
+    places = {
+        "first of two": analyst.query(both.format(f"figures f {ON}", f"ticks s {SECOND}")),
+        "second of two": analyst.query(both.format(f"ticks s {SECOND}", f"figures f {ON}")),
+        "subquery": analyst.query(f"SELECT * FROM ({join()}) AS joined"),
+        "CTE": analyst.query(f"WITH joined AS ({join()}) SELECT * FROM joined"),
+        "template": analyst.call("all_matches"),
+        "template by id": analyst.call("context.execute_query", id="all_matches"),
+    }
+
+    for place, answer in places.items():
+        found = dict(answer.rows)
+        assert (found[3], found[4]) == (world.values["first"], world.values["restated"]), place
 
 
 @requirement("read.as-of-join.every-vintage")
@@ -102,13 +137,25 @@ def test_a_match_that_is_too_old_is_none_and_no_earlier_release_stands_in(world,
 
     assert [found[id] for id in (3, 4, 5, 6)] == [world.values["first"], None, 3, None]
     assert inner.column("id") == unordered([2, 3, 5])
+    assert matches(analyst, max_age={"figures": "104d"})[3] == world.values["first"]
+    assert matches(analyst, max_age={"figures": "103d"})[3] is None
 
 
-@requirement("read.as-of-join.composes-with-restriction")
+@requirement("read.as-of-join.composes-with-restriction#1,2")
 def test_a_hidden_release_is_not_matched_and_displaces_no_other(world, analyst):
     sql = f"SELECT f.value, f.author FROM decisions d ASOF JOIN guarded f {ON} WHERE d.id = 4"
 
     assert analyst.query(sql).rows == [[world.values["first"], ""]]
+
+
+@requirement("read.as-of-join.composes-with-restriction#2")
+def test_a_release_hidden_by_a_bound_displaces_no_other(world, analyst):
+    # Row 5 would match the period that begins in July.
+    driving = "(SELECT 5 AS id, 'gdp' AS series, TIMESTAMPTZ '2023-10-01T00:00:00Z' AS decided) d"
+    sql = join().replace("decisions d", driving)
+
+    assert matches(analyst, sql) == {5: 3}
+    assert matches(analyst, sql, valid_as_of="2023-06-30") == {5: world.values["restated"]}
 
 
 @requirement("read.as-of-join.horizon-caps-row")
@@ -117,9 +164,12 @@ def test_a_bound_caps_the_instant_of_every_later_row(world, analyst):
 
     assert found[1] is None
     assert [found[id] for id in (4, 5, 6)] == [world.values["restated"]] * 3
+    assert found[3] == world.values["first"]
+    for bound, release in (("06-01T00:00:00", "restated"), ("05-31T23:59:59.999999", "first")):
+        assert matches(analyst, available_as_of=f"2023-{bound}Z")[6] == world.values[release]
 
 
-@requirement("read.as-of-join.join-undeclared")
+@requirement("read.as-of-join.join-undeclared#1,2")
 @pytest.mark.parametrize("bound", [None, "2023-12-01T00:00:00Z"])
 def test_the_right_table_must_declare_availability(analyst, bound):
     sql = "SELECT 1 FROM decisions d {} undated u ON d.series = u.series AND d.decided >= u.noted"
@@ -130,3 +180,20 @@ def test_the_right_table_must_declare_availability(analyst, bound):
     assert len(plain.rows) == 6
     assert refusal.identifier == "StoreAvailableTimeUndeclared"
     assert "undated" in refusal.message
+
+
+@requirement("read.as-of-join.join-undeclared")
+def test_an_undeclared_right_table_is_refused_wherever_the_join_stands(analyst):
+    undated = "ASOF LEFT JOIN undated u ON d.series = u.series AND d.decided >= u.noted"
+    dated = f"ASOF LEFT JOIN figures f {ON}"
+    analyst.query(f"SELECT 1 FROM decisions d {dated} {undated.removeprefix('ASOF ')}")
+
+    for sql in (
+        f"SELECT 1 FROM decisions d {undated} {dated}",
+        f"SELECT 1 FROM decisions d {dated} {undated}",
+        f"SELECT * FROM (SELECT d.id FROM decisions d {undated}) AS joined",
+        f"WITH joined AS (SELECT d.id FROM decisions d {undated}) SELECT * FROM joined",
+    ):
+        refusal = analyst.refusal(sql)
+        assert refusal.identifier == "StoreAvailableTimeUndeclared", sql
+        assert "undated" in refusal.message

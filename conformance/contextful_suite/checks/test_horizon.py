@@ -2,8 +2,27 @@
 
 import json
 
-from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
+from contextful_suite import (
+    advisory,
+    exactly,
+    needs,
+    requirement,
+    shared_caller,
+    shared_world,
+    unordered,
+)
 from contextful_suite.checks.payloads import listed_paths
+from contextful_suite.checks.table_reads import (
+    answers,
+    beside,
+    described_columns,
+    each_read,
+    each_read_or_citation,
+    records_by_tool,
+    refusals,
+    row_counts,
+    statements,
+)
 
 vintages = shared_world("vintages")
 reader = shared_caller("vintages", "reader")
@@ -21,13 +40,9 @@ def news(caller, **bounds):
     return caller.query(NEWS, **bounds).column("id")
 
 
-def described_columns(caller, table):
-    return {column["name"] for column in caller.describe(table)["columns"]}
-
-
-def preview_of_eventful(caller):
+def preview_of_eventful(caller, **bounds):
     [path] = listed_paths(caller, "eventful")
-    return caller.call("context.file", path=path)
+    return caller.call("context.file", path=path, **bounds)
 
 
 @requirement("authority.grant.horizon")
@@ -41,11 +56,21 @@ def test_a_horizon_is_the_default_and_the_latest_availability_bound(backtester, 
     assert "just after" in news(reader, available_as_of=JUST_AFTER)
 
 
-@requirement("authority.grant.horizon", "read.horizon.exceeds-horizon")
+@requirement("authority.grant.horizon", "read.horizon.exceeds-horizon#2")
 def test_commit_time_and_valid_time_may_lie_beyond_the_horizon(backtester):
     answer = backtester.query("SELECT label FROM gdp", as_of="2026-01-01", valid_as_of="2026-01-01")
 
     assert answer.column("label") == unordered(["q1 second", "uk only"])
+
+
+@requirement("read.horizon.exceeds-horizon#2")
+@each_read
+def test_every_tool_takes_commit_time_and_valid_time_beyond_the_horizon(backtester, reads):
+    calls = reads("gdp")
+
+    counts = row_counts(backtester, calls, as_of="2026-01-01", valid_as_of="2026-01-01")
+
+    assert counts == dict.fromkeys(calls, 2)
 
 
 @requirement("read.horizon.credential-horizon")
@@ -78,6 +103,20 @@ def test_a_call_without_a_bound_reads_at_the_horizon_and_says_so(backtester):
 
 
 @requirement("read.horizon.inherited-bound")
+@each_read_or_citation
+def test_every_tool_echoes_the_horizon(backtester, reads):
+    for tool, answer in answers(backtester, reads("news")):
+        assert answer["contextful.bounds"] == exactly(ECHO), tool
+
+
+@requirement("read.horizon.inherited-bound")
+def test_a_horizon_scales_prices_as_the_bound_that_it_stands_for(backtester):
+    closes = backtester.query("SELECT close FROM prices").column("close")
+
+    assert closes == unordered([12, 12, 96])
+
+
+@requirement("read.horizon.inherited-bound")
 def test_an_as_of_join_stops_at_the_horizon(backtester, reader):
     sql = """
         SELECT g.label
@@ -88,7 +127,7 @@ def test_an_as_of_join_stops_at_the_horizon(backtester, reader):
     assert reader.query(sql).cell == "q1 final"
 
 
-@requirement("read.horizon.inherited-bound")
+@requirement("read.horizon.inherited-bound#2")
 def test_a_table_without_availability_is_listed_but_cannot_be_read(backtester):
     refusal = backtester.refusal("SELECT id FROM plain")
 
@@ -97,12 +136,65 @@ def test_a_table_without_availability_is_listed_but_cannot_be_read(backtester):
     assert listed_paths(backtester, "quiet") != []
 
 
+@requirement("read.horizon.inherited-bound#2")
+@each_read_or_citation
+def test_no_tool_reads_a_table_without_availability(backtester, reader, reads):
+    answers(reader, reads("plain"))
+
+    for tool, refusal in refusals(backtester, reads("plain")):
+        assert refusal.identifier == "StoreAvailableTimeUndeclared", tool
+
+
+@requirement("read.horizon.inherited-bound#2")
+def test_a_table_without_availability_is_not_read_beside_another_or_previewed(backtester, reader):
+    [path] = listed_paths(reader, "plain")
+    reader.call("context.file", path=path)
+
+    backtester.call_refusal("context.file", path=path)
+    for sql in beside("news", "plain"):
+        assert backtester.refusal(sql).identifier == "StoreAvailableTimeUndeclared", sql
+
+
+@requirement("read.horizon.inherited-bound#1,2")
+@needs("policy")
+def test_a_request_ledger_shows_nothing_from_beyond_the_horizon(worlds):
+    world = worlds.own(
+        seeded={"request": "text"}, tables={"news": {"available_time": {"column": "published"}}}
+    )
+    later, request = "2026-06-01T00:00:00Z", world.values["request"]
+    world.land(
+        "news",
+        [{"published": HORIZON}, {"published": later}],
+        at=later,
+        requests=[{"request_id": request, "started_at": later}],
+    )
+    present, past = (world.credential(tables=["*"], **h) for h in ({}, {"horizon": HORIZON}))
+
+    assert len(past.query("SELECT published FROM news").rows) == 1
+    for sql in (
+        "SELECT * FROM news__requests",
+        "SELECT calls.* FROM news, news__requests AS calls",
+        "WITH calls AS (SELECT * FROM news__requests) SELECT * FROM calls",
+    ):
+        assert request in present.query(sql).text
+        for bound in ({}, {"available_as_of": None}, {"available_as_of": HORIZON}):
+            assert request not in past.attempt("context.query", sql=sql, **bound).text, (sql, bound)
+
+
 @requirement("read.horizon.null-bound")
 def test_a_null_bound_inherits_the_horizon(backtester):
     for tool, arguments in (("context.query", {"sql": NEWS}), ("all_news", {})):
         answer = backtester.call(tool, **arguments, available_as_of=None)
         assert answer.column("id") == unordered(KNOWN)
         assert answer["contextful.bounds"] == exactly(ECHO)
+    assert preview_of_eventful(backtester, available_as_of=None).column("id") == ["a"]
+
+
+@requirement("read.horizon.null-bound")
+@each_read_or_citation
+def test_a_null_bound_inherits_the_horizon_on_every_tool(backtester, reads):
+    for tool, answer in answers(backtester, reads("news"), available_as_of=None):
+        assert answer["contextful.bounds"] == exactly(ECHO), tool
 
 
 @requirement("read.horizon.exceeds-horizon")
@@ -122,6 +214,18 @@ def test_a_later_availability_bound_is_refused_by_name_on_each_tool(backtester):
             refusal = backtester.call_refusal(tool, **arguments, available_as_of=later)
             assert refusal.identifier == "ReadBoundExceedsHorizon", (tool, later)
             assert "available_as_of" in refusal.text
+
+
+@requirement("read.horizon.exceeds-horizon")
+@needs("retrieval")
+def test_a_search_refuses_a_later_availability_bound_by_name(backtester):
+    search = {"query": "", "tables": ["news"]}
+    backtester.call("corpus.retrieve", **search, available_as_of="2024-05-31T23:59:59Z")
+
+    refusal = backtester.call_refusal("corpus.retrieve", **search, available_as_of=JUST_AFTER)
+
+    assert refusal.identifier == "ReadBoundExceedsHorizon"
+    assert "available_as_of" in refusal.text
 
 
 @requirement("read.horizon.exceeds-horizon")
@@ -147,18 +251,29 @@ def test_the_stamps_of_landing_are_neither_returned_nor_described(backtester, re
 
 
 @requirement("read.horizon.engine-stamps")
+@each_read
+def test_no_tool_returns_the_stamps_under_an_explicit_bound_either(backtester, reads):
+    for bound in ({}, {"available_as_of": "2024-05-15T00:00:00Z"}):
+        for tool, [row] in records_by_tool(backtester, reads("eventful"), **bound).items():
+            assert STAMPS & set(row) == set(), (tool, bound)
+
+
+@requirement("read.horizon.engine-stamps")
 def test_the_stamps_of_landing_cannot_be_selected_filtered_or_sorted_on(backtester):
     for sql in (
         "SELECT {} FROM eventful",
         "SELECT id FROM eventful WHERE {} IS NOT NULL",
         "SELECT id FROM eventful ORDER BY {}",
+        "SELECT e.{} FROM quiet JOIN eventful e USING (id)",
+        "SELECT (SELECT max({}) FROM eventful)",
     ):
         assert len(backtester.query(sql.format("_row_seq")).rows) == 1
         for stamp in sorted(STAMPS):
             backtester.refusal(sql.format(stamp))
+            backtester.refusal(sql.format(stamp.upper()))
 
 
-@requirement("read.horizon.engine-stamps")
+@requirement("read.horizon.engine-stamps#2")
 def test_a_description_is_that_of_a_table_in_which_nothing_happened_later(vintages, backtester):
     quiet, eventful = backtester.describe("quiet"), backtester.describe("eventful")
 
@@ -179,12 +294,28 @@ def test_a_column_that_first_landed_after_the_horizon_does_not_exist(backtester,
 
 
 @requirement("read.horizon.late-columns")
+def test_a_late_column_exists_in_no_template_join_or_spelling(backtester):
+    for tool, rows in records_by_tool(backtester, statements("retrofitted")).items():
+        assert ["addendum" in row for row in rows] == [False, False], tool
+    assert "rumour" not in backtester.query("SELECT * FROM quiet, news").columns
+    backtester.refusal("SELECT RUMOUR FROM news")
+
+
+@requirement("read.horizon.late-columns")
+def test_a_column_is_late_by_a_second(vintages):
+    earlier = vintages.credential(tables=["news"], horizon="2024-05-31T23:59:59Z")
+
+    assert {"text", "tone"} & set(earlier.query("SELECT * FROM news").columns) == {"text"}
+    assert {"text", "tone"} & described_columns(earlier, "news") == {"text"}
+
+
+@requirement("read.horizon.late-columns#2")
 def test_a_column_dates_from_the_earliest_availability_in_its_first_batch(backtester):
     assert backtester.query("SELECT tone FROM news WHERE tone IS NOT NULL").cell == "dry"
     assert "tone" in described_columns(backtester, "news")
 
 
-@requirement("read.horizon.late-columns")
+@requirement("read.horizon.late-columns#1,2")
 def test_a_column_landed_before_availability_was_declared_dates_from_its_commit(backtester):
     answer = backtester.query("SELECT * FROM retrofitted")
 

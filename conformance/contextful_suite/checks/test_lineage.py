@@ -2,8 +2,9 @@
 
 import json
 
-from contextful_suite import requirement, shared_caller, unordered
+from contextful_suite import requirement, shared_caller, shared_world, unordered
 
+builds = shared_world("builds")
 reader = shared_caller("builds", "reader")
 insider = shared_caller("builds", "insider")
 
@@ -31,7 +32,16 @@ def test_the_graph_ties_a_model_to_its_input_and_to_no_other_table(insider):
     assert any("classified" in text and "secrets" in text and "plain" not in text for text in texts)
 
 
-@requirement("read.lineage.withheld-count")
+@requirement("read.lineage.call")
+def test_the_graph_ties_a_model_to_each_of_its_inputs_be_it_a_table_or_a_model(insider):
+    texts = [json.dumps(part) for part in parts(lineage(insider, "blend"))]
+    close = [text for text in texts if "blend" in text and "plain" not in text]
+
+    for source in ("totals", "secrets"):
+        assert any(source in text for text in close), source
+
+
+@requirement("read.lineage.withheld-count#1,2")
 def test_an_unreadable_table_leaves_nothing_but_a_count(reader, insider):
     whole, narrowed = lineage(insider, "blend"), lineage(reader, "blend")
     members = (each.values() if isinstance(each, dict) else each for each in parts(narrowed))
@@ -44,7 +54,19 @@ def test_an_unreadable_table_leaves_nothing_but_a_count(reader, insider):
     assert {"1", "2"} & set(counts)
 
 
-@requirement("read.lineage.payload")
+@requirement("read.lineage.withheld-count#1,2")
+def test_an_unreadable_model_is_unnamed_from_upstream_and_from_downstream(builds):
+    # `totals` is built from the one and feeds the other.
+    caller = builds.credential(tables=["sales", "blend"])
+    replies = [caller.attempt("context.lineage", table=table) for table in ("sales", "blend")]
+    whole = json.dumps(lineage(caller, "sales", "blend"))
+
+    assert "blend" in whole
+    for text in (whole, *(reply.text for reply in replies)):
+        assert [name for name in ("totals", "secrets", "shifting") if name in text] == []
+
+
+@requirement("read.lineage.payload#1,2")
 def test_the_answer_lists_nodes_edges_and_the_withheld_count(reader):
     answer = reader.call("context.lineage")
     kinds = {node["id"]: node["kind"] for node in answer["nodes"]}
@@ -56,13 +78,13 @@ def test_the_answer_lists_nodes_edges_and_the_withheld_count(reader):
     assert answer["withheld"] == 2
 
 
-@requirement("read.lineage.table-argument")
+@requirement("read.lineage.table-argument#1,2")
 def test_a_table_keeps_its_ancestors_and_descendants(reader):
     nodes = reader.call("context.lineage", table="totals")["nodes"]
 
     kept = [node["id"] for node in nodes if node["kind"] != "step"]
 
     assert kept == unordered(["sales", "totals", "blend"])
-    for table in ("secrets", "unheard_of"):
+    for table in ("secrets", "unheard_of", "total", "totals2"):
         refusal = reader.call_refusal("context.lineage", table=table)
         assert refusal.identifier == "EnforceUnknownRelation"

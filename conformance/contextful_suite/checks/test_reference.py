@@ -2,7 +2,15 @@
 
 import pytest
 
-from contextful_suite import Answer, advisory, exactly, requirement, shared_caller, shared_world
+from contextful_suite import (
+    Answer,
+    advisory,
+    exactly,
+    needs,
+    requirement,
+    shared_caller,
+    shared_world,
+)
 from contextful_suite.checks.erasing import (
     AVAILABLE,
     ERASED,
@@ -55,12 +63,15 @@ def test_a_citation_is_its_table_its_run_and_its_sequence_number(worlds):
     assert found("tags", "long", 1) == exactly(False)
     assert found("notes", "short", 1) == exactly(False)
     assert found("notes", "long", 2) == exactly(False)
-    for run in ("l%", "*", "long' OR 'a' = 'a", "short/../long"):
+    assert found("notes", "long", 2**32 + 1) == exactly(False)
+    for run in ("LONG", "lon", "ong", "longer", "lon_"):
+        assert found("notes", run, 1) == exactly(False), run
+    for run in ("", "l%", "*", "long' OR 'a' = 'a", "short/../long"):
         reply = reader.attempt(TOOL, table="notes", run=run, seq=1)
         assert not isinstance(reply, Answer) or verdict_in(reply) == MISSING
 
 
-@requirement("read.reference.call")
+@requirement("read.reference.call#1,2")
 def test_the_answer_is_a_projection_and_no_path_goes_in_or_out(analyst):
     arguments = analyst.tools()[TOOL]["inputSchema"]["properties"]
 
@@ -140,6 +151,16 @@ def test_a_verdict_keeps_to_the_byte_ceiling(analyst):
 
 
 @requirement("read.reference.admission")
+@needs("policy")
+def test_any_verdict_keeps_to_the_byte_ceiling_of_a_grant(office, analyst):
+    rationed = office.credential(tables=["documents"], max_response_bytes=20)
+
+    for citation in (DOCUMENT, {**DOCUMENT, "seq": NEVER_LANDED}):
+        analyst.call(TOOL, **citation)
+        assert rationed.call_refusal(TOOL, **citation).identifier == "ReadResponseTooLarge"
+
+
+@requirement("read.reference.admission")
 @advisory("upstream code")
 def test_a_verdict_keeps_to_the_duration_ceiling(analyst):
     # Only a ceiling of 0 is sure to expire, and that it does is advisory.
@@ -158,9 +179,9 @@ def test_no_verdict_leaves_without_its_audit_entry(worlds):
     reader.call(TOOL, **DOCUMENT)
 
     with world.broken("audit"):
-        refusal = reader.call_refusal(TOOL, **DOCUMENT)
+        refusals = [reader.call_refusal(TOOL, **DOCUMENT | {"seq": n}) for n in (0, NEVER_LANDED)]
 
-    assert refusal.identifier == "AuditEntryUnpersisted"
+    assert [refusal.identifier for refusal in refusals] == ["AuditEntryUnpersisted"] * 2
 
 
 @requirement("read.reference.available-verdict")
@@ -189,15 +210,18 @@ def test_an_erased_row_is_told_apart_from_one_that_never_was(owner):
     assert verdict(owner, "tickets", NEVER_LANDED) == exactly(MISSING)
     assert verdict(owner, "tickets", 0, run="r2") == exactly(MISSING)
     assert verdict(owner, "mails", 4) == exactly(MISSING)
+    assert verdict(owner, "tickets", 40) == exactly(MISSING)
+    for run in ("R1", "r", "r10"):
+        assert verdict(owner, "tickets", 0, run=run) == exactly(MISSING), run
 
 
-@requirement("read.reference.erased-verdict")
+@requirement("read.reference.erased-verdict#2")
 def test_a_verdict_holds_no_cell_of_its_row(erased, owner):
     for seq, note in enumerate((erased.values["erased_note"], erased.values["kept_note"])):
         assert note not in owner.call(TOOL, table="tickets", run="r1", seq=seq).text
 
 
-@requirement("read.reference.index-visibility")
+@requirement("read.reference.index-visibility#1,2")
 def test_a_restricted_caller_cannot_tell_an_erased_row_from_a_missing_one(owner, restricted):
     assert verdict(owner, "orders", 0) == ERASED
     assert verdict(owner, "premises", 0) == ERASED
@@ -208,6 +232,23 @@ def test_a_restricted_caller_cannot_tell_an_erased_row_from_a_missing_one(owner,
     }
 
     assert told == {limit: [UNREADABLE, UNREADABLE] for limit in restricted}
+
+
+@requirement("read.reference.index-visibility#2")
+@needs("policy")
+def test_a_row_that_is_only_withheld_is_unreadable_too(restricted):
+    for limit, seq in (("tenant scope", 2), ("row policy", 2), ("zone", 1)):
+        assert verdict(*restricted[limit], seq) == UNREADABLE, limit
+
+
+@requirement("read.reference.index-visibility")
+@needs("policy")
+def test_a_tenant_scope_on_one_table_closes_the_index_of_another(erased, owner):
+    scoped = {"tables": ["orders"], "tenant": {"table": "orders", "value": "north"}}
+    caller = erased.credential(grants=[{"tables": ["tickets"]}, scoped])
+
+    assert verdict(owner, "tickets", 0) == ERASED
+    assert verdict(caller, "tickets", 0) == verdict(caller, "tickets", NEVER_LANDED)
 
 
 @requirement("read.reference.index-visibility")

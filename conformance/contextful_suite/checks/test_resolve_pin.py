@@ -3,6 +3,17 @@
 import pytest
 
 from contextful_suite import advisory, needs, requirement, shared_caller, shared_world, unordered
+from contextful_suite.checks.payloads import listed_path
+from contextful_suite.checks.table_reads import (
+    answers,
+    described_columns,
+    each_read,
+    each_read_or_citation,
+    records_by_tool,
+    refusals,
+    row_counts,
+    searches,
+)
 
 builds = shared_world("builds")
 reader = shared_caller("builds", "reader")
@@ -18,18 +29,22 @@ def first(builds):
     return {"totals": builds.builds["totals"][0]}
 
 
+def living_on(builds, day):
+    return builds.credential(tables=["*"], templates=["*"], horizon=f"{day}T00:00:00Z")
+
+
 def resolved(answer, table="totals"):
     return answer["contextful.resolved"][table]["build_id"]
 
 
-@requirement("read.resolve-pin.pin-parameter")
+@requirement("read.resolve-pin.pin-parameter#1,2")
 def test_a_pin_holds_its_table_to_a_build_and_leaves_the_others(builds, reader, first):
     both = "SELECT (SELECT max(cents) FROM totals), (SELECT count(*)::INTEGER FROM dated)"
 
     assert reader.query(both, pin=first).rows == [[builds.values["early"], 3]]
 
 
-@requirement("read.resolve-pin.pin-parameter")
+@requirement("read.resolve-pin.pin-parameter#1,2")
 def test_every_tool_reads_the_pinned_build(reader, first):
     paths = reader.call("context.files", pin=first).column("path")
 
@@ -37,6 +52,38 @@ def test_every_tool_reads_the_pinned_build(reader, first):
     assert reader.call("context.execute_query", id="all_totals", pin=first).rows == [["north"]]
     assert int(reader.describe("totals", pin=first)["row_count"]) == 1
     assert paths != unordered(reader.call("context.files").column("path"))
+
+
+@requirement("read.resolve-pin.pin-parameter#2")
+def test_each_of_several_pins_holds_its_own_table(builds, reader, first):
+    pin = {**first, "dated": builds.builds["dated"][1]}
+    sql = """
+        SELECT 'totals', site FROM totals UNION ALL SELECT 'dated', site FROM dated
+        UNION ALL SELECT 'both', site FROM dated WHERE site IN (SELECT site FROM totals)"""
+
+    assert reader.query(sql, pin=pin).rows == unordered(
+        [["totals", "north"], ["dated", "north"], ["dated", "south"], ["both", "north"]]
+    )
+
+
+@requirement("read.resolve-pin.pin-parameter#1,2")
+@needs("retrieval")
+def test_a_search_reads_the_pinned_build(reader, first):
+    assert row_counts(reader, searches("totals"), pin=first) == {"corpus.retrieve": 1}
+    assert row_counts(reader, searches("totals")) == {"corpus.retrieve": 3}
+
+
+@requirement("read.resolve-pin.pin-parameter")
+def test_a_tool_that_reads_no_model_accepts_a_pin_too(reader, first):
+    for tool, arguments in {
+        "context.describe": {},
+        "context.file": {"path": listed_path(reader, "plain")},
+        "context.reference": {"table": "plain", "run": "r1", "seq": 0},
+        "context.subscribe": {"tables": ["plain"]},
+    }.items():
+        pinned, unpinned = (reader.call(tool, **arguments, **pin) for pin in ({"pin": first}, {}))
+
+        assert set(pinned.payload) >= set(unpinned.payload), tool
 
 
 @requirement("read.resolve-pin.pin-parameter")
@@ -81,6 +128,24 @@ def test_a_pinned_table_has_the_columns_of_its_build(builds, reader):
 
 
 @requirement("read.resolve-pin.pinned-schema")
+@each_read
+def test_every_tool_returns_the_columns_of_the_pinned_build(builds, reader, reads):
+    pin = {"shifting": builds.builds["shifting"][0]}
+
+    for tool, [row] in records_by_tool(reader, reads("shifting"), pin=pin).items():
+        assert {"site", "cents", "fresh"} & set(row) == {"site", "cents"}, tool
+        assert row["cents"] == builds.values["early"], tool
+
+
+@requirement("read.resolve-pin.pinned-schema")
+def test_a_column_that_a_later_build_added_cannot_be_named_under_a_pin(builds, reader):
+    sql = "SELECT cents FROM shifting WHERE fresh IS NULL"
+
+    assert reader.query(sql).rows == []
+    reader.refusal(sql, pin={"shifting": builds.builds["shifting"][0]})
+
+
+@requirement("read.resolve-pin.pinned-schema")
 def test_a_pinned_table_is_described_with_the_types_of_its_build(builds, reader):
     def cents(table, **arguments):
         columns = reader.describe(table, **arguments)["columns"]
@@ -96,7 +161,17 @@ def test_a_null_pin_reads_the_latest_build(reader):
     assert reader.query(SITES, pin={"totals": None}).rows == EVERY_SITE
 
 
-@requirement("read.resolve-pin.unknown-build")
+@requirement("read.resolve-pin.null-pin")
+@each_read
+def test_a_null_pin_is_ignored_by_every_tool_whatever_it_names(reader, reads, first):
+    calls = reads("totals")
+    nulls = dict.fromkeys(("dated", "plain", "classified", "unheard_of"))
+
+    for pin, count in (({}, 3), (nulls | {"totals": None}, 3), (nulls | first, 1)):
+        assert row_counts(reader, calls, pin=pin) == dict.fromkeys(calls, count), pin
+
+
+@requirement("read.resolve-pin.unknown-build#1,2")
 def test_an_unknown_build_is_refused_with_the_oldest_that_can_be_pinned(reader, first):
     reader.query(SITES, pin=first)
 
@@ -104,6 +179,30 @@ def test_an_unknown_build_is_refused_with_the_oldest_that_can_be_pinned(reader, 
 
     assert refusal.identifier == "PinnedBuildUnavailable"
     assert first["totals"] in refusal.message
+
+
+@requirement("read.resolve-pin.unknown-build#1,2")
+@each_read_or_citation
+def test_every_tool_refuses_an_unknown_build(reader, reads, first):
+    answers(reader, reads("totals"), pin=first)
+
+    for tool, refusal in refusals(reader, reads("totals"), pin={"totals": NO_SUCH_BUILD}):
+        assert refusal.identifier == "PinnedBuildUnavailable", tool
+        assert first["totals"] in refusal.message, tool
+
+
+@requirement("read.resolve-pin.unknown-build#1,2")
+def test_an_id_that_is_nearly_a_builds_or_is_another_models_is_unknown(builds, reader):
+    real, other = builds.builds["totals"][1], builds.builds["dated"][1]
+    near = {real[:-1], f"{real}0", real.upper(), "", other} - set(builds.builds["totals"])
+    both = "SELECT 1 FROM dated, totals"
+    reader.query(both, pin={"dated": other, "totals": real})
+
+    for pin in (
+        *({"dated": other, "totals": build} for build in sorted(near)),
+        {"dated": NO_SUCH_BUILD, "totals": real},
+    ):
+        assert reader.refusal(both, pin=pin).identifier == "PinnedBuildUnavailable", pin
 
 
 @requirement("read.resolve-pin.unknown-build")
@@ -129,6 +228,23 @@ def test_a_pin_does_not_tell_an_ungranted_model_from_an_absent_one(builds, reade
     assert ungranted.message.replace("classified", "unheard_of") == absent.message
 
 
+@requirement("read.resolve-pin.unregistered-pin")
+@each_read_or_citation
+def test_no_tool_tells_a_pin_on_an_ungranted_table_from_one_on_none(builds, reader, reads):
+    def told(table):
+        pin = {table: builds.builds["classified"][0]}
+        return [
+            (tool, refusal.identifier, refusal.message.replace(table, ""))
+            for tool, refusal in refusals(reader, reads("totals"), pin=pin)
+        ]
+
+    absent = told("unheard_of")
+
+    assert {identifier for _, identifier, _ in absent} == {"PinnedBuildUnavailable"}
+    assert told("classified") == absent
+    assert told("secrets") == absent
+
+
 @requirement("read.resolve-pin.earlier-bound-wins", "store.bound-time.pin-bound")
 def test_the_earlier_of_a_pin_and_as_of_decides(builds, reader, first):
     last = {"totals": builds.builds["totals"][1]}
@@ -138,7 +254,17 @@ def test_the_earlier_of_a_pin_and_as_of_decides(builds, reader, first):
     assert reader.query(SITES, pin=last, as_of="2024-06-01T00:00:00Z").rows == EVERY_SITE
 
 
-@requirement("read.resolve-pin.resolved-echo")
+@requirement("read.resolve-pin.earlier-bound-wins", "store.bound-time.pin-bound")
+@each_read
+def test_every_tool_reads_at_the_earlier_of_a_pin_and_as_of(builds, reader, reads):
+    calls = reads("totals")
+
+    for build, time, count in ((1, "03:59:59", 1), (1, "04:00:00", 3), (0, "04:00:00", 1)):
+        bounds = {"pin": {"totals": builds.builds["totals"][build]}, "as_of": f"2024-01-01T{time}Z"}
+        assert row_counts(reader, calls, **bounds) == dict.fromkeys(calls, count), bounds
+
+
+@requirement("read.resolve-pin.resolved-echo#1,2")
 def test_an_answer_from_a_model_names_its_build(builds, reader, first):
     empty = reader.query(f"{SITES} WHERE false")
 
@@ -149,17 +275,43 @@ def test_an_answer_from_a_model_names_its_build(builds, reader, first):
     assert "contextful.resolved" not in reader.query("SELECT word FROM plain")
 
 
+@requirement("read.resolve-pin.resolved-echo#1,2")
+@each_read_or_citation
+def test_every_tool_names_the_build_that_it_read(builds, reader, reads, first):
+    older, newer = builds.builds["totals"]
+
+    for arguments, build in (
+        ({}, newer),
+        ({"pin": first}, older),
+        ({"pin": {"totals": newer}, "as_of": BETWEEN_BUILDS}, older),
+    ):
+        for tool, answer in answers(reader, reads("totals"), **arguments):
+            assert resolved(answer) == build, (tool, arguments)
+            assert "watermark" in answer["contextful.resolved"]["totals"], tool
+
+
+@requirement("read.resolve-pin.resolved-echo")
+def test_an_answer_from_several_models_names_the_build_of_each(builds, reader, first):
+    for sql in (
+        "SELECT 1 FROM plain, totals, dated",
+        "SELECT site FROM dated WHERE site IN (SELECT site FROM totals)",
+        "WITH kept AS (SELECT site FROM dated) SELECT site FROM kept UNION SELECT site FROM totals",
+    ):
+        answer = reader.query(sql, pin=first)
+
+        assert resolved(answer) == first["totals"], sql
+        assert resolved(answer, "dated") == builds.builds["dated"][-1], sql
+
+
 @requirement("read.resolve-pin.absent-watermark")
 def test_a_build_with_no_watermark_reports_null(reader):
     assert reader.query("FROM constant")["contextful.resolved"]["constant"]["watermark"] is None
+    assert reader.describe("constant")["contextful.resolved"]["constant"]["watermark"] is None
 
 
-@requirement("read.horizon.build-resolution")
+@requirement("read.horizon.build-resolution#1,2")
 def test_a_horizon_reads_the_newest_build_that_it_covers(builds):
-    def under(horizon):
-        return builds.credential(tables=["*"], horizon=f"{horizon}T00:00:00Z")
-
-    march, april = under("2023-03-31"), under("2023-04-01")
+    march, april = living_on(builds, "2023-03-31"), living_on(builds, "2023-04-01")
     unbounded = march.refusal(SITES)
 
     assert march.query("SELECT site FROM dated").rows == [["north"]]
@@ -168,9 +320,39 @@ def test_a_horizon_reads_the_newest_build_that_it_covers(builds):
     assert "totals" in unbounded.message
 
 
+@requirement("read.horizon.build-resolution#1,2")
+@each_read
+def test_every_tool_resolves_a_model_within_the_horizon(builds, reads):
+    march, calls = living_on(builds, "2023-03-31"), reads("dated")
+
+    assert row_counts(march, calls) == dict.fromkeys(calls, 1)
+    for tool, refusal in refusals(march, reads("totals")):
+        assert refusal.identifier == "ReadNoBuildWithinHorizon", tool
+        assert "totals" in refusal.message, tool
+
+
+@requirement("read.horizon.build-resolution#1,2")
+def test_each_of_several_models_resolves_to_its_newest_build_not_its_latest_horizon(builds):
+    april = living_on(builds, "2023-04-01")
+
+    answer = april.query("SELECT r.site FROM dated d JOIN revisited r USING (site)")
+
+    assert answer.rows == [["north"]]
+    for tables in ("dated, totals", "totals, dated"):
+        assert april.refusal(f"SELECT 1 FROM {tables}").identifier == "ReadNoBuildWithinHorizon"
+
+
+@requirement("read.horizon.engine-stamps")
+def test_a_model_under_a_horizon_does_not_tell_when_it_was_built(builds):
+    march = living_on(builds, "2023-03-31")
+
+    for columns in (march.query("SELECT * FROM dated").columns, described_columns(march, "dated")):
+        assert {"_ingested_at", "_commit_seq", "_run_id"} & set(columns) == {"_run_id"}
+
+
 @requirement("read.horizon.build-resolution")
 def test_a_pin_does_not_reach_a_build_beyond_the_horizon(builds):
-    march = builds.credential(tables=["*"], horizon="2023-03-31T00:00:00Z")
+    march = living_on(builds, "2023-03-31")
 
     for later in builds.builds["dated"][1:]:
         reply = march.attempt("context.query", sql="SELECT cents FROM dated", pin={"dated": later})

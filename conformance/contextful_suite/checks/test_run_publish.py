@@ -8,6 +8,7 @@ from datetime import datetime
 import pytest
 
 from contextful_suite import needs, requirement, shared_caller, shared_world, unordered
+from contextful_suite.checks.table_reads import described_columns
 from contextful_suite.harness.errors import Blocked
 
 builds = shared_world("builds")
@@ -41,6 +42,16 @@ def test_build_ids_rise_and_name_the_snapshot_that_is_read(builds, reader):
     assert reader.query("FROM dated")["contextful.resolved"]["dated"]["build_id"] == ids[-1]
 
 
+@requirement("run.model.build-id")
+def test_build_ids_rise_though_the_clock_stands_still_or_goes_back(notes):
+    ids = [notes.build_model("copied", f"2024-01-01T0{hour}:00:00Z") for hour in (3, 3, 2)]
+
+    answer = notes.credential(tables=["copied"]).query("SELECT word FROM copied")
+
+    assert ids == sorted(set(ids))
+    assert answer["contextful.resolved"]["copied"]["build_id"] == ids[-1]
+
+
 @requirement("run.model.build-id", "run.model.watermark")
 @needs("cli")
 def test_a_build_and_a_watermark_name_the_snapshots_that_are_listed(builds, reader):
@@ -61,9 +72,10 @@ def test_built_rows_carry_their_build_and_its_start(builds, reader):
     assert set(answer.column("_run_id")) == {builds.builds["totals"][-1]}
     assert started == {datetime.fromisoformat("2024-01-01T04:00:00Z")}
     assert "_batch_seq" not in answer.columns
+    assert "_batch_seq" not in described_columns(reader, "totals")
 
 
-@requirement("run.model.watermark")
+@requirement("run.model.watermark#1,2")
 def test_a_watermark_says_how_far_each_input_was_read(reader):
     mark = watermark(reader, "totals")
     newest = reader.query("SELECT max(_commit_seq) FROM sales").cell
@@ -75,12 +87,42 @@ def test_a_watermark_says_how_far_each_input_was_read(reader):
     assert watermark(reader, "constant") is None
 
 
+@requirement("run.model.watermark")
+def test_a_watermark_covers_each_of_several_inputs(reader):
+    mark = watermark(reader, "paired")
+    through = {table: int(read["through"]) for table, read in mark["inputs"].items()}
+
+    assert datetime.fromisoformat(mark["at"]) == datetime.fromisoformat("2024-01-01T03:30:00Z")
+    assert through == {"plain": 1, "sales": 3}
+    assert mark["inputs"]["plain"]["snapshot_id"] is None
+
+
+@requirement("run.model.watermark")
+def test_an_earlier_build_keeps_the_watermark_of_what_it_read(builds, reader):
+    mark = watermark(reader, "totals", pin={"totals": builds.builds["totals"][0]})
+
+    assert datetime.fromisoformat(mark["at"]) < datetime.fromisoformat("2024-01-01T02:00:00Z")
+    assert int(mark["inputs"]["sales"]["through"]) == 1
+
+
 @requirement("run.model.watermark-digest")
 def test_a_watermark_digests_the_runs_outside_the_snapshot(reader):
     omitted = watermark(reader, "totals")["inputs"]["sales"]["omitted"]
 
     assert int(omitted["count"]) == 2
     assert omitted["digest"] == hashlib.sha256(b"a/node-a\nz/node-a\n").hexdigest()
+
+
+@requirement("run.model.watermark-digest")
+def test_a_watermark_digests_one_run_or_none_by_the_same_rule(builds, reader):
+    first = watermark(reader, "totals", pin={"totals": builds.builds["totals"][0]})
+
+    for read, names in (
+        (first["inputs"]["sales"], b""),
+        (watermark(reader, "paired")["inputs"]["plain"], b"r1/node-a\n"),
+    ):
+        assert int(read["omitted"]["count"]) == len(names.splitlines())
+        assert read["omitted"]["digest"] == hashlib.sha256(names).hexdigest()
 
 
 @requirement("run.model.build-horizon")
@@ -94,10 +136,22 @@ def test_a_bounded_build_holds_only_what_was_available(builds, reader):
     assert watermark(reader, "dated")["horizon"] is None
 
 
-@requirement("run.publish.staging")
+@requirement("run.model.build-horizon")
+def test_a_builds_bound_includes_its_own_instant_and_no_later_one(builds, reader):
+    at_the_sale, just_before = (
+        reader.query("SELECT site FROM revisited", pin={"revisited": build}).column("site")
+        for build in builds.builds["revisited"]
+    )
+
+    assert at_the_sale == unordered(["north", "south"])
+    assert just_before == ["north"]
+
+
+@requirement("run.publish.staging#1,2")
 def test_readers_keep_the_previous_build_after_a_refused_one(notes):
     good = notes.build_model("copied")
     caller = notes.credential(tables=["copied"])
+    files = caller.call("context.files").rows
     notes.land("notes", [{"word": "rude"}])
 
     # The step fails, as it must; what matters is what it leaves behind.
@@ -107,9 +161,12 @@ def test_readers_keep_the_previous_build_after_a_refused_one(notes):
 
     assert answer.rows == [["kind"]]
     assert answer["contextful.resolved"]["copied"]["build_id"] == good
+    assert int(caller.describe("copied")["row_count"]) == 1
+    assert caller.query("SELECT word FROM copied", as_of="2199-01-01").rows == [["kind"]]
+    assert caller.call("context.files").rows == unordered(files)
 
 
-@requirement("run.publish.staging")
+@requirement("run.publish.staging#1,2")
 def test_readers_keep_the_previous_build_while_another_runs(notes):
     good = notes.build_model("copied")
     caller = notes.credential(tables=["copied"])
@@ -130,7 +187,7 @@ def test_readers_keep_the_previous_build_while_another_runs(notes):
         assert answer["contextful.resolved"]["copied"]["build_id"] == good
 
 
-@requirement("read.resolve-pin.unknown-build")
+@requirement("read.resolve-pin.unknown-build#1,2")
 def test_a_collected_build_is_refused_with_the_oldest_that_is_left(notes):
     collected, oldest, _ = (
         notes.build_model("copied", f"2024-01-{day}T00:00:00Z") for day in ("02", "03", "20")
@@ -157,7 +214,7 @@ def test_a_held_build_outlives_its_retention_until_the_hold_expires(notes):
         notes.fold("copied")
 
     pass_at("2024-01-04")
-    pass_at("2024-02-01")
+    pass_at("2024-03-02")
     assert caller.query(words, pin={"copied": held}).rows == [["kind"]]
     assert caller.refusal(words, pin={"copied": loose}).identifier == "PinnedBuildUnavailable"
 

@@ -19,7 +19,7 @@ TWICE = [{"id": "a"}, {"id": "a"}]
 MONTH = {"column": "seen_at", "age": "30d"}
 
 
-@requirement("store.declare.table-block")
+@requirement("store.declare.table-block#1,2")
 def test_an_edited_block_governs_the_next_read_and_rewrites_nothing(cli):
     cli.declare({"notes": {}})
     cli.land("notes", TWICE)
@@ -42,7 +42,7 @@ def test_a_misspelt_key_refuses_the_manifest(cli):
     cli.land("notes", TWICE)
 
 
-@requirement("store.declare.declaration-set")
+@requirement("store.declare.declaration-set#1,2")
 def test_a_key_declared_in_the_pipelines_folder_binds_reads_and_folds(cli):
     cli.declare()
     block = cli.write(
@@ -74,6 +74,7 @@ def test_a_json_file_in_the_pipelines_folder_declares_tables_too(cli):
 @requirement("store.declare.unkeyed-union")
 def test_an_unkeyed_table_keeps_duplicates_within_and_across_runs(reader):
     assert reader.query("SELECT id FROM unkeyed").column("id") == unordered(["a", "a", "a", "b"])
+    assert int(reader.describe("unkeyed")["row_count"]) == 4
 
 
 @requirement("store.declare.unkeyed-union")
@@ -108,6 +109,20 @@ def test_ties_fall_to_the_instant_then_the_run_id_then_the_position(reader):
 
 
 @requirement("store.declare.dedup-view")
+def test_a_later_run_is_ranked_against_a_snapshot_as_against_any_run(reader):
+    answer = reader.query("SELECT id, note FROM ties_folded")
+
+    assert answer.rows == unordered([["version", "wins"], ["run", "wins"], ["row", "wins"]])
+
+
+@requirement("store.declare.dedup-view")
+def test_keys_that_are_nearly_equal_stay_apart_and_zero_outranks_a_negative(reader):
+    versions = reader.query("SELECT version FROM near_keys").column("version")
+
+    assert sorted(map(int, versions)) == [0, 1, 2, 3, 4]
+
+
+@requirement("store.declare.dedup-view")
 @advisory("inferred")
 def test_a_null_ordering_value_loses_and_null_keys_are_one_key(worlds):
     world = worlds.own(tables={"notes": {"primary_key": ["id"], "order_by": "version"}})
@@ -129,6 +144,7 @@ def test_a_null_ordering_value_loses_and_null_keys_are_one_key(worlds):
 @requirement("store.declare.order-by-default")
 def test_without_an_ordering_column_the_latest_commit_instant_wins(reader):
     assert reader.query("SELECT note FROM by_default WHERE id = 'a'").rows == [["latest"]]
+    assert reader.query("SELECT note FROM by_default_folded").rows == [["latest"]]
 
 
 @requirement("store.declare.key-unknown")
@@ -152,7 +168,7 @@ def test_a_key_or_ordering_column_must_exist(cli, block, identifier):
     assert identifier in read.identifiers
 
 
-@requirement("store.declare.key-unknown")
+@requirement("store.declare.key-unknown#2")
 def test_a_nested_column_cannot_key_order_cluster_partition_or_date_a_table(cli):
     rows, types = [{"id": "a", "tags": ["red"]}], {"tags": "list<utf8>"}
 
@@ -173,11 +189,24 @@ def test_a_nested_column_cannot_key_order_cluster_partition_or_date_a_table(cli)
 @requirement("store.declare.replace-frontier")
 def test_a_replace_table_reads_only_its_newest_run(reader):
     assert reader.query("SELECT id FROM replaced").column("id") == unordered(["b", "c"])
+    assert int(reader.describe("replaced")["row_count"]) == 2
 
 
 @requirement("store.declare.replace-frontier")
 def test_the_newest_run_is_the_one_with_the_latest_commit_instant(reader):
     assert reader.query("SELECT id FROM replaced_late").column("id") == ["newer"]
+
+
+@requirement("store.declare.replace-frontier")
+def test_of_two_runs_at_one_instant_the_greater_id_is_the_newest(reader):
+    assert reader.query("SELECT id FROM replaced_tied").column("id") == ["greater"]
+
+
+@requirement("store.declare.replace-frontier")
+def test_a_fold_brings_back_no_displaced_key_or_version(reader):
+    rows = reader.query("SELECT id, version FROM replaced_keyed").rows
+
+    assert [[key, int(version)] for key, version in rows] == [["b", 2]]
 
 
 @requirement("store.declare.replace-frontier")
@@ -192,7 +221,7 @@ def test_a_replacing_run_displaces_a_snapshot_too(worlds):
     assert answer.column("id") == ["landed"]
 
 
-@requirement("store.declare.replace-frontier", "store.bound-time.as-of")
+@requirement("store.declare.replace-frontier#2", "store.bound-time.as-of")
 def test_as_of_reads_the_run_that_was_newest_then(reader):
     sql = "SELECT id FROM replaced"
 
@@ -200,7 +229,7 @@ def test_as_of_reads_the_run_that_was_newest_then(reader):
     assert reader.query(sql, as_of="2024-01-01T02:10:00Z").column("id") == unordered(["b", "c"])
 
 
-@requirement("store.declare.replace-frontier")
+@requirement("store.declare.replace-frontier#2")
 def test_an_earlier_bound_still_reaches_a_displaced_run(cli):
     cli.declare({"stock": {"write_mode": "replace"}})
     cli.land("stock", [{"id": "a"}], run="displaced", at="2024-05-01T12:00:00Z")
@@ -218,13 +247,20 @@ def test_an_empty_run_replaces_nothing(reader):
 
 
 @requirement("store.declare.empty-run")
+def test_an_empty_run_commits_and_so_takes_a_number(reader):
+    assert int(reader.query("SELECT _commit_seq FROM begun_empty").cell) == 2
+
+
+@requirement("store.declare.empty-run#1,2")
 def test_a_table_with_no_rows_answers_empty_and_has_no_file(reader):
     assert reader.query("SELECT * FROM only_empty").rows == []
     assert reader.query("SELECT * FROM never_landed").rows == []
     assert "only_empty" not in reader.call("context.files").column("table")
+    for table in ("only_empty", "never_landed"):
+        assert int(reader.describe(table)["row_count"]) == 0, table
 
 
-@requirement("store.declare.empty-replacement")
+@requirement("store.declare.empty-replacement#1,2")
 def test_an_empty_run_flagged_as_complete_clears_a_replace_table(cli):
     cli.declare({"stock": {"write_mode": "replace"}})
     cli.land("stock", [{"id": "a"}], run="r1")
@@ -236,7 +272,7 @@ def test_an_empty_run_flagged_as_complete_clears_a_replace_table(cli):
     assert [unflagged, ids(cli, "stock")] == [["a"], []]
 
 
-@requirement("store.declare.retain-rows")
+@requirement("store.declare.retain-rows#1,2")
 def test_rows_expire_only_by_a_declared_timestamp_or_the_commit_instant(cli):
     rows = [{"id": "a", "seen_at": "2200-01-01T00:00:00Z"}]
     cli.declare({"notes": {"retain_rows": MONTH, "columns": {"seen_at": "utf8"}}})
@@ -248,7 +284,7 @@ def test_rows_expire_only_by_a_declared_timestamp_or_the_commit_instant(cli):
     assert "StoreRetentionColumnInvalid" in refusal.identifiers
 
 
-@requirement("store.declare.retain-rows")
+@requirement("store.declare.retain-rows#2")
 def test_a_row_with_no_retention_instant_is_refused(cli):
     cli.declare({"notes": {"retain_rows": MONTH, "columns": {"seen_at": "timestamp"}}})
     dated = {"id": "a", "seen_at": "2200-01-01T00:00:00Z"}
@@ -259,7 +295,7 @@ def test_a_row_with_no_retention_instant_is_refused(cli):
     assert "StoreRetentionColumnInvalid" in refusal.identifiers
 
 
-@requirement("store.declare.fold-job")
+@requirement("store.declare.fold-job#1,2")
 def test_validation_warns_of_a_keyed_table_that_no_job_folds(cli):
     keyed = {"primary_key": ["id"]}
     job = {"name": "upkeep", "kind": "fold", "schedule": "every 1h", "target": "tended"}

@@ -2,16 +2,23 @@
 
 import json
 import shutil
+from contextlib import suppress
 
 import pytest
 
 from contextful_suite import advisory, duckdb_dialect, exactly, requirement, shared_caller
 from contextful_suite.checks.store_files import files, ids, landing_or_fold_refusal, run_folder
+from contextful_suite.checks.table_reads import described_columns
+from contextful_suite.harness.errors import Blocked
 
 reader = shared_caller("evolving", "reader")
 nested = shared_caller("nested", "reader")
 
 VARIANT_FIELDS = ("str", "int", "double", "bool", "bytes")
+STATES = ("", "_over_a_snapshot", "_folded")
+reordered = pytest.mark.parametrize("table", ["reordered", "reordered_folded"])
+widened = pytest.mark.parametrize("table", [f"widened{state}" for state in STATES])
+growing = pytest.mark.parametrize("table", [f"growing{state}" for state in STATES])
 
 
 def producer_columns(answer):
@@ -22,14 +29,16 @@ def refused(cli, rows, **types):
     return cli.refusal(*cli.landing("notes", rows, types=types))
 
 
-@requirement("store.reconcile.explicit-file-list")
+@requirement("store.reconcile.explicit-file-list#1,2")
 def test_only_the_parts_that_manifests_name_are_listed_in_order_and_read(cli):
     cli.declare({"notes": {}})
     for run in ("b", "c", "a"):
         cli.land("notes", [{"id": run}], run=run)
     before = files(cli, "notes")
 
-    shutil.copy(cli.store / before[0], run_folder(cli, "notes", "a") / "part-00007.parquet")
+    node = run_folder(cli, "notes", "a")
+    for folder in (node, *node.parents[:4]):
+        shutil.copy(cli.store / before[0], folder / "part-00007.parquet")
 
     assert before == sorted(before)
     assert files(cli, "notes") == before
@@ -37,8 +46,9 @@ def test_only_the_parts_that_manifests_name_are_listed_in_order_and_read(cli):
 
 
 @requirement("store.reconcile.union-by-name")
-def test_columns_meet_by_name_and_read_null_where_a_run_lacks_them(reader):
-    answer = reader.query("SELECT id, city, river, bridge FROM reordered ORDER BY id")
+@reordered
+def test_columns_meet_by_name_and_read_null_where_a_run_lacks_them(reader, table):
+    answer = reader.query(f"SELECT id, city, river, bridge FROM {table} ORDER BY id")
 
     assert answer.rows == [
         ["a", "Oslo", "Aker", None],
@@ -48,64 +58,101 @@ def test_columns_meet_by_name_and_read_null_where_a_run_lacks_them(reader):
 
 
 @requirement("store.reconcile.additive")
-def test_a_column_stays_when_later_runs_leave_it_out(reader):
-    columns = reader.query("SELECT * FROM reordered").columns
+@reordered
+def test_a_column_stays_when_later_runs_leave_it_out(reader, table):
+    columns = reader.query(f"SELECT * FROM {table}").columns
 
     assert {"id", "city", "river", "bridge"} <= set(columns)
+    assert {"id", "city", "river", "bridge"} <= described_columns(reader, table)
 
 
-@requirement("store.reconcile.additive", "store.bound-time.as-of")
-def test_a_column_exists_under_a_bound_from_before_it_landed(reader):
-    sql = "SELECT id, bridge FROM reordered"
+@requirement("store.reconcile.additive#2", "store.bound-time.as-of")
+@reordered
+def test_a_column_exists_under_a_bound_from_before_it_landed(reader, table):
+    sql = f"SELECT id, bridge FROM {table}"
 
     assert reader.query(sql, as_of="2024-01-01T01:30:00Z").rows == [["a", None]]
     assert reader.query(sql, as_of="2023-01-01").rows == []
+    assert "bridge" in described_columns(reader, table, as_of="2024-01-01T01:30:00Z")
 
 
-@requirement("store.reconcile.no-invented-column")
+@requirement("store.reconcile.no-invented-column#1,2")
 def test_a_column_that_never_landed_does_not_exist(reader):
     answer = reader.query("SELECT * FROM reordered")
 
     reader.query("SELECT id FROM reordered")
-    reader.refusal("SELECT tunnel FROM reordered")
+    # The last is a column of another table.
+    for name in ("tunnel", "cit", "city2", "rising"):
+        reader.refusal(f"SELECT {name} FROM reordered")
+        reader.refusal(f"SELECT id FROM reordered WHERE {name} IS NULL")
 
     assert answer.rows != []
     assert set(producer_columns(answer)) <= {"id", "city", "river", "bridge"}
 
 
 @requirement("store.reconcile.lattice")
-def test_integers_and_floats_meet_as_floats_in_either_order(reader):
-    answer = reader.query("SELECT rising, falling FROM widened WHERE id IN ('a', 'd') ORDER BY id")
+@widened
+def test_integers_and_floats_meet_as_floats_in_either_order(reader, table):
+    answer = reader.query(f"SELECT rising, falling FROM {table} WHERE id IN ('a', 'd') ORDER BY id")
 
     assert answer.rows == [[2.0, 0.5], [2.5, 3.0]]
+    together = reader.query(f"SELECT together FROM {table} WHERE id IN ('b', 'c') ORDER BY id")
+    assert together.rows == [[1.0], [1.5]]
 
 
 @requirement("store.reconcile.lattice")
-def test_an_all_null_column_takes_the_type_that_lands_later(reader):
-    answer = reader.query("SELECT late FROM widened WHERE id IN ('a', 'd') ORDER BY id")
+@widened
+def test_an_all_null_column_takes_the_type_that_lands_later(reader, table):
+    answer = reader.query(f"SELECT late, early FROM {table} WHERE id IN ('a', 'd') ORDER BY id")
 
     assert answer.column("late") == exactly([None, True])
+    assert answer.column("early") == exactly([False, None])
 
 
 @requirement("store.reconcile.lattice")
-def test_json_absorbs_text(reader):
-    sql = "SELECT CAST(mixed AS VARCHAR) AS mixed FROM widened WHERE id IN ('a', 'd') ORDER BY id"
+@widened
+def test_json_absorbs_text(reader, table):
+    def cell(column, row):
+        return reader.query(
+            f"SELECT CAST({column} AS VARCHAR) FROM {table} WHERE id = '{row}'"
+        ).cell
 
-    text, document = reader.query(sql).column("mixed")
-
-    # Text that landed before the column became JSON may or may not have gained its quotes.
-    assert text in ("plain", '"plain"')
-    assert json.loads(document) == {"depth": 1}
-
-
-@requirement("store.reconcile.float-loss")
-def test_promoted_integers_are_exact_up_to_two_to_the_53rd(reader):
-    answer = reader.query("SELECT large FROM widened ORDER BY id")
-
-    assert answer.column("large") == [2.0**53, 1 - 2.0**53, 2.0**53, 0.5]
+    # Text that lands in a column of JSON, before or after, may or may not gain its quotes.
+    assert {cell("mixed", "a"), cell("loose", "d")} <= {"plain", '"plain"'}
+    assert json.loads(cell("mixed", "d")) == {"depth": 1}
+    assert json.loads(cell("loose", "a")) == {"depth": 2}
 
 
-@requirement("store.reconcile.incompatible")
+@requirement("store.reconcile.lattice#2")
+def test_no_other_pair_of_types_is_promoted(worlds):
+    stored = {"small": 7, "flag": True, "share": 0.5, "seen": "2024-05-01T12:00:00Z"}
+    others = {"small": 2**40, "flag": 2, "share": "half", "seen": "noon"}
+    world = worlds.own(tables={"notes": {}})
+    world.land("notes", [stored], types={"small": "int32", "seen": "timestamp"})
+    caller = world.credential(tables=["notes"])
+
+    def state():
+        return caller.query("SELECT * FROM notes").records, caller.describe("notes")["columns"]
+
+    before = state()
+    for column, value in others.items():
+        with suppress(Blocked):
+            world.land("notes", [{column: value}])
+    rows, columns = state()
+
+    assert exactly(before[0][0]) in rows
+    assert columns == before[1]
+
+
+@requirement("store.reconcile.float-loss#1,2")
+@widened
+def test_promoted_integers_are_exact_up_to_two_to_the_53rd(reader, table):
+    answer = reader.query(f"SELECT large FROM {table} ORDER BY id")
+
+    assert answer.column("large") == [2.0**53, 1 - 2.0**53, 2.0**53, 2.0**54 + 4, 0.5]
+
+
+@requirement("store.reconcile.incompatible#1,2")
 def test_a_run_of_another_type_is_refused_whole(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"id": "a", "amount": 1}])
@@ -153,7 +200,7 @@ def test_a_key_column_is_never_promoted_to_a_float(cli):
     assert "StoreKeyWidened" in refusal.identifiers
 
 
-@requirement("store.reconcile.binary-and-vector")
+@requirement("store.reconcile.binary-and-vector#1,2")
 def test_a_stored_width_element_type_or_dimension_cannot_change(cli):
     cli.declare({"notes": {}})
     types = {"digest": "binary(2)", "point": "float32[2]"}
@@ -182,7 +229,7 @@ def test_a_type_comes_from_the_flag_then_the_declaration_then_the_value(cli):
     assert answer.rows == [["2024-05-01T12:00:00Z", "2024-05-01T12:00:00Z", instant, "INTEGER"]]
 
 
-@requirement("store.reconcile.typed-landing")
+@requirement("store.reconcile.typed-landing#2")
 @pytest.mark.parametrize(
     ("kind", "fitting", "misfits"),
     [
@@ -216,16 +263,17 @@ def test_stored_binary_vector_and_nested_types_carry_over(cli):
     assert cli.query("SELECT digest, point, tags FROM notes").records == [row, row]
 
 
-@requirement("store.reconcile.stored-type")
+@requirement("store.reconcile.stored-type#2")
 def test_a_stored_timestamp_has_to_be_typed_again(cli):
     cli.declare({"notes": {}})
-    rows, types = [{"seen_at": "2024-05-01T12:00:00Z"}], {"seen_at": "timestamp"}
-    cli.land("notes", rows, types=types)
+    row = {"seen_at": "2024-05-01T12:00:00Z", "small": 7}
+    types = {"seen_at": "timestamp", "small": "int32"}
+    cli.land("notes", [row], types=types)
 
-    refusal = refused(cli, rows)
-    cli.land("notes", rows, types=types)
+    for column, value in row.items():
+        assert "StoreSchemaIncompatible" in refused(cli, [{column: value}]).identifiers, column
 
-    assert "StoreSchemaIncompatible" in refusal.identifiers
+    cli.land("notes", [row], types=types)
 
 
 @requirement("store.reconcile.half-width")
@@ -236,24 +284,31 @@ def test_vectors_of_either_width_read_as_float_arrays_and_bytes_as_blobs(worlds)
     world.land("points", [{"half": [0.5, -2], "whole": [1, 2, 0.25], "digest": "AQI="}])
     caller = world.credential(tables=["points"])
 
-    types = caller.query("SELECT typeof(half), typeof(whole), typeof(digest) FROM points")
-    values = caller.query("SELECT half, whole, octet_length(digest)::INTEGER FROM points")
+    def types_and_values():
+        types = caller.query("SELECT typeof(half), typeof(whole), typeof(digest) FROM points")
+        values = caller.query("SELECT half, whole, octet_length(digest)::INTEGER FROM points")
+        return types.rows + values.rows
 
-    assert types.rows == [["FLOAT[2]", "FLOAT[3]", "BLOB"]]
-    assert values.rows == [[[0.5, -2], [1, 2, 0.25], 2]]
+    landed = types_and_values()
+    world.fold("points")
+
+    assert landed == [["FLOAT[2]", "FLOAT[3]", "BLOB"], [[0.5, -2], [1, 2, 0.25], 2]]
+    assert types_and_values() == landed
 
 
 @requirement("store.reconcile.nested-lattice")
-def test_a_struct_gains_fields_that_earlier_rows_read_as_null(nested):
-    assert nested.query("SELECT place FROM growing ORDER BY id").column("place") == [
+@growing
+def test_a_struct_gains_fields_that_earlier_rows_read_as_null(nested, table):
+    assert nested.query(f"SELECT place FROM {table} ORDER BY id").column("place") == [
         {"city": "Oslo", "river": None},
         {"city": "Paris", "river": "Seine"},
     ]
 
 
 @requirement("store.reconcile.nested-lattice")
-def test_list_items_and_map_values_are_promoted_like_columns(nested):
-    answer = nested.query("SELECT sizes, rates FROM growing ORDER BY id")
+@growing
+def test_list_items_and_map_values_are_promoted_like_columns(nested, table):
+    answer = nested.query(f"SELECT sizes, rates FROM {table} ORDER BY id")
 
     assert answer.rows == [[[1.0], {"day": 2.0}], [[1.5], {"day": 2.5}]]
 
@@ -267,17 +322,18 @@ def test_typed_lists_structs_and_maps_read_as_containers(nested):
     )
 
 
-@requirement("store.reconcile.nested-landing")
+@requirement("store.reconcile.nested-landing#2")
 def test_an_untyped_object_lands_as_json_text(nested):
     text = nested.query("SELECT CAST(loose AS VARCHAR) FROM shapes").cell
 
     assert json.loads(text) == {"sizes": [1, 2]}
+    assert json.loads(nested.query("SELECT bare FROM shapes").cell) == [1, 2]
 
 
 @requirement("store.reconcile.variant")
 def test_a_variant_keeps_each_scalar_in_the_field_of_its_kind(worlds):
     world = worlds.own(tables={"readings": {"columns": {"reading": "variant"}}})
-    scalars = ["high", 7, 2.5, True, {"kind": "bytes", "bytes": "AQI="}]
+    scalars = ["high", 7, 2.5, True, {"kind": "bytes", "bytes": "AQI="}, "", "7", 0, False]
     world.land("readings", [{"n": n, "reading": scalar} for n, scalar in enumerate(scalars)])
     unset = dict.fromkeys(VARIANT_FIELDS)
 
@@ -290,11 +346,15 @@ def test_a_variant_keeps_each_scalar_in_the_field_of_its_kind(worlds):
             {**unset, "kind": "double", "double": 2.5},
             {**unset, "kind": "bool", "bool": True},
             {**unset, "kind": "bytes", "bytes": "AQI="},
+            {**unset, "kind": "str", "str": ""},
+            {**unset, "kind": "str", "str": "7"},
+            {**unset, "kind": "int", "int": "0"},
+            {**unset, "kind": "bool", "bool": False},
         ]
     )
 
 
-@requirement("store.reconcile.variant")
+@requirement("store.reconcile.variant#2")
 def test_a_variant_with_two_values_is_refused(cli):
     cli.declare({"notes": {"columns": {"reading": "variant"}}})
     cli.land("notes", [{"reading": {"kind": "int", "int": 7}}])
@@ -316,6 +376,7 @@ def test_the_first_landing_creates_an_undeclared_table(cli):
 @requirement("store.reconcile.fold-never-narrows")
 def test_a_fold_keeps_a_column_that_only_a_superseded_row_had(reader):
     assert reader.query("SELECT id, note, dropped FROM narrowed").rows == [["a", "second", None]]
+    assert "dropped" in described_columns(reader, "narrowed")
 
 
 @requirement("store.reconcile.fold-never-narrows")

@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from contextful_suite import advisory, requirement, shared_caller, unordered
+from contextful_suite.checks.payloads import listed_path
 from contextful_suite.checks.store_files import ids
+from contextful_suite.checks.table_reads import described_columns
 
 reader = shared_caller("provenance", "reader")
 
@@ -41,10 +43,28 @@ def test_each_row_carries_its_runs_id_site_and_instant(reader):
 
 
 @requirement("store.reserve.injected")
+def test_a_folded_row_still_carries_its_runs_id_site_and_instant(reader):
+    sql = "SELECT _run_id, _site_id, _ingested_at FROM folded WHERE id IN ('a', 'c') ORDER BY id"
+
+    assert stamps(reader.query(sql)) == [
+        ["r1", "quay", datetime(2024, 1, 1, 4, tzinfo=UTC)],
+        ["r2", "yard", datetime(2024, 1, 1, 4, 10, tzinfo=UTC)],
+    ]
+
+
+@requirement("store.reserve.injected#1,2")
 def test_a_producer_cannot_set_the_run_site_or_instant(reader):
     answer = reader.query("SELECT _run_id, _site_id, _ingested_at FROM forged")
 
     assert stamps(answer) == [["honest", "quay", datetime(2024, 1, 1, 3, tzinfo=UTC)]]
+
+
+@requirement("store.reserve.injected#1,2")
+def test_a_preview_shows_the_engines_stamps_and_not_the_producers(reader):
+    [row] = reader.call("context.file", path=listed_path(reader, "forged")).records
+
+    assert (row["_run_id"], row["_site_id"]) == ("honest", "quay")
+    assert datetime.fromisoformat(row["_ingested_at"]) == datetime(2024, 1, 1, 3, tzinfo=UTC)
 
 
 @requirement("store.reserve.injected")
@@ -74,11 +94,18 @@ def test_rows_are_numbered_from_zero_in_each_run(reader):
 
 
 @requirement("store.reserve.row-seq")
+def test_a_row_that_its_own_run_supersedes_still_takes_a_position(reader):
+    answer = reader.query("SELECT id, _row_seq FROM repeating")
+
+    assert numbered(answer) == unordered([["a", 1], ["b", 2]])
+
+
+@requirement("store.reserve.row-seq")
 def test_a_producer_cannot_set_a_rows_position(reader):
     assert numbered(reader.query("SELECT _row_seq FROM forged")) == [[0]]
 
 
-@requirement("store.reserve.row-seq")
+@requirement("store.reserve.row-seq#2")
 def test_a_fold_keeps_each_rows_run_and_position(reader):
     answer = reader.query("SELECT id, _run_id, _row_seq FROM folded ORDER BY id")
 
@@ -94,6 +121,7 @@ def test_a_plain_table_has_no_column_for_taint_or_availability(reader):
 
         assert answer.rows != []
         assert inapplicable & set(answer.columns) == set()
+        assert inapplicable & described_columns(reader, table) == set()
 
 
 @requirement("store.reserve.no-placeholder")
@@ -106,7 +134,7 @@ def test_a_landing_without_a_credential_adds_no_author_column(cli):
     assert {"_authored_by", "_authored_agent"} & set(columns) == set()
 
 
-@requirement("store.reserve.commit-seq")
+@requirement("store.reserve.commit-seq#1,2")
 def test_each_table_numbers_its_runs_from_one_in_true_commit_order(reader):
     events = reader.query("SELECT DISTINCT _run_id, _commit_seq FROM events")
     folded = reader.query("SELECT DISTINCT _run_id, _commit_seq FROM folded")
@@ -159,7 +187,7 @@ def test_a_producer_may_set_four_underscore_columns(cli):
     assert cli.query(f"SELECT {', '.join(row)} FROM notes").records == [row]
 
 
-@requirement("store.reserve.optional")
+@requirement("store.reserve.optional#2")
 def test_a_malformed_prompt_hash_fails_the_batch(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"id": "a", "_prompt_hash": PROMPT_HASH}])
@@ -170,7 +198,7 @@ def test_a_malformed_prompt_hash_fails_the_batch(cli):
     assert ids(cli, "notes") == ["a"]
 
 
-@requirement("store.reserve.modality")
+@requirement("store.reserve.modality#1,2")
 def test_there_are_five_modalities(cli):
     modalities = ["audio", "image", "mixed", "structured", "text"]
     cli.declare({"notes": {}})

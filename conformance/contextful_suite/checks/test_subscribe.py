@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
 
-from contextful_suite import advisory, requirement, shared_caller, shared_world, slow
-from contextful_suite.checks.store_files import run_folder
+from contextful_suite import Answer, advisory, requirement, shared_caller, shared_world, slow
+from contextful_suite.checks.store_files import overwrite, run_folder
+from contextful_suite.harness.errors import Blocked
 
 runs = shared_world("runs")
 watcher = shared_caller("runs", "watcher")
@@ -46,7 +48,21 @@ def test_a_run_without_its_manifest_is_not_notified(cli):
     assert run_ids(poll(cli.mcp(cli.mint()), "orders")) == ["whole"]
 
 
-@requirement("read.subscribe.notification")
+@requirement("read.subscribe.after-commit")
+def test_a_run_that_failed_to_land_is_not_notified(worlds):
+    world = worlds.own(tables={"orders": {"columns": {"id": "int32"}}})
+    world.land("orders", [{"id": 1}], run="first")
+    with suppress(Blocked):
+        world.land("orders", [{"id": 2}, {"id": "three"}], run="misfit")
+    world.land("orders", [{"id": 4}], run="last")
+    caller = world.credential(tables=["orders"])
+
+    committed = caller.query("SELECT DISTINCT _run_id FROM orders").column("_run_id")
+
+    assert sorted(run_ids(poll(caller, "orders"))) == sorted(committed)
+
+
+@requirement("read.subscribe.notification#1,2")
 def test_a_notification_names_its_run_and_its_frontier(watcher):
     (message,) = (each for each in poll(watcher, "orders")["messages"] if each["run_id"] == "z")
     commit_seq = watcher.query("SELECT _commit_seq FROM orders WHERE note = 'z'").cell
@@ -55,6 +71,22 @@ def test_a_notification_names_its_run_and_its_frontier(watcher):
     assert (message["table"], message["node_id"]) == ("orders", "node-b")
     assert {*map(datetime.fromisoformat, instants)} == {datetime.fromisoformat("2024-01-01T03:00Z")}
     assert int(message["frontier"]["commit_seq"]) == int(commit_seq)
+
+
+@requirement("read.subscribe.notification#1,2")
+def test_every_notification_has_the_instant_and_the_number_of_its_own_run(watcher):
+    messages = poll(watcher, "orders", "returns")["messages"]
+
+    assert len(messages) == 5
+    for message in messages:
+        table, run, frontier = message["table"], message["run_id"], message["frontier"]
+        sql = f"SELECT DISTINCT _ingested_at, _commit_seq FROM {table} WHERE _run_id = '{run}'"
+        [[landed, number]] = watcher.query(sql).rows
+
+        for instant in (message["committed_at"], frontier["as_of"]):
+            assert datetime.fromisoformat(instant) == datetime.fromisoformat(landed), run
+        assert int(frontier["commit_seq"]) == int(number), run
+        assert message["node_id"] == ("node-b" if run == "z" else "node-a")
 
 
 @requirement("read.subscribe.frontier-covers-run")
@@ -77,6 +109,31 @@ def test_runs_come_once_in_commit_order_whatever_their_names_and_clocks(watcher)
     assert run_ids(answer, "returns") == ["late", "early"]
 
 
+@requirement("read.subscribe.commit-order")
+def test_empty_runs_are_notified_and_the_tenth_follows_the_ninth(watcher):
+    assert run_ids(poll(watcher, "beats")) == [f"r{number}" for number in range(1, 11)]
+
+
+@requirement("read.subscribe.commit-order#2")
+def test_a_run_does_not_overtake_an_earlier_one_that_cannot_be_read(cli):
+    cli.declare({"orders": {}})
+    cli.land("orders", [{"id": 1}], run="r1")
+    server = cli.mcp(cli.mint())
+    assert run_ids(poll(server, "orders")) == ["r1"]
+    for run in ("r2", "r3"):
+        cli.land("orders", [{"id": 1}], run=run)
+    manifest = run_folder(cli, "orders", "r2") / "_manifest.json"
+    whole = manifest.read_text("utf-8")
+
+    overwrite(manifest, whole[:20])
+    early = server.attempt("context.subscribe", tables=["orders"], after={"orders": "r1/node-a"})
+    overwrite(manifest, whole)
+
+    # A refusal waits too, and a server may have read the manifest while it was whole.
+    assert not isinstance(early, Answer) or run_ids(early) in ([], ["r2"], ["r2", "r3"])
+    assert run_ids(poll(server, "orders", orders="r1/node-a")) == ["r2", "r3"]
+
+
 @requirement("read.subscribe.no-content")
 def test_a_notification_holds_no_cell_and_no_row_count(runs, watcher):
     answer = poll(watcher, "orders")
@@ -86,7 +143,7 @@ def test_a_notification_holds_no_cell_and_no_row_count(runs, watcher):
     assert "7919" not in answer.text
 
 
-@requirement("read.subscribe.resume")
+@requirement("read.subscribe.resume#1,2")
 @pytest.mark.parametrize(
     ("position", "later"),
     [("m/node-a", ["z", "a"]), ("z/node-b", ["a"]), ("a/node-a", [])],
@@ -94,6 +151,17 @@ def test_a_notification_holds_no_cell_and_no_row_count(runs, watcher):
 )
 def test_only_runs_after_the_position_are_notified_across_a_fold(watcher, position, later):
     assert run_ids(poll(watcher, "orders", orders=position)) == later
+
+
+@requirement("read.subscribe.resume")
+def test_each_table_resumes_from_its_own_position_as_often_as_it_is_sent(watcher):
+    tables = ("orders", "beats", "returns")
+
+    for _ in range(2):
+        answer = poll(watcher, *tables, beats="r9/node-a", returns="late/node-a")
+
+        assert [run_ids(answer, table) for table in tables] == [["m", "z", "a"], ["r10"], ["early"]]
+    assert run_ids(poll(watcher, "beats", beats="r1/node-a")) == [f"r{n}" for n in range(2, 11)]
 
 
 @requirement("read.subscribe.position-unavailable")
@@ -109,7 +177,27 @@ def test_a_position_that_is_no_run_of_the_table_is_refused_with_the_oldest(watch
     assert "m/node-a" in refusal.message
 
 
-@requirement("read.subscribe.overrun")
+@requirement("read.subscribe.position-unavailable")
+def test_a_position_that_is_nearly_a_runs_is_refused_on_any_of_several_tables(watcher):
+    good = {"orders": "z/node-b", "returns": "early/node-a"}
+    poll(watcher, *good, **good)
+
+    for table, position, oldest in (
+        ("orders", "Z/node-b", "m/node-a"),
+        ("orders", "z/node-", "m/node-a"),
+        ("returns", "earl/node-a", "late/node-a"),
+        ("returns", "arly/node-a", "late/node-a"),
+        ("returns", "early/node-ab", "late/node-a"),
+        ("quiet", "m/node-a", ""),
+    ):
+        after = good | {table: position}
+        refusal = watcher.call_refusal("context.subscribe", tables=list(after), after=after)
+
+        assert refusal.identifier == "SubscriptionPositionUnavailable", position
+        assert oldest in refusal.message, position
+
+
+@requirement("read.subscribe.overrun#1,2")
 @slow
 def test_the_thousand_and_first_pending_run_is_an_overrun(worlds):
     # Many short tables, since a landing may cost more the more runs its table has.
@@ -129,7 +217,7 @@ def test_the_thousand_and_first_pending_run_is_an_overrun(worlds):
     assert len(poll(caller, *tables, **reached)["messages"]) == 1
 
 
-@requirement("read.subscribe.operator-verb")
+@requirement("read.subscribe.operator-verb#1,2")
 def test_the_verb_prints_a_line_for_each_run_and_exits_or_follows(cli):
     cli.declare({"orders": {}})
     for run in ("r1", "r2"):
@@ -155,6 +243,7 @@ def test_a_poll_gives_the_position_for_the_next_one(watcher):
     assert first["after"] == {"orders": "a/node-a", "returns": "early/node-a"}
     assert first["messages"] != []
     assert second["messages"] == []
+    assert poll(watcher, "quiet")["messages"] == []
 
 
 @requirement("read.subscribe.tool-poll")
@@ -174,23 +263,24 @@ def test_a_misshapen_poll_is_a_protocol_error(watcher, arguments):
 
 
 @requirement("read.subscribe.ungranted-table")
-@pytest.mark.parametrize("table", ["private", "absent"])
+@pytest.mark.parametrize("table", ["private", "absent", "order", "orders2"])
 def test_one_unknown_table_refuses_the_poll_before_any_position(watcher, table):
     poll(watcher, "orders", "quiet")
 
-    refusal = watcher.call_refusal(
-        "context.subscribe", tables=["orders", table], after={"orders": "never/node-a"}
-    )
+    for tables in (["orders", table], [table, "orders"]):
+        for after in ({}, {"orders": "never/node-a"}, {table: "never/node-a"}):
+            refusal = watcher.call_refusal("context.subscribe", tables=tables, after=after)
 
-    assert refusal.identifier == "EnforceUnknownRelation"
+            assert refusal.identifier == "EnforceUnknownRelation", (tables, after)
 
 
 @requirement("read.subscribe.horizon-refusal")
-@pytest.mark.parametrize("table", ["orders", "absent"])
+@pytest.mark.parametrize("table", ["orders", "private", "absent"])
 def test_a_credential_with_a_horizon_cannot_subscribe(runs, watcher, table):
     historian = runs.credential(tables=["orders"], horizon="2030-01-01T00:00:00Z")
     poll(watcher, "orders")
 
-    refusal = historian.call_refusal("context.subscribe", tables=[table])
+    for position in ({}, {"after": {table: "a/node-a"}}, {"after": {table: "never/node-a"}}):
+        refusal = historian.call_refusal("context.subscribe", tables=[table], **position)
 
-    assert refusal.identifier == "SubscriptionUnderHorizon"
+        assert refusal.identifier == "SubscriptionUnderHorizon", position

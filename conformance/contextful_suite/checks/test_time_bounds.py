@@ -1,5 +1,7 @@
 """store.bound-time: reading at an earlier commit, and at a moment of valid time."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from contextful_suite import (
@@ -11,6 +13,14 @@ from contextful_suite import (
     unordered,
 )
 from contextful_suite.checks.payloads import listed_path
+from contextful_suite.checks.table_reads import (
+    answers,
+    beside,
+    each_read,
+    each_read_or_citation,
+    refusals,
+    row_counts,
+)
 
 reader = shared_caller("clocks", "reader")
 vintages = shared_world("vintages")
@@ -42,7 +52,7 @@ def test_commit_time_and_valid_time_are_bounded_separately_or_together(reader):
     assert labels(reader, "rates", as_of=march) == []
 
 
-@requirement("store.bound-time.valid-time-declaration")
+@requirement("store.bound-time.valid-time-declaration#1,2")
 def test_valid_time_is_not_inferred_from_the_names_of_columns(reader):
     refusal = reader.refusal(EVENTS, valid_as_of="2024-01-15T00:00:00Z")
 
@@ -71,7 +81,7 @@ def test_each_valid_time_column_must_be_there_and_be_a_timestamp(cli):
     cli.land("rates", rows, types=types)
 
 
-@requirement("store.bound-time.instant-comparison")
+@requirement("store.bound-time.instant-comparison#1,2")
 def test_an_instant_includes_itself_in_any_offset(reader):
     for spelling in (
         "2024-05-01T23:00:00Z",
@@ -82,14 +92,29 @@ def test_an_instant_includes_itself_in_any_offset(reader):
     assert ids(reader, "events", as_of="2024-05-02T04:29:59.999999+05:30") == []
     assert labels(reader, "rates", valid_as_of="2023-01-31T19:00:00-05:00") == ["corrected"]
     assert labels(reader, "rates", valid_as_of="2023-02-01T00:59:59+01:00") == ["january"]
+    assert ids(reader, "events", as_of="2024-05-01T22:59:59.999999999Z") == []
 
 
-@requirement("store.bound-time.instant-comparison")
+@requirement("store.bound-time.instant-comparison#2")
 def test_a_date_includes_all_of_its_day_and_nothing_of_the_next(reader):
     assert ids(reader, "events", as_of="2024-04-30") == []
     assert ids(reader, "events", as_of="2024-05-01") == unordered(["evening", "last"])
     assert ids(reader, "events", as_of="2024-05-02") == unordered(["evening", "last", "midnight"])
     assert labels(reader, "rates", valid_as_of="2022-12-31") == []
+
+
+@requirement("store.bound-time.instant-comparison#1,2")
+@each_read
+def test_every_tool_reads_an_offset_and_a_date_alike(reader, reads):
+    for table, bound, count in (
+        ("events", {"as_of": "2024-05-01T15:00:00-08:00"}, 1),
+        ("events", {"as_of": "2024-05-02T04:29:59+05:30"}, 0),
+        ("events", {"as_of": "2024-05-01"}, 2),
+        ("rates", {"valid_as_of": "2022-12-31T19:00:00-05:00"}, 1),
+        ("rates", {"valid_as_of": "2022-12-31"}, 0),
+    ):
+        calls = reads(table)
+        assert row_counts(reader, calls, **bound) == dict.fromkeys(calls, count), bound
 
 
 @requirement("store.bound-time.as-of")
@@ -113,7 +138,7 @@ def test_a_run_that_the_snapshot_absorbed_is_not_read_again(reader):
     assert ids(reader, "ahead", as_of="2199-01-01T00:15:00Z") == ["folded"]
 
 
-@requirement("store.bound-time.as-of")
+@requirement("store.bound-time.as-of#2")
 def test_a_bound_before_the_first_commit_gives_no_rows(reader):
     assert ids(reader, "accounts", as_of="2024-05-01T09:59:59Z") == []
     assert ids(reader, "events", as_of="2024-05-01T09:59:59Z") == []
@@ -125,6 +150,14 @@ def test_an_unbounded_read_includes_commits_dated_in_the_future(reader):
     assert ids(reader, "ahead", as_of="2198-01-01") == []
 
 
+@requirement("store.bound-time.unbounded-latest")
+@each_read
+def test_every_tool_reads_commits_dated_in_the_future(reader, reads):
+    calls = reads("ahead")
+
+    assert row_counts(reader, calls) == dict.fromkeys(calls, 2)
+
+
 @requirement("store.bound-time.as-of-unretained")
 def test_collected_history_is_refused_with_the_earliest_instant_that_remains(reader):
     for gone in ("2024-05-01T10:29:59Z", "2024-05-01T10:05:00Z", "2020-01-01"):
@@ -133,6 +166,24 @@ def test_collected_history_is_refused_with_the_earliest_instant_that_remains(rea
         assert "2024-05-01T10:30:00" in refusal.text
 
     assert ids(reader, "collected", as_of="2024-05-01T10:30:00Z") == unordered(["first", "second"])
+
+
+@requirement("store.bound-time.as-of-unretained")
+@each_read_or_citation
+def test_every_tool_refuses_collected_history(reader, reads):
+    answers(reader, reads("collected"), as_of="2024-05-01T10:30:00Z")
+
+    for tool, refusal in refusals(reader, reads("collected"), as_of="2024-05-01T10:29:59.999999Z"):
+        assert refusal.identifier == "StoreAsOfUnretained", tool
+        assert "2024-05-01T10:30:00" in refusal.text, tool
+
+
+@requirement("store.bound-time.as-of-unretained")
+def test_collected_history_is_refused_beside_a_table_that_has_its_own(reader):
+    for sql in beside("accounts", "collected"):
+        reader.query(sql, as_of="2024-05-01T10:30:00Z")
+        refusal = reader.refusal(sql, as_of="2024-05-01T10:25:00Z")
+        assert refusal.identifier == "StoreAsOfUnretained", sql
 
 
 @requirement("store.fold.supersedes")
@@ -152,6 +203,38 @@ def test_an_expired_row_is_hidden_even_at_a_bound_when_it_was_young(reader, boun
     assert ids(reader, "expiring", **bounds) == ["fresh"]
     assert preview.column("id") == ["fresh"]
     assert int(description["row_count"]) == 1
+    for seq, is_kept in enumerate((False, True)):
+        cited = reader.call("context.reference", table="expiring", run="r1", seq=seq, **bounds)
+        assert cited.column("available") == [is_kept]
+
+
+@requirement("store.bound-time.row-age-cutoff")
+@each_read
+def test_no_tool_finds_an_expired_row(reader, reads):
+    calls = reads("expiring")
+
+    for bounds in ({}, {"as_of": "2024-05-01T10:00:00Z"}):
+        assert row_counts(reader, calls, **bounds) == dict.fromkeys(calls, 1), bounds
+
+
+@requirement("store.bound-time.row-age-cutoff")
+def test_a_row_expires_at_its_age_by_its_own_column_or_by_its_commit(worlds):
+    def expiring(column):
+        return {"columns": {"seen": "timestamp"}, "retain_rows": {"column": column, "age": "30d"}}
+
+    cutoff = datetime.now(UTC) - timedelta(days=30)
+    rows = [
+        {"id": name, "seen": f"{cutoff + timedelta(minutes=minutes):%Y-%m-%dT%H:%M:%SZ}"}
+        for name, minutes in (("older", -20), ("younger", 20))
+    ]
+    world = worlds.own(tables={"seen": expiring("seen"), "landed": expiring("_ingested_at")})
+    world.land("seen", rows)
+    for row in rows:
+        world.land("landed", [row], at=row["seen"])
+    caller = world.credential(tables=["*"])
+
+    assert ids(caller, "seen") == ["younger"]
+    assert ids(caller, "landed") == ["younger"]
 
 
 @requirement("store.bound-time.valid-as-of")
@@ -164,6 +247,8 @@ def test_an_interval_includes_its_start_and_not_its_end(reader):
         ("2199-01-01T00:00:00Z", ["corrected"]),
     ):
         assert labels(reader, "rates", valid_as_of=moment) == expected, moment
+        assert labels(reader, "rates", valid_as_of=moment, as_of=RATES_UNFOLDED) == expected, moment
+    assert "momentary" not in labels(reader, "leases", valid_as_of="2023-01-15T00:00:00Z")
 
 
 @requirement("store.bound-time.valid-as-of")
@@ -182,10 +267,16 @@ def test_overlapping_and_unending_intervals_of_a_key_are_all_returned(reader):
     assert labels(reader, "titles", valid_as_of="2021-06-01T00:00:00Z") == ["clerk"]
 
 
-@requirement("store.bound-time.interval-rows")
+@requirement("store.bound-time.interval-rows#1,2")
 def test_a_repeated_start_corrects_an_interval_and_a_new_one_adds_to_the_key(reader):
     assert labels(reader, "titles") == unordered(["clerk", "manager"])
     assert labels(reader, "rates", as_of=RATES_UNFOLDED) == unordered(ALL_RATES)
+
+
+@requirement("store.bound-time.interval-rows")
+def test_a_correction_that_ends_an_interval_does_not_uncover_the_row_it_corrects(reader):
+    assert "closed" in labels(reader, "leases", valid_as_of="2023-01-20T00:00:00Z")
+    assert labels(reader, "leases", valid_as_of="2023-03-01T00:00:00Z") == []
 
 
 @requirement("store.fold.valid-time-line")
@@ -210,14 +301,21 @@ def test_a_table_without_valid_time_is_refused_by_name_wherever_it_is_read(reade
     bound = {"valid_as_of": "2023-01-15T00:00:00Z"}
 
     assert labels(reader, "rates", **bound) == ["january"]
-    for sql in (
-        "SELECT id FROM accounts",
-        "SELECT label FROM rates JOIN accounts USING (id)",
-        "SELECT label FROM rates WHERE id IN (SELECT id FROM accounts)",
-    ):
+    for sql in ("SELECT id FROM accounts", *beside("rates", "accounts")):
         refusal = reader.refusal(sql, **bound)
         assert refusal.identifier == "StoreValidTimeUndeclared", sql
         assert "accounts" in refusal.text
+
+
+@requirement("store.bound-time.valid-time-undeclared")
+@each_read_or_citation
+def test_every_tool_names_the_table_without_valid_time_even_before_its_first_row(reader, reads):
+    answers(reader, reads("events"), as_of="2020-01-01")
+
+    for bounds in ({}, {"as_of": "2020-01-01"}):
+        for tool, refusal in refusals(reader, reads("events"), valid_as_of="2024-01-15", **bounds):
+            assert refusal.identifier == "StoreValidTimeUndeclared", tool
+            assert "events" in refusal.text, tool
 
 
 @requirement("store.bound-time.beneath-enforcement")
@@ -239,7 +337,7 @@ def test_no_bound_lifts_a_restriction_that_was_declared_after_the_rows_landed(vi
         assert ungranted.identifier == "EnforceUnknownRelation"
 
 
-@requirement("store.bound-time.echo")
+@requirement("store.bound-time.echo#1,2")
 def test_bounds_are_echoed_in_utc_and_are_inclusive_unless_one_is_a_date(reader):
     instant = ("2024-05-01T12:30:00.25+02:00", "2024-05-01T10:30:00.250000000Z")
     date = ("2024-12-31", "2025-01-01T00:00:00.000000000Z")
@@ -257,6 +355,25 @@ def test_bounds_are_echoed_in_utc_and_are_inclusive_unless_one_is_a_date(reader)
         assert answer[BOUNDS] == exactly({**echoed, "inclusive": inclusive})
 
 
-@requirement("store.bound-time.echo")
-def test_an_unbounded_answer_has_no_bounds(reader):
-    assert BOUNDS not in reader.query(EVENTS)
+@requirement("store.bound-time.echo#1,2")
+@each_read_or_citation
+def test_every_tool_echoes_an_offset_and_a_date_in_the_same_form(reader, reads):
+    # No row was valid then, and an empty answer has the block too.
+    given = {"as_of": "2024-05-01T12:30:00.123456+02:00", "valid_as_of": "2020-02-28"}
+    echoed = {
+        "as_of": "2024-05-01T10:30:00.123456000Z",
+        "valid_as_of": "2020-02-29T00:00:00.000000000Z",
+        "inclusive": False,
+    }
+
+    for tool, answer in answers(reader, reads("rates"), **given):
+        assert answer[BOUNDS] == exactly(echoed), tool
+
+
+@requirement("store.bound-time.echo#3")
+@each_read_or_citation
+def test_an_unbounded_answer_has_no_bounds(reader, reads):
+    answers(reader, reads("events"), as_of="2025-01-01")
+
+    for tool, answer in answers(reader, reads("events")):
+        assert BOUNDS not in answer, tool

@@ -1,0 +1,72 @@
+"""One table read through each tool, for a rule that every tool must keep.
+
+The world needs a template `all_<table>`.
+"""
+
+import pytest
+
+from contextful_suite import needs
+
+
+def statements(table):
+    """Ad hoc, as a template by both routes, and as the count of a description."""
+    return {
+        "context.query": {"sql": f"SELECT * FROM {table}"},
+        "context.execute_query": {"id": f"all_{table}"},
+        f"all_{table}": {},
+        "context.describe": {"table": table},
+    }
+
+
+def searches(table):
+    return {"corpus.retrieve": {"query": "", "tables": [table]}}
+
+
+def citations(table):
+    return {"context.reference": {"table": table, "run": "r1", "seq": 0}}
+
+
+_READS = [statements, pytest.param(searches, marks=needs("retrieval"))]
+each_read = pytest.mark.parametrize("reads", _READS)
+each_read_or_citation = pytest.mark.parametrize("reads", [*_READS, citations])
+
+
+def answers(caller, calls, **shared):
+    """Each tool with its answer."""
+    return [(tool, caller.call(tool, **own, **shared)) for tool, own in calls.items()]
+
+
+def refusals(caller, calls, **shared):
+    return [(tool, caller.call_refusal(tool, **own, **shared)) for tool, own in calls.items()]
+
+
+def row_counts(caller, calls, **shared):
+    """How many rows each tool finds."""
+    return {
+        tool: int(answer["row_count"]) if tool == "context.describe" else len(answer.rows)
+        for tool, answer in answers(caller, calls, **shared)
+    }
+
+
+def records_by_tool(caller, calls, **shared):
+    """The table's rows, from each tool that returns them."""
+    return {
+        tool: answer.column("_row") if tool == "corpus.retrieve" else answer.records
+        for tool, answer in answers(caller, calls, **shared)
+        if tool != "context.describe"
+    }
+
+
+def described_columns(caller, table, **arguments):
+    return {column["name"] for column in caller.describe(table, **arguments)["columns"]}
+
+
+def beside(other, table):
+    """Statements that read both tables, by their `id`, with `table` in each place."""
+    return [
+        f"SELECT 1 FROM {table} JOIN {other} USING (id)",
+        f"SELECT 1 FROM {other} JOIN {table} USING (id)",
+        f"SELECT id FROM {other} WHERE id IN (SELECT id FROM {table})",
+        f"WITH kept AS (SELECT id FROM {table}) SELECT 1 FROM {other}, kept",
+        f"SELECT id FROM {other} UNION ALL SELECT id FROM {table}",
+    ]
