@@ -131,7 +131,7 @@ def test_a_run_does_not_overtake_an_earlier_one_that_cannot_be_read(cli):
 
     # A refusal waits too, and a server may have read the manifest while it was whole.
     assert not isinstance(early, Answer) or run_ids(early) in ([], ["r2"], ["r2", "r3"])
-    assert run_ids(poll(server, "orders", orders="r1/node-a")) == ["r2", "r3"]
+    assert run_ids(poll(cli.mcp(cli.mint()), "orders", orders="r1/node-a")) == ["r2", "r3"]
 
 
 @requirement("read.subscribe.no-content")
