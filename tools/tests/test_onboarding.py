@@ -8,7 +8,6 @@ from contextful_kit.cli import main
 from contextful_kit.onboarding.trials import TRIALS
 from contextful_suite.harness import blueprint
 from contextful_suite.harness.binary import STEPS
-from contextful_suite.harness.driver import OPTIONAL_STEPS
 from contextful_suite.harness.errors import BadTarget, KitFault
 from contextful_suite.harness.target import choose_target
 
@@ -102,7 +101,9 @@ def test_a_claim_without_its_steps_is_wrong(tmp_path, capsys):
 
 
 def test_every_step_has_a_trial():
-    assert {trial.step for trial in TRIALS} == {*STEPS, *OPTIONAL_STEPS}
+    beyond_the_verbs = {"compound-credential", "land-requests", "break-audit"}
+
+    assert {trial.step for trial in TRIALS} == {*STEPS, *beyond_the_verbs}
 
 
 def test_init_overwrites_nothing(tmp_path, capsys):

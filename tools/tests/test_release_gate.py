@@ -1,5 +1,6 @@
 """Baselines, required profiles, exports, comparisons and reproductions, as CI uses them."""
 
+import dataclasses
 import json
 import os
 import shlex
@@ -31,7 +32,7 @@ def kit(folder, *arguments):
     return subprocess.run(words, cwd=folder, capture_output=True, text=True)
 
 
-def gate(kinds, entries=(), required=(), known=None, profiles=("sql",)):
+def gate(kinds, entries=(), required=(), known=None, profiles=("sql",), clauses=(ONE, TWO)):
     """A run over two requirements with one check each, `t.py::check`."""
     outcomes = [
         Outcome("t.py::check", [each.id], kind, evidence=Evidence(received=HOSTILE))
@@ -40,7 +41,7 @@ def gate(kinds, entries=(), required=(), known=None, profiles=("sql",)):
     results = Results(outcomes, {ONE.id, TWO.id}, profiles=list(profiles))
     results.written = {(each.id, "t.py::check") for each in (ONE, TWO)}
     baseline = Baseline(1, [Entry(*each, "known") for each in entries], known)
-    return Gate(Ruling([ONE, TWO], {ONE.id, TWO.id}, results, False), baseline, required)
+    return Gate(Ruling(clauses, {ONE.id, TWO.id}, results, False), baseline, required)
 
 
 @pytest.mark.parametrize(
@@ -75,6 +76,32 @@ def test_a_required_profile_must_be_wholly_run(second):
     assert gate([Kind.PASSED, *second], required=["sql"]).exit_code == 1
     assert gate([Kind.PASSED] * 2, required=["sql"]).exit_code == 0
     assert gate([Kind.PASSED] * 2, required=["sql"], profiles=["http"]).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("second", "needs", "entries", "standing"),
+    [
+        (Kind.PASSED, (), [], "conforms"),
+        (Kind.NOT_CLAIMED, (), [], "partial"),
+        (Kind.NOT_CLAIMED, ("stdio",), [], "conforms"),
+        (Kind.NOT_CLAIMED, ("time",), [], "conforms"),
+        (Kind.NOT_CLAIMED, ("policy",), [], "partial"),
+        (Kind.NOT_RUN, ("stdio",), [], "partial"),
+        (Kind.WRONG_ANSWER, (), [], "does not conform"),
+        (Kind.WRONG_ANSWER, (), [(TWO.id, "t.py::check")], "conforms except"),
+    ],
+)
+def test_a_profile_is_said_to_conform_exactly_when_the_gate_passes_it(
+    second, needs, entries, standing
+):
+    clauses = [ONE, dataclasses.replace(TWO, needs=needs)]
+    judged = gate([Kind.PASSED, second], entries, ["sql"], None, ["sql", "policy"], clauses)
+    passes = standing.startswith("conforms")
+
+    assert judged.profiles()["sql"][0] == standing
+    assert (judged.exit_code == 0) == passes
+    assert ("Conforms: sql" in exports.summary(judged)) == passes
+    assert ("read: sql" in exports.badge(judged)) == passes
 
 
 def test_the_targets_text_stays_text_in_each_export():
@@ -188,12 +215,25 @@ def test_the_action_passes_its_inputs_as_words_and_keeps_the_status(tmp_path, bi
     stand_in.parent.mkdir(parents=True)
     stand_in.write_text('#!/bin/sh\nprintf "[%s]" "$@" > summary.md\nexit 1\n')
     stand_in.chmod(0o755)
-    given = {"BINARY": binary, "TARGET": "", "BASELINE": "", "PROFILES": "sql time", "OUT": "."}
-    given |= {"RUNNER_TEMP": ".", "GITHUB_STEP_SUMMARY": "job.md"}
+    (step,) = (each for each in steps if each.get("id") == "judge")
+    given = dict.fromkeys(step["env"], "") | {"RUNNER_TEMP": ".", "GITHUB_STEP_SUMMARY": "job.md"}
+    given |= {"BINARY": binary, "REQUIRED": "sql\ntime", "OUT": ".", "SEED": "7"}
+    given |= {"STRICT": "true", "THOROUGH": "false"}
 
-    result = subprocess.run(["bash", "-ec", steps[-1]["run"]], cwd=tmp_path, env=os.environ | given)
+    result = subprocess.run(["bash", "-ec", step["run"]], cwd=tmp_path, env=os.environ | given)
 
     assert result.returncode == status
     if binary:
-        words = f"[run][--out=.][--binary={binary}][--require-profile=sql][--require-profile=time]"
-        assert (tmp_path / "job.md").read_text() == words
+        words = f"[run][--out=.][--binary={binary}][--seed=7][--strict]"
+        required = "[--require-profile=sql][--require-profile=time]"
+        assert (tmp_path / "job.md").read_text() == words + required
+
+
+def test_a_run_beside_a_target_file_judges_that_target_and_says_so(tmp_path):
+    (tmp_path / "target.yaml").write_text(yaml.safe_dump({"adapter": "binary", "command": BROKEN}))
+
+    result = kit(tmp_path, "run", "--only", EXACT)
+
+    first, *_, last = result.stdout.splitlines()
+    assert (result.returncode, first) == (1, "Judging target.yaml.")
+    assert last.startswith("Judged target.yaml.")

@@ -54,7 +54,7 @@ def test_outcomes_decide_the_verdict(clause, endings, verdict, standing, exit_co
     ruling = rule([clause], [outcome(clause, *ending) for ending in endings])
 
     assert ruling.judgements[0].verdict == verdict
-    assert ruling.profiles()["sql"][0] == standing
+    assert Gate(ruling, Baseline()).profiles()["sql"][0] == standing
     assert ruling.exit_code == exit_code
 
 

@@ -21,8 +21,8 @@ RERANKER = "by-place"
 _PINNED_MODEL = "constant"
 _VALIDITY = {"valid_from": "timestamp", "valid_to": "timestamp"}
 # Set-up that can fail by itself gets a world of its own, so that it blocks no other case.
-_INVENTED = ("requests", "reranked", "viewed")
-_KEPT_APART = (*_INVENTED, "erased", "cited", "searched")
+_INVENTED = ("reranked", "viewed")
+_KEPT_APART = ("requests", *_INVENTED, "erased", "cited", "searched")
 _CACHE_BYTES = 2**24
 
 

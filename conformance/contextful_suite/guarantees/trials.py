@@ -35,12 +35,9 @@ class Trials:
         try:
             self._try(case)
         except WrongAnswer as error:
-            exchanges = self._worlds.transcript.exchanges
-            evidence = list(exchanges)
-            is_path_broken = self._is_path_broken(case)
-            smallest = next(filter(self._fails, self._table.simpler(case)), case)
-            exchanges.clear()
-            exchanges.extend(evidence)
+            with self._worlds.aside():
+                is_path_broken = self._is_path_broken(case)
+                smallest = next(filter(self._fails, self._table.simpler(case)), case)
             if is_path_broken:
                 where = f"the path `{case.path.name}` in the state `{case.state.name}`"
                 raise Blocked(f"{where} answers even an unrestricted caller wrongly") from None

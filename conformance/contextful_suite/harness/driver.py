@@ -10,11 +10,6 @@ PROTOCOL = 1
 TRANSPORTS = ("stdio", "http")
 PROFILES = ("sql", "policy", "http", "time", "retrieval", "memory", "cli")
 
-# Set-up that a server may have no means to carry out. Lacking one never blocks a claim.
-OPTIONAL_STEPS = frozenset(
-    {"compound-credential", "land-authored", "land-requests", "break-denylist", "break-audit"}
-)
-
 
 @dataclass(frozen=True)
 class Abilities:

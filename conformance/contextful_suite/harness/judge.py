@@ -206,7 +206,8 @@ class Judge:
         else:
             kind = classify(error, target_was_asked=bool(transcript.exchanges))
             evidence = gather_evidence(error, kind, transcript, item.path, self._comparison)
-            if isinstance(error, Blocked) and error.optional:
+            is_invented = self.stage.check_met_an_invention or item.get_closest_marker("invented")
+            if (isinstance(error, Blocked) and error.optional) or (is_invented and kind.is_failure):
                 advisory = advisory or OPTIONAL_SET_UP
             if self.settings.reproductions and kind.is_failure and kind is not Kind.KIT_FAULT:
                 evidence = self._with_reproduction(item, evidence, self.settings.reproductions)

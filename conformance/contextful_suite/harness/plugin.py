@@ -24,6 +24,7 @@ _JUDGE = pytest.StashKey[Judge]()
 _MARKERS = (
     "requirement(*ids): the requirements that this check judges",
     "advisory(source): checks a detail that binds only the reference and strict runs",
+    "invented: sets up through a key or a verb that upstream lacks, so its failure is advisory",
     "needs(*profiles): further profiles that the target must claim",
     "guarantee(name, on): takes a `case` for each of its paths and states in guarantees.yaml",
     "slow: left out by --quick",

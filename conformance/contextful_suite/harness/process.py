@@ -19,6 +19,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
+from contextful_suite.harness.claim import Claim
 from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.starter import Started, Starter
@@ -251,6 +252,7 @@ class Host:
     def __init__(self, patience: float = 1, variables: Mapping[str, str] | None = None) -> None:
         self.seconds = DEADLINE_SECONDS * patience
         self.transcript = Transcript()
+        self.claim = Claim()
         self.starter: Starter | None = None
         self._numbers = itertools.count(1)
         self._variables = variables or {}

@@ -101,6 +101,7 @@ class Project:
         variables: Variables | None = None,
         directory: str | Path = ".",
     ) -> Launch:
+        self._host.claim.check_verb([str(word) for word in arguments])
         merged = {
             "CONTEXTFUL_NODE_ID": NODE,
             "CONTEXTFUL_PEPPER": PEPPER,
@@ -124,6 +125,7 @@ class Project:
 
     def declare(self, tables: Mapping[str, Json] | None = None, **declarations: Any) -> None:
         """Write the whole manifest. A declaration given as None is left out."""
+        self._host.claim.check_manifest((tables or {}).values(), declarations)
         manifest = {"authoring_posture": "per_request", **declarations}
         manifest["project"] = {"name": self.name, **declarations.get("project", {})}
         if tables:

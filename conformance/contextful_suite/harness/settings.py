@@ -36,6 +36,10 @@ class Settings:
     """The folder in which each failure leaves what replays it."""
 
     @property
+    def target_name(self) -> str:
+        return self.binary or self.target or self.url or "reference"
+
+    @property
     def judges_the_reference(self) -> bool:
         return self.binary is None and self.target is None and self.url is None
 

@@ -12,8 +12,9 @@ from typing import Protocol, TypeVar, cast
 
 from contextful_suite.harness.answers import Json
 from contextful_suite.harness.binary import BinaryDriver
+from contextful_suite.harness.claim import Claim, profiles_needing
 from contextful_suite.harness.deployment import Deployment
-from contextful_suite.harness.driver import OPTIONAL_STEPS, TRANSPORTS, Abilities, Driver
+from contextful_suite.harness.driver import TRANSPORTS, Abilities, Driver
 from contextful_suite.harness.errors import Blocked, KitFault, LeftOut, TargetBroke
 from contextful_suite.harness.process import Host, Launch
 from contextful_suite.harness.provisioner import ProvisionerDriver
@@ -48,9 +49,12 @@ class Stage:
         self.target = target
         self.seed = seed
         self.host = Host(patience, target.variables)
+        self.host.claim = Claim(lambda: self.profiles)
         self.conceal_secrets(target.variables)
         self.chosen_transport: str | None = None
         self.check_left_its_transport = False
+        self.check_met_an_invention = False
+        """Whether the running check has used a world that declares what upstream lacks."""
         self.until_check_ends = ExitStack()
         self.until_run_ends = ExitStack()
         self.identity: str | None = None
@@ -115,7 +119,8 @@ class Stage:
 
     def perform(self, step: str, world: Path, fields: Json, *, invented: bool = False) -> Json:
         """Carry out a step. Its exchange is kept for the report only if it fails."""
-        optional = invented or step in OPTIONAL_STEPS
+        self.host.claim.check_step(step, fields)
+        optional = invented or not profiles_needing(step)
         exchanges = self.host.transcript.exchanges
         before = list(exchanges)
         exchanges.clear()
@@ -149,6 +154,16 @@ class Stage:
             self._failures[set_up] = (error, list(exchanges)[-1:])
             raise
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What is tried within leaves no trace in the running check's evidence or standing."""
+        exchanges = self.host.transcript.exchanges
+        evidence, met_an_invention = list(exchanges), self.check_met_an_invention
+        yield
+        exchanges.clear()
+        exchanges.extend(evidence)
+        self.check_met_an_invention = met_an_invention
+
     def server(self, owner: object, start: Callable[[], _S]) -> _S:
         """Return the owner's server, starting it if need be, and note it as the latest used."""
         server = self._servers.pop(owner, None) or start()
@@ -163,7 +178,7 @@ class Stage:
     def end_check(self) -> None:
         """Release what the check owned, and dead or long-unused servers; they restart if asked."""
         self.until_check_ends.close()
-        self.check_left_its_transport = False
+        self.check_left_its_transport = self.check_met_an_invention = False
         recent = list(self._servers)[-MOST_IDLE_SERVERS:]
         for owner, server in list(self._servers.items()):
             if owner not in recent or not server.alive:

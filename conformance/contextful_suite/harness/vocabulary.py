@@ -21,6 +21,7 @@ __all__ = [
     "duckdb_dialect",
     "exactly",
     "idle",
+    "invented",
     "needs",
     "query_message",
     "request_message",
@@ -35,6 +36,7 @@ __all__ = [
 
 slow = pytest.mark.slow
 idle = pytest.mark.idle
+invented = pytest.mark.invented
 duckdb_dialect = pytest.mark.duckdb_dialect
 
 

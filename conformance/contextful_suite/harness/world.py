@@ -61,7 +61,7 @@ class World:
         self._callers: list[Caller] = []
         self._reusable: dict[bytes, Caller] = {}
         self.directory = stage.new_folder(name)
-        self.pepper = self._blueprint.pepper
+        self.pepper, self.is_invented = self._blueprint.pepper, self._blueprint.invented
         self.store = Store()
         """The model's account of what the target has been given."""
         self.canaries = Canaries(self.store, f"{stage.seed}/{name}")
@@ -361,7 +361,7 @@ class Worlds:
         self._stage = stage
         self._shared: dict[str, World] = {}
         self.seed = stage.seed
-        self.transcript = stage.host.transcript
+        self.aside = stage.aside
         self.failing_once = stage.failing_once
         self.until_run_ends = stage.until_run_ends
 
@@ -378,6 +378,7 @@ class Worlds:
             world.read_only = True
             self._shared[name] = world
         JOURNAL.touch(self._shared[name].directory)
+        self._stage.check_met_an_invention |= self._shared[name].is_invented
         return self._shared[name]
 
     def evolving(self, name: str, read: Callable[[], Json]) -> World:
@@ -391,5 +392,6 @@ class Worlds:
         data = {**(read_world_file(name) if name else {}), **keys}
         world = World(self._stage, name or "inline", data)
         self._stage.until_check_ends.callback(world.stop_servers)
+        self._stage.check_met_an_invention |= world.is_invented
         world.build()
         return world

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from contextful_suite.harness.blame import classify, gather_evidence
+from contextful_suite.harness.claim import profiles_needing
 from contextful_suite.harness.errors import Blocked, LeftOut, TargetBroke, WrongAnswer
 from contextful_suite.harness.outcomes import Evidence
 from contextful_suite.harness.stage import Stage
@@ -65,12 +66,14 @@ def _reason_not_to_try(stage: Stage, trial: Trial, states: dict[str, State]) -> 
             return Finding(trial.name, State.LEFT_OUT, str(error))
         except Blocked as error:
             return Finding(trial.name, State.WRONG, evidence=Evidence(cause=str(error)))
+    needing = profiles_needing(trial.step)
+    claimed = [profile for profile in needing if profile in ("sql", *stage.profiles)]
     if trial.step not in stage.abilities.steps:
-        if claimed := [profile for profile in trial.profiles if profile in stage.profiles]:
+        if claimed:
             cause = f"`hello` does not list this step, which the profile {claimed[0]} needs"
             return Finding(trial.name, State.WRONG, evidence=Evidence(cause=cause))
         return Finding(trial.name, State.LEFT_OUT, "no claimed profile needs it")
-    if trial.profiles and not set(trial.profiles) & set(stage.profiles):
+    if needing and not claimed:
         return Finding(trial.name, State.LEFT_OUT, "no claimed profile needs it")
     needs = [serving(stage.transport) if need == READING else need for need in trial.needs]
     if unmet := [need for need in needs if states[need] is not State.OK]:
@@ -82,6 +85,8 @@ def _attempt(stage: Stage, trial: Trial) -> Finding:
     stage.host.transcript.exchanges.clear()
     try:
         trial.attempt(Worlds(stage))
+    except LeftOut:
+        return Finding(trial.name, State.LEFT_OUT, "no claimed profile needs it")
     except (Blocked, TargetBroke, WrongAnswer) as error:
         return _wrong(stage, trial.name, error)
     finally:

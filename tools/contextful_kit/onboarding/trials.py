@@ -7,7 +7,6 @@ from typing import Literal
 
 from contextful_suite.harness.answers import Json, show
 from contextful_suite.harness.caller import Caller
-from contextful_suite.harness.driver import PROFILES
 from contextful_suite.harness.endpoint import ScriptedEndpoint
 from contextful_suite.harness.errors import WrongAnswer
 from contextful_suite.harness.world import World, Worlds
@@ -46,8 +45,6 @@ READING = "reading"
 class Trial:
     step: str
     attempt: Callable[[Worlds], object]
-    profiles: tuple[str, ...] = ()
-    """Those that cannot be claimed without the step."""
     needs: tuple[str, ...] = (READING,)
     """Earlier trials, by name, without which this one would only repeat their failure."""
     transport: str | None = None
@@ -163,21 +160,21 @@ def _break(part: Literal["denylist", "audit"], worlds: Worlds) -> None:
 
 
 TRIALS = (
-    Trial("declare", lambda worlds: worlds.own(tables={"notes": None}), PROFILES, ()),
-    Trial("land", _notes, PROFILES, ("declare",)),
-    Trial("credential", lambda worlds: _reader(worlds.own()), PROFILES, ("declare",)),
-    Trial("serve", partial(_serve, "stdio"), PROFILES, ("land", "credential"), "stdio"),
-    Trial("serve", partial(_serve, "http"), PROFILES, ("land", "credential"), "http"),
-    Trial("fold", _fold, PROFILES),
-    Trial("attenuate", _attenuate, ("policy", "http")),
-    Trial("revoke", _revoke, ("policy", "http")),
-    Trial("build", _build, ("time",)),
-    Trial("hold", lambda worlds: _build(worlds).hold("copies"), ("time",), ("build",)),
+    Trial("declare", lambda worlds: worlds.own(tables={"notes": None}), ()),
+    Trial("land", _notes, ("declare",)),
+    Trial("credential", lambda worlds: _reader(worlds.own()), ("declare",)),
+    Trial("serve", partial(_serve, "stdio"), ("land", "credential"), "stdio"),
+    Trial("serve", partial(_serve, "http"), ("land", "credential"), "http"),
+    Trial("fold", _fold),
+    Trial("attenuate", _attenuate),
+    Trial("revoke", _revoke),
+    Trial("build", _build),
+    Trial("hold", lambda worlds: _build(worlds).hold("copies"), ("build",)),
     Trial("anchor", lambda worlds: _notes(worlds).anchor()),
-    Trial("erase", _erase, ("time",)),
-    Trial("write-claim", _write_claim, ("memory",)),
-    Trial("upsert-entity", _upsert_entity, ("memory",)),
-    Trial("synthesize", _synthesize, ("memory",)),
+    Trial("erase", _erase),
+    Trial("write-claim", _write_claim),
+    Trial("upsert-entity", _upsert_entity),
+    Trial("synthesize", _synthesize),
     Trial("compound-credential", _compound_credential),
     Trial("land-authored", partial(_land_with, {"author": {"on_behalf_of": "user://ada"}})),
     Trial("land-requests", partial(_land_with, {"requests": [{"request_id": "q1"}]})),

@@ -18,6 +18,7 @@ from contextful_suite.harness.settings import (
 )
 
 from contextful_kit import spec
+from contextful_kit.onboarding.init import TARGET_FILE
 from contextful_kit.problems import KitError, printable
 
 _MOST_JOBS_BY_DEFAULT = 8
@@ -26,7 +27,11 @@ _MOST_JOBS_BY_DEFAULT = 8
 def configure(parser: argparse.ArgumentParser) -> None:
     target = parser.add_mutually_exclusive_group().add_argument
     target("--binary", metavar="CMD", help="a command that takes upstream's verbs")
-    target("--target", metavar="FILE", help="a target file (default: the reference server)")
+    target(
+        "--target",
+        metavar="FILE",
+        help=f"a target file (default: {TARGET_FILE} if it is here, else the reference server)",
+    )
     target("--url", help="a running deployment, read with the token in CONTEXTFUL_TOKEN")
     add = parser.add_argument
     add("--only", metavar="GLOB", action="append", default=[], help="requirement IDs; repeatable")
@@ -76,6 +81,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.url is not None and arguments.transport not in (None, "http"):
         raise KitError("--url reaches a deployment over HTTP alone; leave out --transport")
+    is_unnamed = all(each is None for each in (arguments.binary, arguments.target, arguments.url))
+    # A broken link is a target file too: the reference must never be judged in its place.
+    if is_unnamed and os.path.lexists(TARGET_FILE):
+        arguments.target = TARGET_FILE
     settings = Settings(
         binary=arguments.binary,
         target=arguments.target,
@@ -102,6 +111,7 @@ def run(arguments: argparse.Namespace) -> int:
     earlier = read_baseline(rewritten) if rewritten and rewritten.exists() else Baseline()
     outputs.clear(arguments.out)
 
+    print(printable(f"Judging {_naming(settings)}."), flush=True)
     progress = ProgressDisplay()
     with interrupted_by_termination():
         results = run_checks(chosen, settings, progress=progress, jobs=arguments.jobs)
@@ -119,17 +129,21 @@ def run(arguments: argparse.Namespace) -> int:
         write_page([report], arguments.out / "report.html")
     finally:
         print(render(gate, settings))
-    print(printable(f"Report: {arguments.out / outputs.REPORT}"))
+    print(printable(f"Judged {_naming(settings)}. Report: {arguments.out / outputs.REPORT}"))
     return gate.exit_code
+
+
+def _naming(settings: Settings) -> str:
+    return "the reference server" if settings.judges_the_reference else settings.target_name
 
 
 def _selection(arguments: argparse.Namespace, clauses: spec.Spec) -> set[str]:
     chosen = {each.id for each in clauses.select(arguments.only, arguments.profile)}
     if arguments.failed:
-        from contextful_kit.run.saved import read_verdicts
+        from contextful_kit.run.saved import read_report
 
-        last = read_verdicts(arguments.out)
-        chosen = {name for name in chosen if last.get(name) in ("fail", "blocked", "advisory")}
+        last = read_report(arguments.out).requirements
+        chosen &= {each.id for each in last if each.verdict in ("fail", "blocked", "advisory")}
     if not chosen:
         raise KitError("nothing is chosen" + ": none failed last time" * arguments.failed)
     return chosen

@@ -32,7 +32,7 @@ def junit(gate: Gate) -> str:
             ElementTree.SubElement(case, "skipped", message=reason)
     case = ElementTree.SubElement(suite, "testcase", classname="run", name="the run as a whole")
     if gate.objections or ruling.results.diagnosis or ruling.exit_code == NO_VERDICT:
-        message = printable("\n".join([conclusion(ruling), *gate.objections]))
+        message = printable("\n".join([conclusion(gate), *gate.objections]))
         ElementTree.SubElement(case, "error", message=message)
     counts = {"tests": "*", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     for name, path in counts.items():
@@ -43,10 +43,10 @@ def junit(gate: Gate) -> str:
 
 def summary(gate: Gate) -> str:
     ruling = gate.ruling
-    lines = [f"## Contextful conformance\n\n{conclusion(ruling)}\n"]
+    lines = [f"## Contextful conformance\n\n{conclusion(gate)}\n"]
     lines += [f"{_text(remark)}\n" for remark in gate.remarks()]
     lines += ["| Profile | Standing | Requirements |", "| --- | --- | --- |"]
-    for profile, (standing, counts) in ruling.profiles().items():
+    for profile, (standing, counts) in gate.profiles().items():
         lines.append(f"| {profile} | {standing} | {tally(counts)} |")
     if failing := [each for each in ruling.judgements if gate.unexpected(each)]:
         lines += ["", "| Failing | Expected | Received |", "| --- | --- | --- |"]
@@ -56,15 +56,14 @@ def summary(gate: Gate) -> str:
 
 
 def badge(gate: Gate) -> str:
-    """It tells of conformance, which a baseline does not improve."""
-    ruling = gate.ruling
-    whole = [name for name, (standing, _) in ruling.profiles().items() if standing == "conforms"]
+    ruling, whole = gate.ruling, gate.conforming()
     if ruling.exit_code == NO_VERDICT:
         message, colour = "no verdict", "#666"
-    elif ruling.exit_code != CONFORMS:
+    elif ruling.results.diagnosis or any(map(gate.unexpected, ruling.judgements)):
         message, colour = "does not conform", "#b3261e"
     else:
-        message, colour = (", ".join(whole), "#1a7f37") if whole else ("partial", "#8a6100")
+        is_clean = whole and not gate.expected and gate.exit_code == CONFORMS
+        message, colour = ", ".join(whole) or "partial", "#1a7f37" if is_clean else "#8a6100"
     left, right = ((len(text) + 2) * _CHARACTER_WIDTH for text in ("contextful read", message))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">'

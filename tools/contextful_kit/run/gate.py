@@ -1,14 +1,32 @@
 """Whether a run lets a release through: its verdicts, less a baseline, over required profiles."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
+from enum import StrEnum
 
 from contextful_suite.harness.outcomes import Kind, Outcome
 
 from contextful_kit.problems import counted
 from contextful_kit.run.baseline import Baseline, Entry
 from contextful_kit.run.verdicts import CONFORMS, FAILS, NO_VERDICT, Judgement, Ruling, Verdict
+from contextful_kit.spec import PROFILES
 
 _MOST_NAMES = 8
+
+
+class Standing(StrEnum):
+    """What the terminal, the page, the badge and the gate all say of a profile."""
+
+    CONFORMS = "conforms"
+    CONFORMS_EXCEPT = "conforms except"
+    PARTIAL = "partial"
+    DOES_NOT_CONFORM = "does not conform"
+    NOT_RUN = "not run"
+    NOT_CLAIMED = "not claimed"
+
+    @property
+    def passes(self) -> bool:
+        return self in (Standing.CONFORMS, Standing.CONFORMS_EXCEPT)
 
 
 class Gate:
@@ -72,15 +90,48 @@ class Gate:
                 yield f"Now passing, so remove it from the baseline: {name}, {test}"
 
     def _missing_profiles(self) -> Iterator[str]:
+        standings = self.profiles()
         for profile in self._required:
-            unjudged = [
-                name
-                for name, each in self._by_id.items()
-                if each.requirement.profile == profile
-                if each.leaves_a_gap or each.verdict is Verdict.NOT_CLAIMED
-            ]
-            if unjudged:
+            standing = standings[profile][0] if profile in standings else Standing.NOT_RUN
+            if standing is Standing.NOT_CLAIMED:
+                yield f"The required profile {profile} is not claimed"
+            elif not (standing.passes or standing is Standing.DOES_NOT_CONFORM):
+                gaps = [each.requirement for each in self.ruling.gaps]
+                names = [each.id for each in gaps if each.profile == profile]
                 yield (
-                    f"The required profile {profile} has {counted(len(unjudged), 'requirement')} "
-                    f"not claimed or not run, such as {', '.join(unjudged[:_MOST_NAMES])}"
+                    f"The required profile {profile} has {counted(len(names), 'requirement')} "
+                    f"not judged, such as {', '.join(names[:_MOST_NAMES])}"
                 )
+
+    def profiles(self) -> dict[str, tuple[Standing, Counter[Verdict]]]:
+        """Each profile's standing and its count of each verdict."""
+        standings = {}
+        for profile in PROFILES:
+            if within := [j for j in self.ruling.judgements if j.requirement.profile == profile]:
+                counts = Counter(judgement.verdict for judgement in within)
+                standings[profile] = (self._standing(profile, within), counts)
+        return standings
+
+    def conforming(self) -> list[str]:
+        """The profiles that pass if required, with how many clauses a baseline excuses in each."""
+        excused = Counter(
+            self._by_id[name].requirement.profile for name in {e.requirement for e in self.expected}
+        )
+        return [
+            f"{profile} except {excused[profile]}" if excused[profile] else profile
+            for profile, (standing, _) in self.profiles().items()
+            if standing.passes
+        ]
+
+    def _standing(self, profile: str, judgements: list[Judgement]) -> Standing:
+        ruling = self.ruling
+        if profile not in ruling.claimed:
+            return Standing.NOT_CLAIMED
+        if any(map(self.unexpected, judgements)):
+            return Standing.DOES_NOT_CONFORM
+        if not any(each.verdict is Verdict.PASS or each.failures for each in judgements):
+            return Standing.NOT_RUN
+        is_troubled = ruling.kit_faults or ruling.results.diagnosis
+        if is_troubled or any(each.leaves_a_gap(ruling.claimed) for each in judgements):
+            return Standing.PARTIAL
+        return Standing.CONFORMS_EXCEPT if any(map(ruling.fails, judgements)) else Standing.CONFORMS

@@ -22,12 +22,13 @@ def build_report(gate: Gate, settings: Settings, clauses: Spec) -> dict[str, Any
     return {
         "format_version": FORMAT_VERSION,
         "kit_version": __version__,
-        "target": settings.binary or settings.target or settings.url or "reference",
+        "target": settings.target_name,
         "target_identity": ruling.results.identity,
         "spec": {"version": read_text(paths.SPEC / "VERSION").strip(), "digest": clauses.digest},
         "seed": settings.seed,
         "only": settings.only,
         "quick": settings.quick,
+        "thorough": settings.thorough,
         "transport": settings.transport,
         "strict": ruling.strict,
         "exit_code": gate.exit_code,
@@ -37,7 +38,7 @@ def build_report(gate: Gate, settings: Settings, clauses: Spec) -> dict[str, Any
         "kit_faults": ruling.kit_faults,
         "profiles": {
             profile: {"standing": standing, "verdicts": counts}
-            for profile, (standing, counts) in ruling.profiles().items()
+            for profile, (standing, counts) in gate.profiles().items()
         },
         "requirements": [_requirement(each, ruling, settings) for each in ruling.judgements],
     }
@@ -49,10 +50,13 @@ def _requirement(judgement: Judgement, ruling: Ruling, settings: Settings) -> di
     return {
         "id": requirement.id,
         "verdict": judgement.verdict,
+        "binding_result": judgement.binding_result,
+        "advisory_result": judgement.advisory_result,
         "statement": requirement.statement,
         "digest": requirement.digest,
         **({"attestation": attestation} if attestation else {}),
         "profile": requirement.profile,
+        **({"with": requirement.needs} if requirement.needs else {}),
         "source": requirement.source,
         "binding": requirement.binding,
         "tests": [_test(outcome) for outcome in judgement.outcomes],

@@ -10,7 +10,7 @@ from contextful_suite.harness.settings import Settings
 
 from contextful_kit.problems import counted, printable
 from contextful_kit.run.gate import Gate
-from contextful_kit.run.verdicts import CONFORMS, FAILS, Judgement, Ruling, Verdict
+from contextful_kit.run.verdicts import NO_VERDICT, Judgement, Verdict
 
 MOST_BLOCKS = 12
 MOST_NAMES = 8
@@ -66,9 +66,9 @@ def _paragraphs(gate: Gate, settings: Settings) -> Iterator[str]:
     if any(each.verdict is Verdict.PASS or each.failures for each in ruling.judgements):
         yield "\n".join(
             f"{profile:<10} {standing:<17} {tally(counts)}"
-            for profile, (standing, counts) in ruling.profiles().items()
+            for profile, (standing, counts) in gate.profiles().items()
         )
-    yield conclusion(ruling)
+    yield conclusion(gate)
 
 
 def _failures(gate: Gate, settings: Settings) -> Iterator[str]:
@@ -111,18 +111,20 @@ def tally(counts: Counter[Verdict]) -> str:
     return ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
 
 
-def conclusion(ruling: Ruling) -> str:
-    if ruling.exit_code == FAILS:
-        failing = counted(sum(map(ruling.fails, ruling.judgements)), "requirement")
-        return f"Does not conform: {failing} failed or blocked."
-    if ruling.exit_code == CONFORMS:
-        standings = {profile: standing for profile, (standing, _) in ruling.profiles().items()}
-        if gaps := sum(judgement.leaves_a_gap for judgement in ruling.judgements):
-            return f"Partial: nothing failed, and {counted(gaps, 'requirement')} went unjudged."
-        whole = [profile for profile, standing in standings.items() if standing == "conforms"]
-        return f"Conforms: {', '.join(whole)}."
-    if ruling.kit_faults:
-        return "No verdict: the fault is the kit's, not the target's."
-    if ruling.results.diagnosis:
-        return "No verdict: the target never started."
-    return "No verdict: no check ran. Those chosen have no test, or are slow or not claimed."
+def conclusion(gate: Gate) -> str:
+    ruling = gate.ruling
+    if ruling.exit_code == NO_VERDICT:
+        if ruling.kit_faults:
+            return "No verdict: the fault is the kit's, not the target's."
+        if ruling.results.diagnosis:
+            return "No verdict: the target never started."
+        return "No verdict: no check ran. Those chosen have no test, or are slow or not claimed."
+    failing = [each for each in ruling.judgements if gate.unexpected(each)]
+    if failing or ruling.results.diagnosis:
+        return f"Does not conform: {counted(len(failing), 'requirement')} failed or blocked."
+    whole = f"Conforms: {', '.join(gate.conforming())}." if gate.conforming() else ""
+    unjudged = counted(len(ruling.gaps), "requirement")
+    rest = (
+        f"Partial: nothing unexpected failed, and {unjudged} went unjudged." if ruling.gaps else ""
+    )
+    return f"{whole} {rest}".strip()

@@ -1,6 +1,6 @@
 """From the outcomes of checks to a verdict for each requirement, each profile and the run."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -44,11 +44,35 @@ class Judgement:
         return any(each.test == test and each.kind in ran for each in self.outcomes)
 
     @property
-    def leaves_a_gap(self) -> bool:
-        """Whether something that this run could have judged went unjudged."""
-        if self.verdict is Verdict.ADVISORY:
-            return _completeness(self.requirement, self.outcomes) is not Verdict.PASS
-        return self.verdict in (Verdict.NOT_RUN, Verdict.UNTESTED)
+    def binding_result(self) -> Verdict | None:
+        """What the binding checks alone say: `advisory` if each needed set-up that is optional."""
+        if not self.requirement.binding:
+            return None
+        if self.verdict is not Verdict.ADVISORY:
+            return self.verdict
+        whole = _completeness(self.requirement, self.outcomes)
+        passed = any(each.kind is Kind.PASSED and not each.advisory for each in self.outcomes)
+        return whole if passed or whole is not Verdict.PASS else Verdict.ADVISORY
+
+    @property
+    def advisory_result(self) -> Verdict | None:
+        """What the other checks say, if any ran."""
+        kinds = {
+            each.kind for each in self.outcomes if each.advisory or not self.requirement.binding
+        }
+        if kinds.intersection(_TARGET_FAILURES):
+            return Verdict.FAIL
+        return Verdict.PASS if Kind.PASSED in kinds else None
+
+    def leaves_a_gap(self, claimed: Collection[str]) -> bool:
+        """Whether a clause that concerns a target with this claim went unjudged, even in part."""
+        requirement = self.requirement
+        if not requirement.observable or requirement.profile not in claimed:
+            return False
+        whole = _completeness(requirement, self.outcomes)
+        # Only the spec can say that a clause needs more than its profile. A check cannot.
+        is_excused = whole is Verdict.NOT_CLAIMED and not set(requirement.needs) <= set(claimed)
+        return whole is not Verdict.PASS and not is_excused
 
 
 def _verdict(requirement: Requirement, outcomes: list[Outcome], results: Results) -> Verdict:
@@ -126,23 +150,10 @@ class Ruling:
             FAILS if self.results.diagnosis or any(map(self.fails, self.judgements)) else CONFORMS
         )
 
-    def profiles(self) -> dict[str, tuple[str, Counter[Verdict]]]:
-        """Each profile's standing and its count of each verdict."""
-        standings = {}
-        for profile in PROFILES:
-            if within := [each for each in self.judgements if each.requirement.profile == profile]:
-                counts = Counter(judgement.verdict for judgement in within)
-                standings[profile] = (self._standing(profile, within), counts)
-        return standings
+    @property
+    def claimed(self) -> Collection[str]:
+        return PROFILES if self.results.profiles is None else self.results.profiles
 
-    def _standing(self, profile: str, judgements: list[Judgement]) -> str:
-        if self.results.profiles is not None and profile not in self.results.profiles:
-            return "not claimed"
-        if any(map(self.fails, judgements)):
-            return "does not conform"
-        if not any(each.verdict in (Verdict.PASS, Verdict.ADVISORY) for each in judgements):
-            return "not run"
-        troubled = self.kit_faults or self.results.diagnosis
-        return (
-            "partial" if troubled or any(each.leaves_a_gap for each in judgements) else "conforms"
-        )
+    @property
+    def gaps(self) -> list[Judgement]:
+        return [each for each in self.judgements if each.leaves_a_gap(self.claimed)]

@@ -13,6 +13,7 @@ from contextful_kit.spec._model import (
     ADVISORY_SOURCES,
     BINDING_SOURCES,
     CITING_SOURCES,
+    FURTHER_NEEDS,
     OBSERVABLE,
     PROFILES,
     UNOBSERVABLE,
@@ -127,6 +128,9 @@ def _classes(clause: Requirement, spec: Spec) -> Iterator[str]:
         return
     if clause.profile not in PROFILES:
         yield f"unknown profile {clause.profile!r}; the profiles are {', '.join(PROFILES)}"
+    for need in clause.needs:
+        if need not in FURTHER_NEEDS:
+            yield f"unknown need {need!r}; a clause may need {', '.join(FURTHER_NEEDS)}"
     sources = [*spec.sources, *BINDING_SOURCES, *ADVISORY_SOURCES]
     if clause.source not in sources:
         hint = suggestion(clause.source, sources) or "; see sources.toml and README.md"

@@ -21,7 +21,7 @@ _CLAUSE_ATTEMPT = re.compile(r"[-*+] *`|\s+[-*+] *`[^`]*` *—|[-*+] +\S+ +—")
 _SCENARIO = re.compile(r"- `([^`]+)`: (WHEN .+ THEN .+|`[^`]+`\.?)")
 _REASON = re.compile(r"\*(.+)\*\.?")
 _CLASSIFICATION = re.compile(
-    r"Profile: (?P<profile>.+?)\. Source: (?P<source>.+?)\. "
+    r"Profile: (?P<profile>.+?)(?:, with (?P<needs>.+?))?\. Source: (?P<source>.+?)\. "
     r"Observed: (?P<observed>.+?)(?:, (?P<observed_reason>because .+?))?\.?"
 )
 _ADVISORY = re.compile(r"Advisory: (.+)")
@@ -183,6 +183,7 @@ class _Parser:
             clause = replace(
                 clause,
                 profile=classes["profile"],
+                needs=tuple(re.split(r", | and ", classes["needs"])) if classes["needs"] else (),
                 source=classes["source"],
                 observed=classes["observed"],
                 observed_reason=classes["observed_reason"] or "",

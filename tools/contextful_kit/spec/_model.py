@@ -10,6 +10,9 @@ from pathlib import Path
 from contextful_kit.problems import KitError, Problem, suggestion
 
 PROFILES = ("sql", "policy", "http", "time", "retrieval", "memory", "cli")
+# What a clause may need beside its own profile. `http` is a transport too. A target may have no
+# DuckDB dialect, give the kit no process to signal, or offer no views of ownership and nearness.
+FURTHER_NEEDS = (*PROFILES, "stdio", "duckdb", "process", "views")
 
 # Only what upstream has stated can fail another implementation.
 CITING_SOURCES = ("decision", "guide")
@@ -68,6 +71,8 @@ class Requirement:
     line: int
     reason: str = ""
     profile: str = ""
+    needs: tuple[str, ...] = ()
+    """What else a target must have for the clause to concern it."""
     source: str = ""
     observed: str = ""
     observed_reason: str = ""
@@ -129,7 +134,7 @@ class Spec:
     @property
     def digest(self) -> str:
         """Changes with any clause's statement, or with whom it binds."""
-        facts = [(r.id, r.statement, r.profile, r.source, r.observed) for r in self]
+        facts = [(r.id, r.statement, r.profile, r.needs, r.source, r.observed) for r in self]
         return hashlib.sha256(repr(sorted(facts)).encode()).hexdigest()[:16]
 
     def select(

@@ -42,6 +42,7 @@ def _facts(requirement: Requirement, whole: Spec) -> Iterator[tuple[str, str]]:
     yield "reason", requirement.reason
     yield "advisory", requirement.advisory_note
     yield "profile", requirement.profile
+    yield "with", ", ".join(requirement.needs)
     yield "source", f"{requirement.source}{f' ({title})' if title else ''}; {force}"
     yield "observed", ", ".join(filter(None, [requirement.observed, requirement.observed_reason]))
     yield "errors", ", ".join(requirement.errors)

@@ -20,7 +20,7 @@ const VERDICTS = new Map([
 const ALIKE = new Map([
   ["passed", "pass"], ["conforms", "pass"],
   ["wrong-answer", "fail"], ["target-broke", "fail"], ["does not conform", "fail"],
-  ["kit-fault", "advisory"], ["partial", "advisory"],
+  ["kit-fault", "advisory"], ["partial", "advisory"], ["conforms except", "advisory"],
   ["not claimed", "not-claimed"],
 ]);
 
