@@ -120,7 +120,9 @@ class Caller(Client):
 
     def _open(self, launch: Launch) -> StdioClient:
         watch = self.servers.canaries.watch(self.credential)
-        return StdioClient(self.servers.stage.host, launch, watch)
+        server = StdioClient(self.servers.stage.host, launch, watch)
+        server.check_message = self.servers.reduction.check_message
+        return server
 
     def _start(self) -> StdioClient:
         with self.servers.stage.failing_once(self._session):

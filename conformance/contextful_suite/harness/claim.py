@@ -50,6 +50,10 @@ class Claim:
     def __init__(self, profiles: Callable[[], Collection[str]] = lambda: PROFILES) -> None:
         self._profiles = profiles
 
+    def has(self, profile: str) -> bool:
+        # Every profile stands on `sql`, so a target that leaves it unsaid has it all the same.
+        return profile in ("sql", *self._profiles())
+
     def check_message(self, message: Any) -> None:
         is_call = isinstance(message, dict) and message.get("method") == "tools/call"
         if is_call and isinstance(params := message.get("params"), dict):
@@ -66,7 +70,7 @@ class Claim:
             self._check([*(keys or ()), *nested], TABLE_KEYS)
 
     def check_step(self, step: str, fields: Json) -> None:
-        if (profiles := profiles_needing(step)) and set(profiles).isdisjoint(self._profiles()):
+        if (profiles := profiles_needing(step)) and not any(map(self.has, profiles)):
             self._check([step], STEPS)
         if step == "declare":
             self.check_manifest(fields["tables"].values(), fields["declarations"])
@@ -79,8 +83,7 @@ class Claim:
 
     def _check(self, names: Iterable[str], profiles: Mapping[str, str]) -> None:
         for name in names:
-            # Every profile stands on `sql`, so a target that leaves it unsaid has it all the same.
-            if profiles.get(name, "sql") not in ("sql", *self._profiles()):
+            if not self.has(profiles.get(name, "sql")):
                 raise LeftOut(
                     f"the target does not claim the profile {profiles[name]}, for `{name}`"
                 )

@@ -61,6 +61,7 @@ class Listener:
         self._child = child
         self._broken = False
         self.watch: Watch = unwatched
+        self.check_message = host.claim.check_message
         self.session: dict[str, str] = {}
         """The header of a session, for a deployment that wrongly demands one."""
 
@@ -97,7 +98,7 @@ class Listener:
 
     def post(self, who: Who, message: Any, headers: Headers | None = None) -> Reply:
         """Post bytes, text or JSON as an MCP client would. A header given as None is left out."""
-        self._host.claim.check_message(message)
+        self.check_message(message)
         body = encode(message)
         return self.send("POST", self.path, who, _merge(_MCP_HEADERS | self.session, headers), body)
 
@@ -131,7 +132,7 @@ class Listener:
 
     def framed(self, who: Who, message: Any, headers: Headers | None = None) -> bytes:
         """The bytes that `post` would send, for a socket."""
-        self._host.claim.check_message(message)
+        self.check_message(message)
         body = encode(message)
         given = _merge({**self._framing(body), **_MCP_HEADERS}, headers)
         return _render("POST", self.path, self._fields("POST", self.path, who, given, body), body)

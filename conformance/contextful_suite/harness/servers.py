@@ -13,6 +13,7 @@ from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
 from contextful_suite.harness.process import Launch, describe_exit
 from contextful_suite.harness.provisioner import strings
+from contextful_suite.harness.reduction import Reduction
 from contextful_suite.harness.stage import Stage
 
 
@@ -20,6 +21,7 @@ class Servers:
     def __init__(self, stage: Stage, world: Path, blueprint: Blueprint, canaries: Canaries) -> None:
         self.stage = stage
         self.canaries = canaries
+        self.reduction = Reduction(stage.host.claim)
         self.invented = blueprint.invented
         self._shared_options = msgspec.to_builtins(blueprint.listener)
         self._world = world
@@ -51,6 +53,7 @@ class Servers:
         else:
             listener = self._start(self._launch(answer).adding(variables))
         listener.watch = self.canaries.watch_request
+        listener.check_message = self.reduction.check_message
         return listener
 
     def _start(self, launch: Launch) -> Listener:

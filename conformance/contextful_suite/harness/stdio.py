@@ -28,7 +28,8 @@ class StdioConnection:
     def __init__(self, host: Host, launch: Launch, watch: Watch = unwatched) -> None:
         self.child = host.start(launch)
         self._watch, self._inspect = watch, watch("")
-        self._transcript, self._claim = host.transcript, host.claim
+        self._transcript = host.transcript
+        self.check_message = host.claim.check_message
         self._ids = itertools.count(1)
         self._exchange = Exchange("", str(self.child.launch), self.child.stderr)
         self.broken = False
@@ -49,7 +50,7 @@ class StdioConnection:
 
     def send(self, message: Any) -> None:
         """Send bytes as they are, text as one line, and anything else as one line of JSON."""
-        self._claim.check_message(message)
+        self.check_message(message)
         if not isinstance(message, bytes):
             message = encode(message) + b"\n"
         sent = message.decode(errors="backslashreplace")

@@ -84,7 +84,8 @@ class World:
             ((name, fields),) = step.items()
             if name not in known:
                 raise KitFault(f"{self.name}: no step `{name}`; there are {', '.join(known)}")
-            known[name](**fields)
+            if not self._servers.reduction.lacks(fields.get("table", fields.get("model", ""))):
+                known[name](**fields)
 
     @property
     def now(self) -> str:
@@ -166,7 +167,8 @@ class World:
         """Add or replace declarations. Servers restart, as none has to reload them."""
         self._tables.update({name: keys or {} for name, keys in (tables or {}).items()})
         self._declarations.update(declarations or {})
-        self._change("declare", {"tables": self._tables, "declarations": self._declarations})
+        given = self._servers.reduction.of(self._tables, self._declarations)
+        self._change("declare", dict(zip(("tables", "declarations"), given, strict=True)))
         # A memory table's key is the first of its columns.
         shaped = self._declarations.get("table", [])
         self.store.tables |= {t["name"]: {"primary_key": t["columns"][:1], **t} for t in shaped}
@@ -348,6 +350,9 @@ class World:
     def _change(self, step: str, fields: Json) -> Json:
         if self.read_only:
             raise KitFault(f"world {self.name} is shared; change one from `worlds.own(...)`")
+        if step != "declare":
+            names = ("table", "tables", "model", "into", "source", "key_set", "claim")
+            self._servers.reduction.check_unnamed([fields.get(name) for name in names])
         return self._perform(step, fields)
 
     def _perform(self, step: str, fields: Json) -> Json:
