@@ -28,7 +28,6 @@ class Reduction:
 
     def of(self, tables: dict[str, Json], declarations: Json) -> tuple[dict[str, Json], Json]:
         """The tables and declarations that the target can be given."""
-        self._absent.clear()
         kept = {name: self._table(name, keys) for name, keys in tables.items()}
         reduced = dict(declarations)
         for key, member in _NAMED_BY.items():
@@ -51,6 +50,7 @@ class Reduction:
         }
         try:
             self._claim.check_manifest([live], {})
+            self.check_unnamed(live.get("labels"))
         except LeftOut as error:
             self._absent[name] = error
             return None
@@ -65,7 +65,15 @@ class Reduction:
             return None
         return self._table(name, block) if key == "table" else block
 
-    def lacks(self, name: str) -> bool:
+    def skips(self, step: Json) -> bool:
+        """Whether a step of the world's file is about a table that is left out.
+
+        Rows that cite such a table would read differently without it, so theirs goes too."""
+        name = str(step.get("table") or step.get("model"))
+        try:
+            self.check_unnamed([row.get("evidence") for row in step.get("rows", [])])
+        except LeftOut as error:
+            self._absent.setdefault(name, error)
         return name in self._absent
 
     def check_unnamed(self, value: Any) -> None:

@@ -84,7 +84,7 @@ class World:
             ((name, fields),) = step.items()
             if name not in known:
                 raise KitFault(f"{self.name}: no step `{name}`; there are {', '.join(known)}")
-            if not self._servers.reduction.lacks(fields.get("table", fields.get("model", ""))):
+            if not self._servers.reduction.skips(fields):
                 known[name](**fields)
 
     @property
