@@ -11,19 +11,15 @@ from contextful_suite.guarantees import table
 
 def test_each_pair_is_covered_by_default_or_declared_impossible():
     whole = table.load()
-    guarantees, paths, states = (
-        list(each.values()) for each in (whole.guarantees, whole.paths, whole.states)
-    )
     covered = {
         (one.name, other.name)
         for case in whole.pairs
         for one, other in itertools.permutations(case.entries, 2)
     }
-    pairs = [*itertools.product(guarantees, paths + states), *itertools.product(states, paths)]
 
     neither_or_both = [
         (one.name, other.name)
-        for one, other in pairs
+        for one, other in whole.every_pair()
         if ((one.name, other.name) in covered) == bool(whole.why_not(one, other))
     ]
 

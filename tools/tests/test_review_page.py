@@ -213,3 +213,25 @@ def test_every_view_fits_a_narrow_screen_with_no_report(page, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, fragment
     visit(page, "no.such.clause")
     assert page.locator("h1").inner_text() == "Not found"
+
+
+def test_the_table_of_guarantees_shows_each_pairs_worst_case(page, tmp_path):
+    def case(entries, outcome, **evidence):
+        return {"name": f"test_guarantees.py::test_x[{entries}]", "outcome": outcome, **evidence}
+
+    cases = [
+        case("tenant-scope,select,later-runs-stdio", "passed"),
+        case("tenant-scope,cte,later-runs", "passed"),
+        case("tenant-scope,cte,folded", "wrong-answer", cause=MARKUP),
+    ]
+    results = {"authority.grant.tenant-scope": {"verdict": "fail", "tests": cases}}
+    write_page([report("x", results)], tmp_path / "page.html")
+
+    page.goto((tmp_path / "page.html").as_uri() + "#/guarantees")
+
+    for label in ("select: pass", "lateral: not-run", "health: cannot occur. It takes no"):
+        assert page.get_by_label(f"tenant-scope, {label}").count() == 1
+    page.get_by_label("tenant-scope, cte: fail").press("Enter")
+    assert page.locator("[data-anchor=cell] pre").first.inner_text() == MARKUP
+    page.get_by_role("link", name="paths by states").click()
+    page.get_by_label("cte, later-runs: pass").wait_for()

@@ -117,6 +117,11 @@ class Table(Record, dict=True):
     def usual_state(self) -> State:
         return next(iter(self.states.values()))
 
+    def every_pair(self) -> Iterator[tuple[Entry, Entry]]:
+        yield from itertools.product(self.guarantees.values(), self.paths.values())
+        yield from itertools.product(self.guarantees.values(), self.states.values())
+        yield from itertools.product(self.states.values(), self.paths.values())
+
     def why_not(self, one: Entry, other: Entry) -> str | None:
         """Why a guarantee or a state cannot meet a path, or a guarantee a state."""
         if not isinstance(other, State):
@@ -137,10 +142,9 @@ class Table(Record, dict=True):
         """Every case that can occur."""
         guarantees, paths = self.guarantees.values(), self.paths.values()
         states = self.states.values()
-        pairs = itertools.chain(
-            itertools.product(guarantees, [*paths, *states]), itertools.product(states, paths)
-        )
-        barred = {(one.name, other.name) for one, other in pairs if self.why_not(one, other)}
+        barred = {
+            (one.name, other.name) for one, other in self.every_pair() if self.why_not(one, other)
+        }
         return [
             Case(guarantee, path, state)
             for guarantee, state, path in itertools.product(guarantees, states, paths)

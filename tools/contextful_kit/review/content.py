@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from contextful_suite.guarantees import table
 
 from contextful_kit import __version__, ledger, paths, spec
 from contextful_kit.mutants import written
@@ -29,8 +30,19 @@ def content(reports: list[dict[str, Any]]) -> dict[str, Any]:
         "documents": [prose.document(file, whole) for file in files],
         "operations": {name: each.file.name for name, each in whole.operations.items()},
         "clauses": clauses,
+        "table": _guarantees(),
         "files": {short_name(file): "\n".join(lines) for file, lines in sources.quoted.items()},
         "columns": msgspec.to_builtins(runs),
+    }
+
+
+def _guarantees() -> dict[str, dict[str, str]]:
+    whole = table.load()
+    axes = {"guarantees": whole.guarantees, "paths": whole.paths, "states": whole.states}
+    reasons = ((one, other, whole.why_not(one, other)) for one, other in whole.every_pair())
+    return {
+        **{axis: {name: each.about for name, each in of.items()} for axis, of in axes.items()},
+        "cannot": {",".join(sorted((a.name, b.name))): why for a, b, why in reasons if why},
     }
 
 
@@ -46,6 +58,7 @@ def _wording(clause: Requirement) -> dict[str, Any]:
         "id": clause.id,
         "operation": clause.operation,
         "profile": clause.profile,
+        "needs": clause.needs,
         "source": clause.source,
         "binding": clause.binding,
         "observed": clause.observed,

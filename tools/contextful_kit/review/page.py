@@ -13,7 +13,18 @@ from contextful_kit.review.content import content
 
 _ASSETS = Path(__file__).parent / "assets"
 # They share one scope, and each uses only those before it.
-_SCRIPTS = ("dom", "model", "code", "verdicts", "clause", "overview", "spec", "lookups", "main")
+_SCRIPTS = (
+    "dom",
+    "model",
+    "code",
+    "verdicts",
+    "clause",
+    "overview",
+    "spec",
+    "lookups",
+    "guarantees",
+    "main",
+)
 
 
 def write_page(reports: list[dict[str, Any]], file: Path) -> None:

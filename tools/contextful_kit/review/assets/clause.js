@@ -31,6 +31,7 @@ function clauseBody(clause) {
         link("source", { name: clause.source }, sourceTitles.get(clause.source) ?? clause.source),
         muted(" · ", sourceTitles.has(clause.source) && `${clause.source} · `, clause.binding ? "binding" : "advisory"),
       ]],
+      ["Needs", clause.needs.join(", ")],
       ["Observed", [clause.observed, observed && [", ", specMarkup(observed)]]],
       ["Link", [idLink(clause.id), muted(` · wording ${clause.digest}`)]],
     ]),
@@ -60,15 +61,18 @@ function firstFailure(clause) {
   return cases.find((each) => toneOf(each.outcome) === "bad")?.name;
 }
 
-/** The case named `opened` comes first, then failures. Passes fold away unless they are few. */
+/** The case named `opened` comes first, then failures. Cases that ended alike fold away unless they are few. */
 function caseList(cases, opened) {
   const rest = cases.filter((each) => each.name !== opened);
-  const passed = rest.filter((each) => each.outcome === "passed");
-  const passes = () => passed.map((each) => casePart(each, cases.length === 1));
+  const groups = [...index(rest, (each) => [each.outcome])];
+  const urgency = ([outcome]) => ALIKE.get(outcome) ?? outcome;
   return [
     cases.filter((each) => each.name === opened).map((each) => casePart(each, true)),
-    rest.filter((each) => each.outcome !== "passed").map((each) => casePart(each, false)),
-    passed.length > 3 ? disclosure("details.item", [badge("passed"), counted(passed.length, "case")], passes) : passes(),
+    groups.sort((one, other) => byUrgency(urgency(one), urgency(other))).map(([outcome, alike]) => {
+      const parts = () => alike.map((each) => casePart(each, cases.length === 1 && outcome === "passed"));
+      const most = toneOf(outcome) === "bad" ? 12 : 3;
+      return alike.length > most ? disclosure("details.item", [badge(outcome), counted(alike.length, "case")], parts) : parts();
+    }),
   ];
 }
 

@@ -5,6 +5,7 @@ const VIEWS = new Map([
   ["", [overviewView, ""]],
   ["spec", [specView, "spec"]],
   ["clauses", [clausesView, "clauses"]],
+  ["guarantees", [guaranteesView, "guarantees"]],
   ["tests", [testsView, "tests"]],
   ["test", [testView, "tests"]],
   ["code", [codeView, "code"]],

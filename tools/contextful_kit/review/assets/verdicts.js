@@ -13,7 +13,7 @@ const VERDICTS = new Map([
   ["not-run", ["open", "○", "left out of the run"]],
   ["absent", ["open", "○", "not in the spec that the run used"]],
   ["inspection", ["aside", "◇", "only the source can show it"]],
-  ["not-claimed", ["aside", "–", "outside the profiles that the target claims"]],
+  ["not-claimed", ["aside", "–", "needs a profile or a transport that the target does not claim"]],
   ["not-applicable", ["aside", "–", "outside the kit's scope"]],
 ]);
 // The outcomes of single cases and the standings of profiles borrow the look of a verdict.
