@@ -1,10 +1,11 @@
 """What the checks of credentials share."""
 
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from contextful_suite.harness.client import PROTOCOL_VERSION
-from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.errors import Blocked, LeftOut
 from contextful_suite.harness.project import flags
 
 
@@ -64,3 +65,11 @@ def with_block(cli, token, facts, **parameters):
     except (BiscuitValidationError, ValueError):
         raise Blocked("the target's credentials are not Biscuit tokens", optional=True) from None
     return parent.append(BlockBuilder(facts, parameters)).to_base64()
+
+
+def on_each_transport(caller):
+    """The caller on the run's transport, and on the other too if the target claims it."""
+    callers = [caller]
+    with suppress(LeftOut):
+        callers.append(caller.over("http" if caller.transport == "stdio" else "stdio"))
+    return callers

@@ -44,7 +44,7 @@ def with_grant(cli, token, **grant):
     return with_block(cli, token, "grant(0, {grant});", grant=text)
 
 
-@requirement("authority.attenuate.offline")
+@requirement("authority.attenuate.offline#1,2")
 def test_a_child_is_derived_far_from_any_key_and_the_parent_keeps_its_rights(cli, sales, tmp_path):
     parent = cli.mint(table="sales/*")
 
@@ -54,7 +54,7 @@ def test_a_child_is_derived_far_from_any_key_and_the_parent_keeps_its_rights(cli
     assert listed_tables(cli.mcp(parent)) == ["sales/eu", "sales/us"]
 
 
-@requirement("authority.attenuate.narrowing")
+@requirement("authority.attenuate.narrowing#1,2")
 def test_a_child_with_fewer_tables_inherits_the_rest_of_the_grant(cli, sales):
     parent = cli.mint(table="sales/*", max_rows=1)
 
@@ -148,7 +148,7 @@ def test_admission_refuses_a_later_expiry_that_the_holder_appended(cli):
     assert "AttenuationExpiryExtended" in refusal.identifiers
 
 
-@requirement("authority.attenuate.tenant-dropped")
+@requirement("authority.attenuate.tenant-dropped#1,2")
 def test_naming_the_table_again_does_not_shed_its_tenant_scope(cli):
     cli.declare({"orders": {"partition_by": ["region"]}})
     cli.land("orders", [{"region": "north", "item": "skis"}, {"region": "south", "item": "fins"}])

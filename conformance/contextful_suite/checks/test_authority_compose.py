@@ -47,7 +47,7 @@ def test_the_zone_drops_only_what_tenant_scope_and_row_policy_left(tickets):
     assert int(entry["rows_dropped"]) == 2
 
 
-@requirement("authority.compose.relation-order")
+@requirement("authority.compose.relation-order#2")
 def test_a_cell_that_the_zone_nulls_stays_null_under_a_mask(tickets, clerk):
     sql = "SELECT ailment FROM tickets"
 
@@ -55,7 +55,7 @@ def test_a_cell_that_the_zone_nulls_stays_null_under_a_mask(tickets, clerk):
     assert tickets.caller("clerk_in_the_cloud").query(sql).rows == [[None], [None]]
 
 
-@requirement("authority.compose.conjunctive-narrowing")
+@requirement("authority.compose.conjunctive-narrowing#1,2")
 def test_a_row_needs_tenant_scope_row_policy_and_zone_to_admit_it(tickets, clerk):
     by_policy = ids(tickets.caller("clerk_of_all_teams"), "tickets")
     by_tenant = ids(tickets.caller("auditor"), "tickets")

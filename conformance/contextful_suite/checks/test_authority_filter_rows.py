@@ -49,7 +49,7 @@ def test_an_exception_takes_the_place_of_the_predicate(tickets, clerk):
     assert ids(tickets.caller("triager"), "tickets") == [1, 3]
 
 
-@requirement("authority.filter-rows.exception")
+@requirement("authority.filter-rows.exception#2")
 def test_the_earliest_exception_that_is_met_applies(tickets):
     # The auditor meets both conditions; `chores` declares the narrower exception first.
     subject = {"agent": "agent://auditor", "task": "triage"}
@@ -65,3 +65,23 @@ def test_an_exception_lifts_neither_tenant_scope_nor_zone_nor_mask(tickets):
     assert ids(auditor, "tickets") == [1, 3, 4, 5, 7]
     assert auditor.query("SELECT title FROM tickets WHERE id = 1").cell == "Ala"
     assert ids(tickets.caller("auditor_out_of_zone"), "tickets") == []
+
+
+@requirement("authority.filter-rows.exception#1,2", "authority.filter-rows.subject-relation")
+def test_a_null_meets_no_predicate_and_no_condition(worlds):
+    exceptions = [
+        {"when": "subject.agent <> 'agent://intern'", "predicate": "true"},
+        {"when": "subject.task = 'lockdown'", "predicate": "false"},
+    ]
+    policy = {"rows": {"predicate": "host = subject.host OR id = 4", "exception": exceptions}}
+    world = worlds.own(tables={"notes": {"columns": {"id": "int32"}, "policy": policy}})
+    hosts = ["desk", "Desk", "", None, None]
+    world.land("notes", [{"id": number, "host": host} for number, host in enumerate(hosts)])
+
+    def seen(**subject):
+        return ids(world.credential(tables=["notes"], subject=subject), "notes")
+
+    assert seen() == [4]
+    assert seen(host="desk", task="Lockdown") == [0, 4]
+    assert seen(host="desk", task="lockdown") == []
+    assert seen(agent="agent://intern2", task="lockdown") == [0, 1, 2, 3, 4]

@@ -2,8 +2,9 @@ import re
 
 import pytest
 
-from contextful_suite import advisory, requirement, shared_caller, shared_world
+from contextful_suite import advisory, needs, requirement, shared_caller, shared_world
 from contextful_suite.checks.credentials import listed_tables
+from contextful_suite.checks.payloads import listed_paths
 
 grants = shared_world("grants")
 clerk = shared_caller("grants", "clerk")
@@ -22,7 +23,7 @@ ENDLESS = (
 KILOBYTE_ROWS = f"SELECT id, '{'x' * 1000}' AS filler FROM {{}}"
 
 
-@requirement("authority.grant.actions")
+@requirement("authority.grant.actions#1,2")
 def test_only_the_read_action_opens_a_table(grants):
     others = ["write", "execute", "admin", "forget"]
     reader = grants.credential(actions=[*others, "read"], tables=["sales"])
@@ -76,7 +77,7 @@ def test_an_exact_name_matches_no_longer_name(clerk):
     assert clerk.refusal('SELECT origin FROM "sales/eu"').identifier == "EnforceUnknownRelation"
 
 
-@requirement("authority.grant.pattern-forms")
+@requirement("authority.grant.pattern-forms#1,2")
 def test_a_prefix_matches_at_any_depth_but_not_its_own_stem(regional):
     assert regional.query('SELECT origin FROM "sales/eu"').rows == [["europe"]]
     assert regional.query('SELECT origin FROM "sales/eu/returns"').rows == [["returns"]]
@@ -134,7 +135,7 @@ def test_an_undeclared_template_is_refused_like_an_ungranted_one(clerk):
     assert refusal.identifier == "GrantTemplateNotAllowed"
 
 
-@requirement("authority.grant.template-tables")
+@requirement("authority.grant.template-tables#1,2")
 def test_a_template_reads_a_table_that_stays_closed_to_sql(grants, clerk):
     answer = clerk.call("context.execute_query", id="employees")
     # Asked second, so that a relation left behind by the template would show.
@@ -144,7 +145,7 @@ def test_a_template_reads_a_table_that_stays_closed_to_sql(grants, clerk):
     assert refusal.identifier == "EnforceUnknownRelation"
 
 
-@requirement("authority.grant.fields")
+@requirement("authority.grant.fields#1,2")
 def test_a_ceiling_binds_only_the_grant_that_states_it(rationed, unlimited):
     assert len(rationed.query("SELECT id FROM plain").rows) < 8
     assert len(unlimited.query(KILOBYTE_ROWS.format("plain")).rows) == 8
@@ -215,8 +216,107 @@ def test_the_smallest_byte_budget_applies(rationed, table, requested, most_rows)
     assert 1 <= len(answer.rows) <= most_rows
 
 
-@requirement("authority.grant.byte-ceiling")
+@requirement("authority.grant.byte-ceiling#2")
 def test_there_is_no_byte_budget_unless_one_is_declared(unlimited):
     wide = f"SELECT '{'x' * 4000}' AS filler FROM plain a, plain b, plain c"
 
     assert len(unlimited.query(wide).rows) == 512
+
+
+@requirement("authority.grant.duration-ceiling#2")
+def test_there_is_no_deadline_unless_one_is_declared(unlimited):
+    counting = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500)"
+
+    # It outlasts the deadlines that other grants and tables of this world declare.
+    assert int(unlimited.query(f"{counting} SELECT count(*) FROM n, plain").cell) == 12000
+
+
+@requirement("authority.grant.actions#1,2", "authority.grant.aggregate")
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("context.describe", {"table": "sales"}),
+        ("context.execute_query", {"id": "sales_origin"}),
+        ("sales_origin", {}),
+        ("context.file", None),
+        ("corpus.retrieve", {"query": "office", "tables": ["sales"]}),
+        ("context.reference", {"table": "sales", "run": "r1", "seq": 0}),
+        ("context.subscribe", {"tables": ["sales"]}),
+    ],
+    ids=["describe", "execute", "template", "file", "retrieve", "reference", "subscribe"],
+)
+def test_no_tool_opens_a_table_to_a_writer(grants, director, tool, arguments):
+    if arguments is None:
+        arguments = {"path": listed_paths(director, "sales")[0]}
+    writer = grants.credential(actions=["write"], tables=["*"], templates=["*"])
+
+    director.call(tool, **arguments)
+    writer.call_refusal(tool, **arguments)
+
+
+@requirement("authority.grant.aggregate")
+def test_a_writer_is_shown_no_file(producer):
+    assert producer.call("context.files").rows == []
+
+
+@requirement("authority.grant.aggregate")
+def test_a_writer_s_search_of_everything_finds_nothing(producer, director):
+    assert director.call("corpus.retrieve", query="office").rows != []
+    assert producer.call("corpus.retrieve", query="office").rows == []
+
+
+@requirement("authority.grant.pattern-forms#1,2")
+@pytest.mark.parametrize(
+    ("patterns", "listed"),
+    [
+        (["sales*"], ["sales", "sales/eu", "sales/eu/returns", "salesforce"]),
+        (["sales/eu", "ales", "eu/*", "sale_", "pay%", "sales.eu/*"], ["sales/eu"]),
+        (["nothing", "sales/eu/*", "payroll"], ["payroll", "sales/eu/returns"]),
+    ],
+    ids=["bare-prefix", "no-wildcards", "several"],
+)
+def test_a_pattern_is_plain_text_matched_from_the_start(grants, patterns, listed):
+    caller = grants.credential(tables=patterns)
+
+    assert listed_tables(caller) == listed
+    assert ("salesforce" in caller.call("context.files").text) == ("salesforce" in listed)
+
+
+@requirement("authority.grant.template-allowlist", "authority.grant.template-not-allowed")
+def test_a_template_id_that_resembles_a_granted_one_is_not_granted(grants):
+    similar = ["employee", "employees2", "EMPLOYEES", "sales_origin"]
+    caller = grants.credential(tables=["*"], templates=similar)
+
+    assert TEMPLATES & set(caller.tools()) == {"sales_origin"}
+    assert caller.call_refusal("employees").identifier == "GrantTemplateNotAllowed"
+
+
+@requirement("authority.grant.template-tables#2", "authority.refuse.ungranted-table#1,2")
+def test_a_template_s_table_stays_closed_to_the_other_tools(clerk, director):
+    clerk.call("employees")
+
+    described = clerk.call_refusal("context.describe", table="payroll")
+    clerk.call_refusal("context.file", path=listed_paths(director, "payroll")[0])
+
+    assert described.identifier == "EnforceUnknownRelation"
+    assert listed_tables(clerk) == ["sales"]
+    assert "payroll" not in clerk.call("context.files").text
+
+
+@requirement("authority.grant.row-ceiling")
+def test_the_ceilings_of_a_grant_and_a_table_hold_for_a_template_over_an_ungranted_table(worlds):
+    world = worlds.shared("grant-ceilings")
+    caller = world.credential(tables=["limited"], templates=["*"], max_rows=2)
+
+    assert len(caller.call("up_to_four").rows) == 2
+    assert len(caller.call("context.execute_query", id="up_to_seven", limit=1).rows) == 1
+
+
+@requirement("authority.grant.row-ceiling", "authority.grant.byte-ceiling")
+@needs("policy")
+def test_a_child_keeps_its_parent_s_ceilings(worlds, rationed):
+    child = worlds.shared("grant-ceilings").attenuate(rationed, tables=["plain"])
+
+    assert len(child.query("SELECT id FROM plain").rows) == 6
+    assert len(child.query(KILOBYTE_ROWS.format("plain")).rows) <= 4
+    assert child.refusal("SELECT id FROM limited").identifier == "EnforceUnknownRelation"

@@ -47,7 +47,7 @@ def test_only_the_principal_is_verified(cli):
     }
 
 
-@requirement("authority.identify.value-hygiene")
+@requirement("authority.identify.value-hygiene#1,2")
 def test_values_are_trimmed_and_otherwise_kept(cli):
     longest, awkward = "é" * 128, 'Say "hi"); sub("agent", \\ {x}'
 
@@ -90,7 +90,7 @@ def test_a_credential_that_names_nobody_is_not_admitted(cli):
     assert "AuthoritySubjectMissing" in outcome.identifiers
 
 
-@requirement("authority.identify.incognito")
+@requirement("authority.identify.incognito#1,2")
 def test_a_child_may_go_incognito_and_its_descendants_stay_so(cli):
     parent = cli.mint()
     child = cli.attenuate(parent, incognito=True)

@@ -103,7 +103,7 @@ def test_a_credential_lives_as_long_as_was_asked_up_to_the_ceiling(cli, ttl):
     assert "AuthorityExpired" in refusal.identifiers
 
 
-@requirement("authority.issue.ceiling")
+@requirement("authority.issue.ceiling#2")
 def test_the_default_lifetime_is_within_the_ceiling(cli):
     cli.write(POLICY, TEN_MINUTE_POLICY)
     token = cli.mint()
@@ -165,7 +165,7 @@ def test_a_zone_pattern_is_not_signed(cli):
     assert "IssuanceZoneWildcard" in anywhere.identifiers
 
 
-@requirement("authority.issue.authoring-posture")
+@requirement("authority.issue.authoring-posture#1,2")
 def test_a_per_request_landing_may_have_no_author(cli):
     cli.declare({"notes": {}}, authoring_posture="per_request")
 
@@ -175,7 +175,7 @@ def test_a_per_request_landing_may_have_no_author(cli):
     assert (row["note"], row.get("_authored_by")) == ("anonymous", None)
 
 
-@requirement("authority.issue.authoring-posture")
+@requirement("authority.issue.authoring-posture#1,3")
 def test_a_session_landing_belongs_to_its_credential(cli):
     cli.declare({"notes": {}}, authoring_posture="session")
 
@@ -210,7 +210,7 @@ def test_text_that_was_never_issued_opens_nothing(analyst):
     assert "Handbook" not in refusal.text
 
 
-@requirement("authority.issue.one-credential")
+@requirement("authority.issue.one-credential#2")
 def test_neither_the_pin_nor_the_pepper_is_a_credential(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"note": "kept"}])

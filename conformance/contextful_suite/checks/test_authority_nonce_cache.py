@@ -75,7 +75,7 @@ def test_a_cache_made_small_refuses_further_proofs_and_forgets_none(admission, d
     assert_full_at(5, listener, admission, deadline_seconds)
 
 
-@requirement("authority.verify.nonce-cache")
+@requirement("authority.verify.nonce-cache#1,2")
 @slow
 def test_the_proof_after_the_hundred_thousandth_gets_503(admission, deadline_seconds):
     assert_full_at(CAPACITY, admission.listen(), admission, deadline_seconds)

@@ -4,8 +4,9 @@ import pytest
 
 from contextful_suite import exactly, requirement, shared_caller, shared_world
 from contextful_suite.checks.credentials import refused_start, values_under, verified
-from contextful_suite.checks.payloads import leaves
+from contextful_suite.checks.payloads import leaves, listed_paths
 from contextful_suite.checks.placement import RESTRICTION, ids, objection, reads, withheld
+from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, shaped
 
 zones = shared_world("zones")
 headquarters = shared_caller("zones", "headquarters")
@@ -47,7 +48,7 @@ def test_a_zone_is_trimmed(zones):
     assert ids(placed(zones, " on-prem:lab "), "regional") == [1]
 
 
-@requirement("authority.place.zone-string")
+@requirement("authority.place.zone-string#2")
 @pytest.mark.parametrize("text", ["on-prem", "On-Prem:hq", "local:laptop"])
 def test_any_other_text_is_the_undeclared_zone(zones, text):
     assert reads(placed(zones, text), "anywhere", "declared") == ["anywhere"]
@@ -119,7 +120,7 @@ def test_an_entry_of_another_form_is_refused(cli):
         assert "EnforceZonePatternUnparsed" in refused_start(cli, token).identifiers
 
 
-@requirement("authority.place.allow-set-entries")
+@requirement("authority.place.allow-set-entries#1,2")
 def test_an_allow_set_has_32_entries_at_most(cli):
     entries = [f"on-prem:site-{number}" for number in range(1, 34)]
     cli.declare(allowing(*entries[:32]))
@@ -131,7 +132,7 @@ def test_an_allow_set_has_32_entries_at_most(cli):
     assert refused_start(cli, token).stdout == ""
 
 
-@requirement("authority.place.caller-zone")
+@requirement("authority.place.caller-zone#1,2")
 def test_the_signed_zone_decides_and_repeating_it_changes_nothing(headquarters, public_cloud):
     inside, outside = headquarters.query(INTERNAL), public_cloud.query(INTERNAL)
 
@@ -273,3 +274,70 @@ def test_an_incognito_operator_reads_as_the_device(cli, switch):
     assert incognito[RESTRICTION]["zone"] == "local:device"
     assert incognito[RESTRICTION]["incognito"] == exactly(True)
     assert withheld(incognito) == {"notes": (True, 2, [])}
+
+
+@requirement("authority.place.disjunctive", "authority.place.excluded-row")
+@pytest.mark.parametrize(
+    "zone", ["on-prem:lab2", "on-prem:la", "on-prem:Lab", "on-prem:my-lab", "on-prem:eu"]
+)
+def test_an_entry_admits_no_zone_that_merely_resembles_it(zones, zone):
+    assert reads(placed(zones, zone), "regional", "declared") == ["declared"]
+
+
+@requirement("authority.place.zone-string#2", "authority.place.fail-closed")
+@pytest.mark.parametrize("text", ["on-premises:hq", "local:device2", "on-prem:hq:2", "on-prem:h q"])
+def test_text_that_only_begins_like_a_zone_is_undeclared(zones, text):
+    assert reads(placed(zones, text), "anywhere", "declared", "internal") == ["anywhere"]
+
+
+@requirement("authority.place.asserted-zone")
+@pytest.mark.parametrize("asserted", ["on-prem:hq2", "on-prem:h", "on-prem:HQ", "on-prem:*"])
+def test_a_zone_that_resembles_the_signed_one_cannot_be_asserted(headquarters, asserted):
+    refusal = headquarters.refusal(INTERNAL, zone=asserted)
+
+    assert refusal.identifier == "EnforceZoneAssertionWidens"
+
+
+@requirement("authority.place.asserted-zone", "authority.place.caller-zone#2")
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("internal_note", {"id": 1}),
+        ("context.describe", {}),
+        ("context.query", {"sql": "SELECT 1"}),
+        ("context.file", None),
+        ("corpus.retrieve", {"query": "", "tables": ["internal"]}),
+        ("context.reference", {"table": "internal", "run": "late", "seq": 0}),
+        ("context.subscribe", {"tables": ["internal"]}),
+    ],
+    ids=["template", "listing", "no-table", "file", "retrieve", "reference", "subscribe"],
+)
+def test_every_other_tool_takes_only_the_signed_zone(headquarters, public_cloud, tool, arguments):
+    if arguments is None:
+        arguments = {"path": listed_paths(headquarters, "internal")[0]}
+    public_cloud.call(tool, **arguments, zone="public-cloud:acme")
+
+    refusal = public_cloud.call_refusal(tool, **arguments, zone="on-prem:hq")
+
+    assert refusal.identifier == "EnforceZoneAssertionWidens"
+
+
+@requirement("authority.place.asserted-zone")
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("memory.recall", {"table": CLAIMS, "subject": "acme"}),
+        ("memory.explain", {"table": ENTITIES, "reference": "acme"}),
+        ("memory.traverse", {"table": EDGES, "seed": "acme"}),
+    ],
+    ids=["recall", "explain", "traverse"],
+)
+def test_the_memory_tools_take_only_the_signed_zone(worlds, tool, arguments):
+    shapes = [shaped(CLAIMS), shaped(ENTITIES, "memory_entities"), shaped(EDGES, "memory_edges")]
+    world = worlds.shared("empty-memory", lambda: {"declarations": {"table": shapes}})
+    caller = placed(world, "on-prem:hq")
+    caller.call(tool, **arguments, zone="on-prem:hq")
+
+    refusal = caller.call_refusal(tool, **arguments, zone="local:device")
+
+    assert refusal.identifier == "EnforceZoneAssertionWidens"

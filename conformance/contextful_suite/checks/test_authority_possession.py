@@ -1,5 +1,6 @@
 """authority.verify: proofs of possession, their nonces, and bearers."""
 
+import os
 import time
 
 import pytest
@@ -7,12 +8,15 @@ import pytest
 from contextful_suite import (
     Holder,
     advisory,
+    needs,
     query_message,
+    request_message,
     requirement,
     shared_world,
 )
 from contextful_suite.checks.audit_chain import NOTE, land_a_note
-from contextful_suite.checks.credentials import refused_start
+from contextful_suite.checks.credentials import refused_start, seconds_from_now
+from contextful_suite.harness.client import GREETING
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.jsonrpc import encode
 
@@ -64,7 +68,7 @@ def test_a_bound_credential_needs_a_new_proof_on_each_request(admission, bound, 
     assert (without.status, as_bearer.status, repeated.status) == (401, 401, 401)
 
 
-@requirement("authority.verify.possession-binding")
+@requirement("authority.verify.possession-binding#2")
 def test_an_unbound_credential_is_asked_for_no_proof(admission):
     assert admission.listener.post(admission.caller("bearer"), BODY).answer.rows == KEPT
 
@@ -145,7 +149,7 @@ def test_a_bearer_minted_for_over_an_hour_is_refused_however_little_is_left(admi
     assert [refused(reply) for reply in replies] == [(401, "BearerLifetimeExceeded")] * 2
 
 
-@requirement("authority.verify.bearer-lifetime")
+@requirement("authority.verify.bearer-lifetime#2")
 def test_a_bound_credential_may_live_for_over_an_hour(admission):
     lasting = admission.credential(tables=["notes"], lifetime_seconds=7200, holder=HOLDER)
 
@@ -183,3 +187,81 @@ def test_a_verb_admits_a_bound_credential_only_with_a_proof_for_that_verb(cli):
 
     for refusal in refusals:
         assert "PossessionProofInvalid" in refusal.identifiers
+
+
+def claim_route(admission, who, headers=None):
+    """Admission comes before the body is judged, so the body need be no claim."""
+    fields = {"content-type": "application/json", **(headers or {})}
+    return admission.listener.send("POST", "/memory/claims", who, fields, b"{}")
+
+
+@requirement("authority.verify.possession-binding", "authority.verify.possession-invalid")
+@pytest.mark.parametrize(
+    "method", ["initialize", "ping", "tools/list", "notifications/initialized"]
+)
+def test_a_message_that_calls_no_tool_needs_its_proof_too(admission, bound, method):
+    message = request_message(method, GREETING if method == "initialize" else None)
+    if method.startswith("notifications/"):
+        del message["id"]
+    proof = HOLDER.proof(encode(message))
+
+    proved, again, bare = (
+        admission.listener.post(bound, message, {"DPoP": each}) for each in (proof, proof, None)
+    )
+
+    assert proved.status in (200, 202)
+    assert (refused(again), refused(bare)) == (REPLAYED, INVALID)
+
+
+@requirement(
+    "authority.verify.possession-invalid",
+    "authority.verify.replayed-nonce",
+    "authority.verify.bearer-lifetime",
+)
+@needs("memory")
+def test_the_claim_route_admits_by_the_same_rules_and_the_same_nonces(admission, bound, prove):
+    def proof(**claims):
+        return {"DPoP": HOLDER.proof(b"{}", **{"target": "/memory/claims", **claims})}
+
+    nonce = os.urandom(16).hex()
+    assert prove(HOLDER.proof(BODY, jti=nonce)).answer.rows == KEPT
+
+    assert claim_route(admission, bound, proof()).status != 401
+    assert refused(claim_route(admission, bound, proof(jti=nonce))) == REPLAYED
+    for wrong in ({"DPoP": None}, proof(target="/mcp"), proof(bd=""), proof(age_seconds=400)):
+        assert refused(claim_route(admission, bound, wrong)) == INVALID
+    veteran = claim_route(admission, admission.caller("veteran"))
+    assert refused(veteran) == (401, "BearerLifetimeExceeded")
+
+
+@requirement("authority.verify.possession-invalid")
+@pytest.mark.parametrize("target", ["/mcp/", "/mcp2", "/mc", "/MCP", "/mcp?x=1", ""])
+def test_a_proof_for_a_similar_target_is_invalid(prove, target):
+    assert refused(prove(HOLDER.proof(BODY, target=target))) == INVALID
+
+
+@requirement("authority.verify.possession-invalid")
+@pytest.mark.parametrize("member", ["htm", "htu", "bd", "iat"])
+def test_a_proof_that_leaves_out_a_member_vouches_for_nothing(prove, member):
+    assert refused(prove(HOLDER.proof(BODY, **{member: None}))) == INVALID
+
+
+@requirement("authority.verify.replayed-nonce")
+def test_a_proof_is_spent_for_every_credential_of_its_holder(admission, prove):
+    other = admission.credential(tables=["notes"], holder=HOLDER, fresh=True)
+    proof = HOLDER.proof(BODY)
+
+    assert prove(proof).answer.rows == KEPT
+    assert refused(admission.listener.post(other, BODY, {"DPoP": proof})) == REPLAYED
+
+
+@requirement("authority.verify.possession-binding", "authority.verify.bearer-lifetime")
+@needs("policy")
+def test_a_child_sheds_neither_the_binding_nor_the_lifetime_of_its_root(admission, bound):
+    child = admission.attenuate(bound, tables=["notes"])
+    lasting = admission.credential(tables=["notes"], lifetime_seconds=7200)
+    shortened = admission.attenuate(lasting, expires=seconds_from_now(600))
+
+    assert admission.listener.post(child, BODY).answer.rows == KEPT
+    assert admission.listener.post(child.credential, BODY).status == 401
+    assert refused(admission.listener.post(shortened, BODY)) == (401, "BearerLifetimeExceeded")

@@ -28,7 +28,7 @@ def test_introspection_prints_the_first_block_under_authority(cli):
     assert described["blocks"] == []
 
 
-@requirement("authority.profile.introspection-surface")
+@requirement("authority.profile.introspection-surface#1,2")
 def test_no_tool_offers_introspection(analyst):
     tools = analyst.tools()
 
@@ -36,7 +36,7 @@ def test_no_tool_offers_introspection(analyst):
     assert [name for name in tools if "introspect" in name.lower()] == []
 
 
-@requirement("authority.profile.scoped-session")
+@requirement("authority.profile.scoped-session#1,2")
 def test_reading_one_table_and_writing_another_does_not_read_both(office):
     caller = office.credential(
         grants=[

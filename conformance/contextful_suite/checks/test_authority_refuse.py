@@ -6,6 +6,11 @@ from contextful_suite import requirement
 from contextful_suite.checks.credentials import listed_tables
 
 
+def size_of(refusal):
+    payload = {"error": refusal.error or refusal.message}
+    return len(json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode())
+
+
 @requirement("authority.refuse.ungranted-table")
 @pytest.mark.parametrize(
     ("tool", "argument", "form"),
@@ -25,7 +30,7 @@ def test_an_ungranted_table_is_refused_just_like_an_absent_one(analyst, tool, ar
     assert ungranted.message.replace("payroll", "nowhere") == absent.message
 
 
-@requirement("authority.refuse.ungranted-table")
+@requirement("authority.refuse.ungranted-table#2")
 def test_no_listing_names_an_ungranted_table(analyst):
     files = analyst.call("context.files")
 
@@ -39,9 +44,42 @@ def test_no_listing_names_an_ungranted_table(analyst):
 def test_a_refusal_that_echoes_a_long_name_is_cut_to_512_bytes(analyst, letter):
     refusal = analyst.refusal(f'SELECT 1 FROM "{letter * 600}"')
 
-    payload = {"error": refusal.error or refusal.message}
-    serialized = json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode()
-
     assert refusal.identifier == "EnforceUnknownRelation"
-    assert len(serialized) <= 512
+    assert size_of(refusal) <= 512
     assert analyst.query("SELECT min(id) FROM documents").cell == 1
+
+
+LONG = "倉" * 600
+TEXT = {"type": "string", "value": ""}
+
+
+@requirement("authority.refuse.payload")
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("context.describe", {"table": LONG}),
+        ("context.file", {"path": f"/{LONG}"}),
+        (
+            "context.query",
+            {"sql": "SELECT 1", "parameters": {LONG: TEXT}},
+        ),
+        ("context.query", {"sql": "SELECT 1", "zone": LONG}),
+        ("context.query", {"sql": "SELECT 1", "pin": {"documents": LONG}}),
+        ("corpus.retrieve", {"query": "", "tables": [LONG]}),
+    ],
+    ids=["describe", "file", "parameter", "zone", "pin", "retrieve"],
+)
+def test_each_kind_of_refusal_is_cut_to_512_bytes(analyst, tool, arguments):
+    refusal = analyst.call_refusal(tool, **arguments)
+
+    # A refusal in another form has no error object.
+    assert refusal.form != "typed" or size_of(refusal) <= 512
+
+
+@requirement("authority.refuse.payload")
+def test_a_scope_refusal_that_echoes_a_long_tenant_is_cut_to_512_bytes(worlds):
+    customer = worlds.shared("tenants").caller("customer")
+
+    refusal = customer.refusal(f"SELECT id FROM orders WHERE account = '{LONG}'")
+
+    assert (refusal.identifier, size_of(refusal) <= 512) == ("EnforceScopeDenied", True)

@@ -2,12 +2,13 @@
 
 import pytest
 
-from contextful_suite import advisory, requirement
+from contextful_suite import Answer, advisory, requirement
 from contextful_suite.checks.audit_chain import NOTE
-from contextful_suite.checks.credentials import verified, verifying
+from contextful_suite.checks.credentials import on_each_transport, verified, verifying
+from contextful_suite.harness.errors import Blocked
 
-READS = (200, None)
-REVOKED = (401, "AuthorityRevoked")
+READS = "reads"
+REVOKED = "AuthorityRevoked"
 
 
 @pytest.fixture
@@ -15,12 +16,19 @@ def world(worlds):
     return worlds.own("admission")
 
 
-def standing(listener, *callers):
-    """How each caller fares, having checked that only an admitted one sees the row."""
-    replies = [listener.query(caller, NOTE) for caller in callers]
-    for reply in replies:
-        assert ('"kept' in reply.text) == (reply.status == 200)
-    return [(reply.status, reply.identifier) for reply in replies]
+def fare(caller):
+    try:
+        outcome = caller.attempt("context.query", sql=NOTE)
+    except Blocked:
+        outcome = caller.admission_refusal(NOTE)
+    assert ('"kept' in outcome.text) == isinstance(outcome, Answer)
+    return READS if isinstance(outcome, Answer) else outcome.identifier
+
+
+def standing(*callers):
+    """How each caller fares, which must be the same on each transport that the target has."""
+    fares = [[fare(each) for each in on_each_transport(caller)] for caller in callers]
+    return [first if set(rest) <= {first} else [first, *rest] for first, *rest in fares]
 
 
 def reader(world, **options):
@@ -35,24 +43,24 @@ def child_of(world, parent):
 def test_a_listed_credential_and_its_descendants_are_refused(world):
     listed, other = reader(world), reader(world)
     grandchild = child_of(world, child_of(world, listed))
-    assert standing(world.listener, listed, grandchild) == [READS, READS]
+    assert standing(listed, grandchild) == [READS, READS]
 
     world.revoke(listed)
 
-    assert standing(world.listener, listed, grandchild, other) == [REVOKED, REVOKED, READS]
+    assert standing(listed, grandchild, other) == [REVOKED, REVOKED, READS]
 
 
-@requirement("authority.revoke.revocation-id")
+@requirement("authority.revoke.revocation-id#1,2")
 def test_listing_a_child_spares_its_parent_and_its_sibling(world):
     parent = reader(world)
     child, sibling = child_of(world, parent), child_of(world, parent)
     grandchild = child_of(world, child)
-    assert standing(world.listener, child, grandchild) == [READS, READS]
+    assert standing(child, grandchild) == [READS, READS]
 
     world.revoke(child)
 
-    assert standing(world.listener, child, grandchild) == [REVOKED, REVOKED]
-    assert standing(world.listener, parent, sibling) == [READS, READS]
+    assert standing(child, grandchild) == [REVOKED, REVOKED]
+    assert standing(parent, sibling) == [READS, READS]
 
 
 @requirement("authority.revoke.revocation-id")
@@ -73,28 +81,28 @@ def test_verify_prints_the_identifiers_from_the_root_down_and_the_roots_id_may_b
 @requirement("authority.revoke.revoked")
 def test_a_credential_withdrawn_either_way_is_told_so_and_reads_nothing(world):
     listed, outdated = reader(world), reader(world)
-    assert standing(world.listener, listed, outdated) == [READS, READS]
+    assert standing(listed, outdated) == [READS, READS]
 
     world.revoke(listed)
-    assert standing(world.listener, listed) == [REVOKED]
+    assert standing(listed) == [REVOKED]
     world.raise_epoch()
-    assert standing(world.listener, outdated) == [REVOKED]
+    assert standing(outdated) == [REVOKED]
 
 
-@requirement("authority.revoke.epoch")
+@requirement("authority.revoke.epoch#1,2")
 def test_an_epoch_ends_what_was_minted_before_it_in_its_audience(world):
     earlier = reader(world)
 
     world.raise_epoch(audience="contextful://elsewhere")
-    assert standing(world.listener, earlier) == [READS]
+    assert standing(earlier) == [READS]
     world.raise_epoch()
     later = reader(world)
-    assert standing(world.listener, earlier, later) == [REVOKED, READS]
+    assert standing(earlier, later) == [REVOKED, READS]
     world.raise_epoch()
-    assert standing(world.listener, later) == [REVOKED]
+    assert standing(later) == [REVOKED]
 
 
-@requirement("authority.revoke.epoch")
+@requirement("authority.revoke.epoch#1,2")
 def test_an_epoch_for_one_tenant_or_class_of_principal_spares_the_others(worlds):
     rows = [{"region": region, "note": "kept"} for region in ("north", "south")]
     world = worlds.own(
@@ -105,9 +113,9 @@ def test_an_epoch_for_one_tenant_or_class_of_principal_spares_the_others(worlds)
     robot = reader(world, subject={"on_behalf_of": None, "agent": "agent://crawler"})
 
     world.raise_epoch(tenant="north")
-    assert standing(world.listener, north, south, robot) == [REVOKED, READS, READS]
+    assert standing(north, south, robot) == [REVOKED, READS, READS]
     world.raise_epoch(principal_class="unattributed")
-    assert standing(world.listener, north, south, robot) == [REVOKED, READS, REVOKED]
+    assert standing(north, south, robot) == [REVOKED, READS, REVOKED]
 
 
 @requirement("authority.revoke.epoch")
@@ -121,3 +129,18 @@ def test_a_named_key_ledger_that_is_missing_admits_nobody(cli):
     refusal = cli.refusal(*verifying(cli, token, keyset="missing.toml"))
 
     assert "KeySetLedgerUnavailable" in refusal.identifiers
+
+
+@requirement("authority.revoke.epoch#1,2")
+def test_an_epoch_reaches_a_child_and_spares_a_tenant_of_a_similar_name(worlds):
+    regions = ("north", "North", "north2")
+    world = worlds.own(tables={"notes": {"partition_by": ["region"]}})
+    world.land("notes", [{"region": region, "note": "kept"} for region in regions])
+    north, *similar = (reader(world, tenant={"table": "notes", "value": r}) for r in regions)
+    child = world.attenuate(north, actions=["read"])
+
+    world.raise_epoch(tenant="north")
+    derived_since = world.attenuate(north, actions=["read"])
+
+    assert standing(child, derived_since) == [REVOKED, REVOKED]
+    assert standing(*similar) == [READS, READS]

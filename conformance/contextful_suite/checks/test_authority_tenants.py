@@ -1,9 +1,13 @@
 """Tenant scopes: the rows that they leave, and the refusal of a plain request for others."""
 
+from contextlib import suppress
+
 import pytest
 
 from contextful_suite import advisory, requirement, shared_caller, shared_world
+from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.placement import ids, objection
+from contextful_suite.harness.errors import Blocked
 
 tenants = shared_world("tenants")
 customer = shared_caller("tenants", "customer")
@@ -17,7 +21,7 @@ def scope(table, value):
     return {"tables": [table], "tenant": {"table": table, "value": value}}
 
 
-@requirement("authority.grant.tenant-scope")
+@requirement("authority.grant.tenant-scope#1,2")
 def test_a_scope_limits_its_own_table_and_no_other(customer):
     assert ids(customer, "orders") == [1, 2]
     assert ids(customer, "invoices") == [1, 3]
@@ -35,7 +39,7 @@ def test_a_second_grant_without_a_scope_lifts_the_limit(tenants):
     assert ids(elsewhere, "orders") == [1, 2]
 
 
-@requirement("authority.grant.tenant-bytes")
+@requirement("authority.grant.tenant-bytes#1,2")
 @pytest.mark.parametrize(
     ("value", "row"),
     [("Caf\u00e9", 1), (" Caf\u00e9 ", 3), ("Cafe\u0301", 4)],
@@ -229,7 +233,7 @@ def test_a_roundabout_request_runs_and_finds_only_the_caller_s_rows(tenants, cus
     assert customer.query(sql.format(tenants.values["other"])).rows == []
 
 
-@requirement("authority.refuse.guard-walk")
+@requirement("authority.refuse.guard-walk#1,2")
 def test_a_very_large_statement_is_filtered_instead_of_refused(tenants, customer):
     def asking(tenant, items):
         numbers = ",".join(map(str, range(items)))
@@ -248,3 +252,102 @@ def test_a_tenant_with_no_rows_gets_empty_answers(newcomer):
     assert newcomer.query(ORDERS_OF.format("newcomer")).rows == []
     assert int(newcomer.query("SELECT count(*) FROM orders").cell) == 0
     newcomer.describe("orders")
+
+
+@requirement("authority.grant.tenant-bytes")
+@pytest.mark.parametrize("value", ["Caf", "Caf_", "Caf%", "Caf*", "Cafe' OR 'a' = 'a"])
+def test_a_tenant_s_value_is_no_prefix_pattern_or_expression(tenants, value):
+    assert ids(tenants.credential(**scope("namesakes", value)), "namesakes") == []
+
+
+@requirement("authority.grant.tenant-scope", "authority.grant.tenant-bytes")
+def test_a_row_without_a_tenant_is_nobody_s_and_a_number_is_compared_as_written(worlds):
+    declared = {"partition_by": ["account"], "columns": {"id": "int32"}}
+    world = worlds.own(tables={"notes": declared})
+    accounts = ["7", "07", "7.0", "", None]
+    world.land("notes", [{"id": number, "account": each} for number, each in enumerate(accounts)])
+    caller = world.credential(**scope("notes", "7"))
+
+    before = ids(caller, "notes")
+    world.fold("notes")
+
+    assert (before, ids(caller, "notes")) == ([0], [0])
+
+
+@requirement("authority.grant.tenant-scope#1,2")
+def test_a_child_keeps_its_parent_s_scope(tenants, customer):
+    child = tenants.attenuate(customer, actions=["read"])
+
+    assert ids(child, "orders") == [1, 2]
+    assert ids(child, "invoices") == [1, 3]
+
+
+@requirement("authority.grant.tenant-scope", "authority.profile.scoped-session")
+def test_each_of_several_grants_scopes_its_own_table(tenants):
+    own, other = tenants.values["own"], tenants.values["other"]
+    writing = {"actions": ["write"], "tables": ["orders"]}
+    caller = tenants.credential(grants=[writing, scope("orders", own), scope("invoices", other)])
+    both = "SELECT id FROM orders UNION ALL SELECT id FROM invoices ORDER BY id"
+
+    assert (ids(caller, "orders"), ids(caller, "invoices")) == ([1, 2], [3])
+    assert caller.query(both).column("id") == [1, 2, 3]
+
+
+@requirement("authority.refuse.scope-guard", "authority.refuse.scope-denied")
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT id FROM ORDERS WHERE ACCOUNT = '{0}' ORDER BY id",
+        "SELECT id FROM orders WHERE orders.account = '{0}' ORDER BY id",
+        "SELECT id FROM orders WHERE account IN ('{0}', '{1}') ORDER BY id",
+        "SELECT id FROM orders WHERE account = '{1}' AND account = '{0}' ORDER BY id",
+        "SELECT o.id FROM orders o JOIN invoices i ON i.id = 1 WHERE o.account = '{0}' ORDER BY 1",
+        "WITH unused AS (SELECT 1) SELECT id FROM orders WHERE account = '{0}' ORDER BY id",
+    ],
+    ids=["capitals", "qualified", "first-of-a-list", "second-term", "join", "beside-a-cte"],
+)
+def test_a_plain_request_is_refused_however_it_is_spelt(tenants, customer, sql):
+    own, other = tenants.values["own"], tenants.values["other"]
+
+    assert customer.query(sql.format(own, own)).rows == [[1], [2]]
+    assert customer.refusal(sql.format(other, own)).identifier == DENIED
+
+
+@requirement("authority.refuse.scope-denied", "authority.refuse.not-empty")
+def test_a_tenant_that_resembles_the_granted_one_is_another(tenants, customer):
+    own = tenants.values["own"]
+
+    for similar in (own.upper(), f"{own} ", own[:-1], f"{own}x", ""):
+        assert customer.refusal(ORDERS_OF.format(similar)).identifier == DENIED
+
+
+@requirement("authority.refuse.scope-guard")
+def test_a_numbered_parameter_and_a_template_s_own_tool_make_plain_requests(tenants, customer):
+    own, other = tenants.values["own"], tenants.values["other"]
+    numbered = {"1": {"type": "integer", "value": 0}, "2": {"type": "string", "value": other}}
+    sql = "SELECT id FROM orders WHERE id > $1 AND account = $2"
+
+    assert customer.call("orders_of", account=own).rows == [[1], [2]]
+    assert customer.call_refusal("orders_of", account=other).identifier == DENIED
+    assert customer.refusal(sql, parameters=numbered).identifier == DENIED
+
+
+@requirement("authority.grant.tenant-unbindable")
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("context.describe", {"table": "unpartitioned"}),
+        ("context.file", None),
+        ("corpus.retrieve", {"query": "", "tables": ["unpartitioned"]}),
+    ],
+    ids=["describe", "file", "retrieve"],
+)
+def test_no_tool_reads_a_table_whose_scope_cannot_be_bound(tenants, tool, arguments):
+    reader = tenants.credential(tables=["*"])
+    arguments = arguments or {"path": listed_paths(reader, "unpartitioned")[0]}
+    reader.call(tool, **arguments)
+
+    # A target may object at minting or at admission, which the check of a statement judges.
+    with suppress(Blocked):
+        unbindable = tenants.credential(**scope("unpartitioned", tenants.values["own"]))
+        assert unbindable.call_refusal(tool, **arguments).identifier == "GrantTenantUnbindable"

@@ -155,7 +155,7 @@ def test_a_credential_that_expires_in_a_session_stops_reading(office):
     assert server.refusal(TITLE).identifier == "AuthorityExpired"
 
 
-@requirement("authority.verify.pin-source")
+@requirement("authority.verify.pin-source#1,2")
 def test_the_variable_gives_the_pins_only_when_the_flag_is_absent(cli):
     token, other = cli.mint(), another_pin(cli)
     variables = {PIN_VARIABLE: cli.public_key}

@@ -54,7 +54,7 @@ def test_a_cell_needs_the_consent_of_its_table_and_its_column(
     assert table_only.query(PATIENTS).column("age") == [None, None]
 
 
-@requirement("authority.place.envelope")
+@requirement("authority.place.envelope#1,2")
 def test_only_what_the_zone_withheld_is_reported(headquarters, public_cloud):
     inside = headquarters.query("SELECT id FROM orders ORDER BY id")
     outside = public_cloud.query("SELECT id FROM orders ORDER BY id")
@@ -64,7 +64,7 @@ def test_only_what_the_zone_withheld_is_reported(headquarters, public_cloud):
     assert withheld(outside) == {"orders": (True, 3, [])}
 
 
-@requirement("authority.place.excluded-disclosed")
+@requirement("authority.place.excluded-disclosed#1,2")
 @pytest.mark.parametrize(
     "rest", ["", "WHERE id = 1", "WHERE state = 'void'", "WHERE id > 99", "ORDER BY id LIMIT 1"]
 )
@@ -72,7 +72,7 @@ def test_the_count_follows_tenant_scope_and_row_policy_but_no_filter(public_clou
     assert withheld(public_cloud.query(f"SELECT id FROM orders {rest}"))["orders"][1] == 3
 
 
-@requirement("authority.place.excluded-disclosed")
+@requirement("authority.place.excluded-disclosed#2")
 def test_no_withheld_value_comes_with_the_count(zones, public_cloud):
     answer = public_cloud.query("SELECT * FROM internal", limit=1, internals=True)
 
@@ -120,7 +120,7 @@ def test_a_health_table_may_not_allow_more_than_the_pair(cli):
         assert "EnforceProtectedFloorWidened" in refused_start(cli, token).identifiers
 
 
-@requirement("authority.place.row-zone-column")
+@requirement("authority.place.row-zone-column#1,2")
 @pytest.mark.parametrize(
     ("zone", "visible"),
     [("on-prem:hq", [1, 2, 3, 4]), ("public-cloud:acme", [1, 2, 5]), ("private-cloud:eu", [])],
@@ -223,3 +223,28 @@ def test_the_preview_of_one_run_counts_the_whole_table(headquarters, public_clou
     previews = [public_cloud.call("context.file", path=path) for path in paths]
 
     assert [withheld(preview)["internal"][1] for preview in previews] == [4, 4]
+
+
+@requirement("authority.place.envelope#1,2", "authority.place.excluded-disclosed#1,2")
+@pytest.mark.parametrize("narrowing", [{}, {"filter": {"state": "void"}}, {"limit": 1}])
+def test_a_search_reports_the_same_count_as_a_statement(headquarters, public_cloud, narrowing):
+    search = {"query": "open", "tables": ["orders", "patients"], **narrowing}
+
+    assert RESTRICTION not in headquarters.call("corpus.retrieve", **search)
+    assert withheld(public_cloud.call("corpus.retrieve", **search)) == {
+        "orders": (True, 3, []),
+        "patients": (False, 0, ["age", "diagnosis"]),
+    }
+
+
+@requirement("authority.place.protected-floor", "authority.place.excluded-cell")
+def test_the_floor_holds_for_a_caller_without_a_zone(worlds):
+    columns = {"diagnosis": {"class": "phi"}}
+    world = worlds.own(
+        tables={"charts": {"policy": {"zone": {"allow": ["*"]}, "columns": columns}}}
+    )
+    world.land("charts", [{"diagnosis": "sprain"}])
+    sql = "SELECT diagnosis FROM charts"
+
+    assert placed(world, "local:device").query(sql).rows == [["sprain"]]
+    assert placed(world, None).query(sql).column("diagnosis") == [None]

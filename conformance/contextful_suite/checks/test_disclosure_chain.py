@@ -97,7 +97,7 @@ def test_the_first_entry_is_chained_to_the_header(cli):
     assert entries(cli)[0]["prev_hash"] == digest(header)
 
 
-@requirement("disclosure.record.entry-format")
+@requirement("disclosure.record.entry-format#1,2")
 def test_each_entry_digests_its_other_members_and_names_the_one_before(cli):
     # RFC 8785 escapes the quote and the backslash, and leaves the rest as UTF-8.
     agent = 'agent://"zoë"\\報告/\U0001f4d2'

@@ -129,7 +129,7 @@ def test_each_answered_call_has_one_entry_by_the_time_of_its_answer(cli):
     assert [read["contextful.tool"] for read in reads(cli)] == [tool for tool, _ in calls]
 
 
-@requirement("disclosure.record.read-entry")
+@requirement("disclosure.record.read-entry#2")
 def test_the_handshake_a_ping_and_the_tool_list_leave_no_entry(cli):
     land_a_note(cli)
     server = cli.mcp(cli.mint())
@@ -142,7 +142,7 @@ def test_the_handshake_a_ping_and_the_tool_list_leave_no_entry(cli):
     assert [read["contextful.tool"] for read in reads(cli)] == ["context.query"]
 
 
-@requirement("disclosure.record.read-attributes")
+@requirement("disclosure.record.read-attributes#1,2")
 def test_an_entry_says_who_read_what_and_when_and_holds_no_data(cli, two_tables):
     token = cli.mint(**SUBJECT)
     declared = cli.succeed("token", "introspect", "--token", token).json

@@ -6,6 +6,7 @@ miss a fault; it cannot make one fail a correct target.
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import groupby
 from unittest.mock import ANY
 
@@ -24,6 +25,7 @@ from contextful_suite.checks.erasing import ERASED, TICKETS, verdict, verdict_in
 from contextful_suite.checks.indexed import EAST, INDEXED, NO_WORD, fillers, folded, row
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.harness.answers import read_reply
+from contextful_suite.harness.errors import LeftOut
 
 owner = shared_caller("erased", "owner")
 
@@ -49,6 +51,14 @@ def racing_world(worlds, tables, customers=("ada", "bo")):
     return world
 
 
+def caching_reader(world):
+    """Only a listener has a result cache, so it is used if the target has one."""
+    reader = world.credential(tables=["*"])
+    with suppress(LeftOut):
+        return world.listen(result_cache_bytes=CACHE_BYTES).client(reader)
+    return reader
+
+
 def while_erasing(world, tables, read):
     """Erase Ada, and return what `read` gave each time that it was called meanwhile."""
     seen = [read()]
@@ -72,7 +82,7 @@ def earliest_end(answer, sent, received):
 def test_no_read_finds_an_erasure_in_some_of_its_tables_only(worlds):
     world = racing_world(worlds, TABLES)
     reader = world.credential(tables=["*"])
-    counts = [f"(SELECT count(*)::INTEGER FROM {table})" for table in TABLES]
+    counts = [f"(SELECT CAST(count(*) AS INTEGER) FROM {table})" for table in TABLES]
     statements = [f"SELECT {', '.join(counts)}", *(f"SELECT {count}" for count in counts)]
 
     def read():
@@ -90,10 +100,10 @@ def test_no_read_finds_an_erasure_in_some_of_its_tables_only(worlds):
     assert history == sorted(history, reverse=True)
 
 
-@requirement("disclosure.erase.reader-frontier")
+@requirement("disclosure.erase.reader-frontier#1,2")
 def test_no_query_preview_or_cache_hit_has_the_row_once_the_erasure_returns(worlds):
     world = racing_world(worlds, ["tickets"])
-    reader = world.listen(result_cache_bytes=CACHE_BYTES).client(world.credential(tables=["*"]))
+    reader = caching_reader(world)
     sql = "SELECT note FROM tickets"
     paths = listed_paths(reader, "tickets")
 
@@ -120,7 +130,7 @@ def retrievals(worlds):
         steps=folded("tickets", rows, fillers(customer="cy")),
     )
     world.anchor()
-    reader = world.listen(result_cache_bytes=CACHE_BYTES).client(world.credential(tables=["*"]))
+    reader = caching_reader(world)
     questions = [{"query": "note"}, {"query": NO_WORD, "query_embedding": EAST}]
 
     def read():
@@ -148,7 +158,7 @@ def test_the_sidecars_still_find_the_rows_that_an_erasure_leaves(retrievals):
     assert after == [(False, True)] * 2
 
 
-@requirement("disclosure.erase.reader-frontier")
+@requirement("disclosure.erase.reader-frontier#2")
 @slow
 @duckdb_dialect
 def test_a_statement_that_ends_after_an_erasure_does_not_send_the_erased_row(worlds):

@@ -71,7 +71,7 @@ def assert_operator_stopped(cli, variables):
     assert "t2" not in refusal.stdout
 
 
-@requirement("disclosure.erase.store-binding")
+@requirement("disclosure.erase.store-binding#1,2")
 def test_another_store_s_frontier_stops_reads(cli, foreign_frontier):
     server = cli.mcp(cli.mint())
     assert server.query(IDS).rows == [["t2"]]

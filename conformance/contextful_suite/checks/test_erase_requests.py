@@ -26,7 +26,7 @@ def land_tenants(cli):
     cli.land("invoices", [{"id": "i1", "account": "north"}, {"id": "i2", "account": "northern"}])
 
 
-@requirement("disclosure.erase.privilege")
+@requirement("disclosure.erase.privilege#1,2")
 def test_only_a_credential_with_the_forget_action_erases(cli):
     land_tickets(cli)
 
@@ -93,7 +93,7 @@ def test_a_key_set_erases_each_listed_key_from_its_own_table_only(cli):
     assert remaining(cli, "tickets", "calls") == ["c1", "t2", "t3", "t4", "t5"]
 
 
-@requirement("disclosure.erase.column-key-set")
+@requirement("disclosure.erase.column-key-set#1,2")
 def test_a_column_key_set_finds_its_own_tables_and_takes_no_list_of_them(cli):
     declared = {"erasure_key": "id", "columns": {"customer": "utf8"}}
     cli.declare({"tickets": declared, "calls": declared, "staff": {"erasure_key": "id"}})

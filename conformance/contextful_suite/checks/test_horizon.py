@@ -45,7 +45,7 @@ def preview_of_eventful(caller, **bounds):
     return caller.call("context.file", path=path, **bounds)
 
 
-@requirement("authority.grant.horizon")
+@requirement("authority.grant.horizon#1,2")
 def test_a_horizon_is_the_default_and_the_latest_availability_bound(backtester, reader):
     refusal = backtester.refusal(NEWS, available_as_of=JUST_AFTER)
 
@@ -56,7 +56,7 @@ def test_a_horizon_is_the_default_and_the_latest_availability_bound(backtester, 
     assert "just after" in news(reader, available_as_of=JUST_AFTER)
 
 
-@requirement("authority.grant.horizon", "read.horizon.exceeds-horizon#2")
+@requirement("authority.grant.horizon#3", "read.horizon.exceeds-horizon#2")
 def test_commit_time_and_valid_time_may_lie_beyond_the_horizon(backtester):
     answer = backtester.query("SELECT label FROM gdp", as_of="2026-01-01", valid_as_of="2026-01-01")
 

@@ -96,7 +96,7 @@ def test_combine_must_cut_at_least_one_character(trial):
         assert "EnforceTruncationCutsNothing" in trial.refused(entry).identifiers
 
 
-@requirement("authority.mask.crowd")
+@requirement("authority.mask.crowd#2")
 def test_a_crowd_below_1000_is_refused(trial):
     assert trial.widths(digest("hash", 2, "ssn", crowd=1000)) == [2]
     assert trial.refused(digest("hash", 2, "ssn", crowd=999)).stdout == ""
@@ -109,7 +109,7 @@ def test_the_crowd_defaults_to_1000(trial):
     assert "EnforceTruncationTooWide" in trial.refused(digest("hash", 5, "ssn")).identifiers
 
 
-@requirement("authority.mask.truncation-ceiling")
+@requirement("authority.mask.truncation-ceiling#1,2")
 def test_each_class_allows_its_widest_digest_and_no_wider(trial):
     limits = [
         (strategy, kept, name)
@@ -182,7 +182,7 @@ def test_a_table_with_no_rows_yet_may_mask_any_column(cli):
     assert cli.mcp(cli.mint()).query("SELECT 1 FROM notes").rows == []
 
 
-@requirement("authority.mask.masks-per-table")
+@requirement("authority.mask.masks-per-table#1,2")
 def test_a_policy_may_have_128_column_entries_and_no_more(cli):
     trial = MaskTrial(cli, count=129)
     entries = [{"strategy": "drop"}] * 129
@@ -191,7 +191,7 @@ def test_a_policy_may_have_128_column_entries_and_no_more(cli):
     assert trial.refused(*entries).stdout == ""
 
 
-@requirement("authority.mask.row-class-selector")
+@requirement("authority.mask.row-class-selector#2")
 def test_giving_both_from_and_from_column_is_refused(trial):
     assert trial.shown(by_row(from_column="kind")) == ["se"]
     assert trial.refused(by_row(**{"from": "kind", "from_column": "kind"})).stdout == ""

@@ -1,6 +1,7 @@
 """authority.mask: what a caller sees of a masked column."""
 
 import re
+from operator import itemgetter
 
 from contextful_suite import (
     duckdb_dialect,
@@ -9,12 +10,18 @@ from contextful_suite import (
     shared_world,
     unordered,
 )
+from contextful_suite.checks.credentials import on_each_transport
+from contextful_suite.checks.payloads import listed_paths
 
 masks = shared_world("masks")
 concierge = shared_caller("masks", "concierge")
 
 HASH = re.compile("[0-9a-f]{32}")
 TOKEN = re.compile("[a-z0-9]{20}")
+
+
+def own_cells(row):
+    return {name: cell for name, cell in row.items() if not name.startswith("_")}
 
 
 def cells(reader, column, table="guests"):
@@ -79,7 +86,7 @@ def test_a_token_is_20_letters_and_digits_for_a_value_of_any_length(concierge):
     assert [bool(TOKEN.fullmatch(cell)) for cell in cells(concierge, "badge")[:4]] == [True] * 4
 
 
-@requirement("authority.mask.projected-type")
+@requirement("authority.mask.projected-type#1,2")
 def test_a_masked_number_compares_as_text_and_a_dropped_one_as_a_number(concierge):
     as_text = concierge.query("SELECT id FROM guests WHERE age LIKE '1%' OR rating LIKE '25-%'")
     dropped = concierge.query("SELECT coalesce(debt, 7), coalesce(vip, true) FROM guests")
@@ -211,3 +218,55 @@ def test_only_a_subject_who_meets_the_condition_reads_the_stored_value(worlds):
     assert seen_by("agent://nurse") == [["Oslo", "S"]]
     assert seen_by("agent://porter") == [["O", "S"]]
     assert seen_by(None) == [["O", "S"]]
+
+
+@requirement("authority.compose.complete-mediation", "authority.mask.in-place")
+def test_a_preview_masks_each_cell_as_a_statement_does(concierge):
+    for table in ("guests", "findings"):
+        selected = concierge.query(f"SELECT * FROM {table} ORDER BY id").records
+        pages = [concierge.call("context.file", path=p) for p in listed_paths(concierge, table)]
+        previewed = sorted((row for page in pages for row in page.records), key=itemgetter("id"))
+
+        assert [own_cells(row) for row in previewed] == [own_cells(row) for row in selected]
+
+
+@requirement("authority.compose.complete-mediation", "authority.mask.pseudonymous")
+def test_a_search_masks_each_cell_as_a_statement_does(concierge):
+    for table in ("guests", "findings"):
+        selected = concierge.query(f"SELECT * FROM {table} ORDER BY id").records
+        found = concierge.call("corpus.retrieve", query="", tables=[table]).column("_row")
+
+        assert [own_cells(row) for row in sorted(found, key=itemgetter("id"))] == [
+            own_cells(row) for row in selected
+        ]
+
+
+@requirement("authority.mask.pseudonymous", "authority.mask.pepper")
+def test_a_digest_is_the_same_for_every_caller_transport_and_side_of_a_fold(worlds):
+    columns = {"name": {"strategy": "hash"}, "badge": {"strategy": "tokenize"}}
+    world = worlds.own(tables={"guests": {"policy": {"columns": columns}}})
+    row = {"name": "Åsa", "badge": "Åsa"}
+    world.land("guests", [row])
+    world.fold("guests")
+    world.land("guests", [row])
+    other = world.credential(tables=["guests"], subject={"on_behalf_of": "user://other"})
+    callers = [*on_each_transport(world.credential(tables=["*"])), other]
+
+    rows = [r for each in callers for r in each.query("SELECT name, badge FROM guests").rows]
+
+    assert rows == [rows[0]] * 2 * len(callers)
+
+
+@requirement("authority.mask.strategies")
+def test_zero_the_empty_string_and_false_are_masked_as_values(worlds):
+    strategies = {"zero": "bucket:5", "none": "range:5", "blank": "truncate:2", "no": "hash"}
+    columns = {name: {"strategy": strategy} for name, strategy in strategies.items()}
+    world = worlds.own(tables={"edges": {"policy": {"columns": columns}}})
+    world.land("edges", [{"zero": 0, "none": 0, "blank": "", "no": False}])
+
+    *plain, digest = (
+        world.credential(tables=["*"]).query('SELECT zero, "none", blank, "no" FROM edges').rows[0]
+    )
+
+    assert plain == ["0", "0-5", ""]
+    assert HASH.fullmatch(digest)

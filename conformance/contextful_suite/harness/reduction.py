@@ -76,6 +76,10 @@ class Reduction:
             self._absent.setdefault(name, error)
         return name in self._absent
 
+    def narrowed(self, erasure: Json) -> Json:
+        kept = [name for name in erasure.get("tables", []) if name not in self._absent]
+        return erasure | {"tables": kept}
+
     def check_unnamed(self, value: Any) -> None:
         text = json.dumps(value, ensure_ascii=False) if self._absent else ""
         for name, error in self._absent.items():

@@ -85,7 +85,9 @@ class World:
             if name not in known:
                 raise KitFault(f"{self.name}: no step `{name}`; there are {', '.join(known)}")
             if not self._servers.reduction.skips(fields):
-                known[name](**fields)
+                known[name](
+                    **self._servers.reduction.narrowed(fields) if name == "erase" else fields
+                )
 
     @property
     def now(self) -> str:
