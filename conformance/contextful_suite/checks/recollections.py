@@ -4,14 +4,28 @@ Each subject belongs to one question. The world is computed, since some claims c
 """
 
 import json
+from typing import NamedTuple
 
 import pytest
 
-from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, cite, claim_row, shaped
+from contextful_suite import Answer, needs
+from contextful_suite.checks.remembered import (
+    CLAIM_TYPES,
+    CLAIMS,
+    EDGE_TYPES,
+    EDGES,
+    ENTITIES,
+    cite,
+    claim_row,
+    edge_row,
+    entity_row,
+    shaped,
+)
 
 BLOCK = "contextful.recall"
 UNRESOLVED, OVERFLOW = "MemoryEvidenceUnresolved", "MemoryEvidenceOverflow"
 RANKED, EMPTY, LABELLED = "memory/ranked", "memory/empty", "memory/labelled"
+LEFT, RIGHT = "memory/pair_left", "memory/pair_right"
 OPEN_TABLES = ["notes", "tickets", "staff", "vault", "verdicts", "memory/*"]
 MOST_CITATIONS = 4096
 # The first claims, then more claims, then the run of notes that one of the first claims cites.
@@ -37,11 +51,18 @@ UNRESOLVABLE = {
     "not-json": {"evidence": "notes, first row"},
     "not-a-list": {"evidence": json.dumps(cite())},
     "no-run": {"evidence": json.dumps([{"table": "notes", "seq": 0}])},
+    "first-of-three": {"evidence": json.dumps([SECRET, cite(), cite(1)])},
     **{
         name: {"evidence": json.dumps([cite(), citation])}
         for name, citation in {
             "unknown-table": cite(table="nowhere"),
+            "no-citation": "notes#r1:0",
+            "no-sequence": {"table": "notes", "run": "r1"},
             "memory-row": cite(table=CLAIMS),
+            "entity-row": cite(table=ENTITIES),
+            "row-of-another-run": cite(2, run="r2"),
+            "run-of-another-table": cite(table="tickets", run="r2"),
+            "prefix-of-a-run": cite(run="r"),
             "absent-row": cite(MOST_CITATIONS + 1),
             "absent-run": cite(run="r77"),
             "ungranted-table": SECRET,
@@ -53,6 +74,10 @@ UNRESOLVABLE = {
 }
 # Neither sorted, nor in an order that sorting the sequences as text would give.
 HEAVY = [*notes(2, "r2"), cite(table="tickets"), *reversed(notes(297))]
+# Sorted by run before table, these would lose a note and keep the ticket.
+MIXED = [cite(table="tickets"), *notes(2, "r2"), *notes(254)]
+NEAR_SUBJECTS = ["café", "Café ", "Cafe\u0301", "%", " Café", "Cafés", "Café's"]
+LAST_SECOND = "2022-02-28T23:59:59.500Z"
 
 
 def _claims():
@@ -62,8 +87,9 @@ def _claims():
         stored("uncited-null", "uncited") | {"evidence": None},
         stored("uncited-empty", "uncited", []),
         stored("heavy", "heavy", HEAVY),
-        stored("full", "full", notes(256)[::-1]),
+        stored("just-full", "full", notes(256)[::-1]),
         stored("one-over", "one-over", notes(257)),
+        stored("two-tables", "mixed", MIXED),
         stored("bound-at", "bound", notes(MOST_CITATIONS)),
         stored("bound-over", "bound", notes(MOST_CITATIONS + 1)),
         stored("tail-secret", "tail", [*notes(300), SECRET]),
@@ -74,20 +100,28 @@ def _claims():
         stored("two-runs", "two-runs", [*notes(100), *notes(2, "r2")]),
         stored("exact-plain", "Café"),
         stored("exact-scoped", "Café", scope="team"),
-        *(stored(f"near-{n}", near) for n, near in enumerate(["café", "Café ", "Cafe\u0301", "%"])),
+        *(stored(f"near-{n}", near) for n, near in enumerate(NEAR_SUBJECTS)),
         stored("term-first", "term", superseded_by="term-second")
         | interval("2021-03-01", "2022-03-01"),
         stored("term-second", "term") | interval("2022-03-01"),
         stored("term-future", "term", predicate="heir") | interval("2199-01-01"),
+        stored("day-early", "day", valid_to=LAST_SECOND),
+        stored("day-late", "day", valid_from=LAST_SECOND),
+        stored("past-secret", "past", [SECRET], superseded_by="gone")
+        | interval("2020-01-01", "2021-01-01"),
+        stored("revised", "revised"),
+        stored("lapsed", "lapsed") | interval("2020-01-01", "2024-06-01"),
         stored("known-first", "known"),
         stored("known-cited-later", "known", [cite(run="r3")]),
         stored("order-6", "order", tier="folklore") | interval("2023-01-01"),
         stored("order-5", "order", tier="researched") | interval("2022-01-01"),
         stored("order-4", "order") | interval("2020-01-01"),
         stored("order-3", "order") | interval("2020-01-01"),
+        stored("order-10", "order") | interval("2020-01-01"),
         stored("order-9", "order") | interval("2021-01-01"),
         stored("order-8", "order", tier="curated") | interval("2019-01-01"),
         *(stored(f"window-{n}", "window", [SECRET] if n % 2 else None) for n in range(6)),
+        stored("window-6", "window", notes(MOST_CITATIONS + 1)),
     ]
 
 
@@ -109,6 +143,38 @@ def _ranked_claims():
     return live, dead
 
 
+def _pair():
+    """Two tables, in each of which the higher tier matches `pear quince` worse and is older."""
+
+    def side(name, higher, lower, hidden):
+        return [
+            stored(f"{name}-{higher}", name, tier=higher, object="pear"),
+            stored(f"{name}-{lower}", name, tier=lower, object="pear quince")
+            | interval("2023-01-01"),
+            *(stored(f"{name}-hidden-{n}", name, [SECRET], object="pear") for n in range(hidden)),
+        ]
+
+    return {
+        LEFT: side("left", "derived", "researched", 1),
+        RIGHT: side("right", "curated", "derived", 2),
+    }
+
+
+def _entities():
+    """One for each subject, so that a card can be asked for it."""
+    subjects = sorted({"forecasts", *(each["subject"] for each in _claims())} - {*NEAR_SUBJECTS})
+    return [entity_row(f"entity-{n}", subject) for n, subject in enumerate(subjects)]
+
+
+def _edges():
+    """Edges that cite what the claims of the gate's checks cite, and start at their subjects."""
+    return [
+        edge_row(each["claim_id"], each["subject"], "end") | {"evidence": each["evidence"]}
+        for each in _claims()
+        if each["subject"] in (*UNRESOLVABLE, "tail")
+    ]
+
+
 def land(table, rows, types=None, **fields):
     return {"land": {"table": table, "rows": rows, "types": types or {}, **fields}}
 
@@ -120,7 +186,19 @@ def _keys():
         for predicate in ("settled", "open")
         for n in range(10)
     ]
-    verdicts = [{"prediction_id": f"settled-{n}", "verdict": False} | owners[0] for n in range(10)]
+    labelled.append(stored("elsewhere", "elsewhere", predicate="settled"))
+    # Only the first of these spellings settles a claim.
+    outcomes = {"settled-{}": False, "open-{}": None, "OPEN-{}": False, "open-{}0": False}
+    verdicts = [
+        {"prediction_id": spelling.format(n), "verdict": verdict} | owners[0]
+        for spelling, verdict in outcomes.items()
+        for n in range(10)
+    ]
+    edges = shaped(EDGES, "memory_edges")
+    later = [
+        stored("known-later", "known"),
+        stored("revised", "revised", valid_to="2021-01-01T00:00:00Z"),
+    ]
     return {
         "stamped": [
             f"{CLAIMS}.claim_id",
@@ -137,7 +215,12 @@ def _keys():
             "vault": {"policy": {"zone": {"allow": ["local:device"]}}},
         },
         "declarations": {
-            "table": [*map(shaped, (CLAIMS, RANKED, EMPTY)), shaped(LABELLED, labels="verdicts")]
+            "table": [
+                *map(shaped, (CLAIMS, RANKED, EMPTY, LEFT, RIGHT)),
+                shaped(LABELLED, labels="verdicts"),
+                shaped(ENTITIES, "memory_entities"),
+                edges | {"columns": [*edges["columns"], *EDGE_TYPES]},
+            ]
         },
         "steps": [
             land("notes", [{"text": "a note"}] * (MOST_CITATIONS + 1)),
@@ -148,8 +231,11 @@ def _keys():
             *(land(table, [{"text": "private"}]) for table in ("staff", "vault")),
             *(land(RANKED, rows, CLAIM_TYPES) for rows in _ranked_claims()),
             land(LABELLED, labelled, CLAIM_TYPES),
+            *(land(table, rows, CLAIM_TYPES) for table, rows in _pair().items()),
+            land(ENTITIES, _entities()),
+            land(EDGES, _edges(), EDGE_TYPES),
             land(CLAIMS, _claims(), CLAIM_TYPES, at="2024-01-01T01:00:00Z"),
-            land(CLAIMS, [stored("known-later", "known")], CLAIM_TYPES, at="2024-01-01T02:00:00Z"),
+            land(CLAIMS, later, CLAIM_TYPES, at="2024-01-01T02:00:00Z"),
             land("notes", [{"text": "a late note"}], at="2024-01-01T03:00:00Z"),
         ],
     }
@@ -177,6 +263,37 @@ def recall(caller, subject="acme", table=CLAIMS, **arguments):
 
 def recalled(caller, subject="acme", **arguments):
     return recall(caller, subject, **arguments).column("claim_id")
+
+
+class Served(NamedTuple):
+    claims: list[dict]
+    answer: Answer
+
+    def column(self, name):
+        return [each[name] for each in self.claims]
+
+
+def by_subject(caller, subject, table=CLAIMS, **arguments):
+    answer = recall(caller, subject, table, **arguments)
+    return Served(answer.records, answer)
+
+
+def by_card(caller, subject, table=CLAIMS, **arguments):
+    """The subject must be an entity's name."""
+    answer = caller.call(
+        "memory.explain", table=ENTITIES, reference=subject, claims=table, **arguments
+    )
+    return Served(Answer(answer["claims"]).records, answer)
+
+
+def by_relevance(caller, subject, table=CLAIMS, **arguments):
+    asked = {"query": "", "tables": [table], "filter": {"subject": subject}}
+    answer = caller.call("corpus.retrieve", **asked, **arguments)
+    claims = [hit["_row"] | {"evidence_omitted": hit["evidence_omitted"]} for hit in answer.records]
+    return Served(claims, answer)
+
+
+RELEVANCE = pytest.param(by_relevance, marks=needs("retrieval"))
 
 
 def suppressed(answer):

@@ -21,9 +21,13 @@ from contextful_suite.checks.remembered import (
 from contextful_suite.harness.endpoint import ScriptedEndpoint
 
 FADING, EPISODES, PREFERENCES = "memory/fading", "memory/episodes", "memory/preferences"
+# Like `FADING` without the half-life. The claims that checks write would fill a search's window.
+STEADY = "memory/steady"
 ACTOR, SESSION, AGENT = "user://ada", "s1", "agent://helper"
 ROUTE = "/memory/claims"
 PAGE = cite(table="pages")
+DIRECT_WAYS = ("command", "route")
+WAYS = (*DIRECT_WAYS, "synthesis")
 
 
 def _aged(word, better_from, worse_from):
@@ -51,7 +55,7 @@ def _blueprint():
         {"table": "people", "rows": [{"id": "p1", "role": "chief"}]},
         {"table": "pages", "rows": [page]},
         {"table": ENTITIES, "rows": entities},
-        *({"table": name, "rows": aged, "types": CLAIM_TYPES} for name in (CLAIMS, FADING)),
+        *({"table": name, "rows": aged, "types": CLAIM_TYPES} for name in (STEADY, FADING)),
     ]
     return {
         "seeded": {"subject": "text"},
@@ -59,6 +63,7 @@ def _blueprint():
             "notes": {},
             "inbox": {},
             "people": {"primary_key": ["id"]},
+            "roles": {"primary_key": ["id"]},
             "pages": {
                 "columns": {"captured": "timestamp"},
                 "available_time": {"column": "public"},
@@ -68,6 +73,7 @@ def _blueprint():
         "declarations": {
             "table": [
                 shaped(CLAIMS),
+                shaped(STEADY),
                 shaped(FADING, decay_half_life="1000d"),
                 shaped(ENTITIES, "memory_entities"),
                 shaped(EDGES, "memory_edges"),
@@ -125,6 +131,15 @@ class Desk:
         with ScriptedEndpoint(answer) as endpoint:
             self.world.synthesize(self.person, "inbox", CLAIMS, endpoint.url)
         return endpoint.calls
+
+    def state(self, way, stated, by=None):
+        """Offer a claim in one of the `WAYS`. Only the route gives it a scope."""
+        if way == "command":
+            self.write(stated, by)
+        elif way == "route":
+            self.post(body(stated, f"key {next(self._numbers)}"), by)
+        else:
+            self.synthesize(stated)
 
     def stored(self, subject, table=CLAIMS):
         """The subject's claims, retired ones too, by their start and then their object."""

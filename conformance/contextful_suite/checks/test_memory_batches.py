@@ -45,7 +45,7 @@ def signs(call):
     return Counter(re.findall(r"[^\s\w]|\b[A-Za-z]+\b", call.text))
 
 
-@requirement("read.synthesize.pass-cursor")
+@requirement("read.synthesize.pass-cursor#1,2")
 def test_each_row_is_sent_once_and_no_new_row_means_no_call(workshop):
     workshop.note("quokka", "wombat")
     first = workshop.synthesize()
@@ -149,7 +149,7 @@ def test_a_row_larger_than_a_batch_travels_alone(workshop):
         assert done.sent == [["quokka"], ["wombat"], ["numbat"]]
 
 
-@requirement("read.synthesize.prompt-bound")
+@requirement("read.synthesize.prompt-bound#2")
 def test_one_batch_orders_several_runs_by_id_as_text_and_then_by_sequence(workshop):
     workshop.note("bilby", run="r2")
     workshop.note("", "", "quokka", *[""] * 7, "wombat", "numbat", run="r10")
@@ -157,7 +157,7 @@ def test_one_batch_orders_several_runs_by_id_as_text_and_then_by_sequence(worksh
     assert workshop.synthesize().sent == [["quokka", "wombat", "numbat", "bilby"]]
 
 
-@requirement("read.synthesize.row-cap")
+@requirement("read.synthesize.row-cap#1,2")
 def test_an_overlong_row_is_cut_marked_reported_and_passed(workshop):
     kept = "0" * 16_350 + "quokka"
     workshop.note(kept)
@@ -183,7 +183,7 @@ def test_the_cut_falls_after_exactly_16384_characters(workshop):
     assert f'{{"text":"{fits}é"\n…[value truncated]\n[END' in cut
 
 
-@requirement("read.synthesize.marked-rows")
+@requirement("read.synthesize.marked-rows#1,2")
 def test_a_row_stands_between_markers_that_its_text_cannot_forge(workshop):
     workshop.note("quokka")
     (first,) = workshop.synthesize().calls
@@ -222,7 +222,7 @@ def test_a_call_is_a_plain_chat_completion_with_a_bearer_only_if_a_key_is_set(wo
     assert "authorization" not in unset.headers | empty.headers
 
 
-@requirement("read.synthesize.cadence")
+@requirement("read.synthesize.cadence#1,2")
 def test_synthesis_runs_only_when_called_or_scheduled(workshop):
     workshop.note("quokka")
     workshop.recalled()

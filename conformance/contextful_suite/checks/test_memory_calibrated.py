@@ -39,7 +39,7 @@ def reported(worlds, groups):
     }
 
 
-@requirement("read.synthesize.confidence-calibration")
+@requirement("read.synthesize.confidence-calibration#1,2")
 def test_a_predicate_is_calibrated_only_where_its_own_outcomes_improve_on_it(worlds):
     # These outcomes give the same result whichever of them a target holds out.
     found = reported(
@@ -48,6 +48,7 @@ def test_a_predicate_is_calibrated_only_where_its_own_outcomes_improve_on_it(wor
             "boastful": [(0.9, False)] * 20,
             "backwards": [(0.2, True), (0.8, False)] * 10,
             "perfect": [(1.0, True)] * 20,
+            "hopeless": [(0.0, False)] * 20,
             "unsettled": [(0.9, None)],
         },
     )
@@ -56,6 +57,7 @@ def test_a_predicate_is_calibrated_only_where_its_own_outcomes_improve_on_it(wor
     assert found["backwards", 0.2] == (pytest.approx(0.5, abs=0.25), "calibrated")
     assert found["backwards", 0.8] == found["backwards", 0.2]
     assert found["perfect", 1.0] == (1.0, "uncalibrated")
+    assert found["hopeless", 0.0] == (0.0, "uncalibrated")
     assert found["unsettled", 0.9] == (0.9, "uncalibrated")
 
 

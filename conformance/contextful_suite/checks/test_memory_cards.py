@@ -6,6 +6,7 @@ import pytest
 
 from contextful_suite import Refusal, advisory, requirement, shared_caller, shared_world, unordered
 from contextful_suite.checks.audit_chain import reads
+from contextful_suite.checks.recollections import by_card
 from contextful_suite.checks.remembered import (
     CLAIM_TYPES,
     CLAIMS,
@@ -76,8 +77,32 @@ def test_a_name_or_alias_in_any_script_gives_the_entity(reader):
     for reference in ("Acme", " acme ltd ", "アクメ"):
         entity = card(reader, reference)["entity"] or {}
         assert {member: entity.get(member) for member in ACME} == ACME
-    for reference, entity_id in {"москва": "e4", "Mercury": "e3", "MERCURY": "e2"}.items():
-        assert (card(reader, reference)["entity"] or {}).get("entity_id") == entity_id
+    for reference, entity_id in {
+        "москва": "e4",
+        "Mercury": "e3",
+        "MERCURY": "e2",
+        "\tMercury\n": "e3",
+        "globex": "e5",
+        "SOCIÉTÉ GÉNÉRIQUE": "e5",
+    }.items():
+        assert (card(reader, reference)["entity"] or {}).get("entity_id") == entity_id, reference
+
+
+@requirement("read.resolve-entity.knowledge-card")
+def test_a_part_of_a_name_or_alias_gives_no_entity(reader):
+    for reference in (
+        "Acm",
+        "cme",
+        "Acmes",
+        "Ac_e",
+        "ACME L",
+        "Ltd",
+        "ACME Ltd.",
+        "アク",
+        "E1",
+        "[]",
+    ):
+        assert card(reader, reference)["entity"] is None, reference
 
 
 @requirement("read.resolve-entity.knowledge-card")
@@ -86,16 +111,18 @@ def test_an_aliases_cell_that_does_not_parse_means_no_aliases(reader):
     assert card(reader, "Москва")["entity"]["aliases"] == []
 
 
-@requirement("read.resolve-entity.card-candidates")
+@requirement("read.resolve-entity.card-candidates#1,2")
 def test_an_unresolved_reference_lists_its_matches_in_order(reader):
     expected = {"mercury": ["e10", "e2", "e3"], "Nobody": [], "e1": [], "%": [], "' OR ''='": []}
+    expected |= {"Argo": ["e6", "e7"], "Twin": ["e5", "e7"], "Merc": []}
 
     for reference, candidates in expected.items():
-        answer = card(reader, reference)
-        assert (answer["entity"], answer["candidates"]) == (None, candidates)
+        for arguments in ({}, {"claims": CLAIMS}):
+            answer = card(reader, reference, **arguments)
+            assert (answer["entity"], answer["candidates"]) == (None, candidates), reference
 
 
-@requirement("read.resolve-entity.card-claims")
+@requirement("read.resolve-entity.card-claims#1,2")
 def test_a_card_has_the_live_evidenced_claims_under_its_id_or_name(directory, reader):
     def claim_ids(caller):
         claims = card(caller, "acme ltd", claims=CLAIMS)["claims"]
@@ -106,7 +133,14 @@ def test_a_card_has_the_live_evidenced_claims_under_its_id_or_name(directory, re
     assert "claims" not in card(reader, "Acme")
 
 
-@requirement("read.resolve-entity.card-authorization")
+@requirement("read.resolve-entity.card-claims")
+def test_a_card_has_each_live_claim_once_whatever_its_scope_or_end(reader):
+    assert by_card(reader, "Solo").column("claim_id") == unordered(
+        ["by-both", "scoped", "ends-later"]
+    )
+
+
+@requirement("read.resolve-entity.card-authorization#1,2")
 def test_an_ungranted_claims_table_leaves_no_trace_in_the_card(directory, reader):
     answer = card(directory.credential(tables=[ENTITIES]), "Acme", claims=CLAIMS, internals=True)
 
@@ -116,7 +150,19 @@ def test_an_ungranted_claims_table_leaves_no_trace_in_the_card(directory, reader
     assert CLAIMS not in answer.text
 
 
-@requirement("read.resolve-entity.card-authorization")
+@requirement("read.resolve-entity.card-authorization#1,2")
+def test_an_ungranted_table_is_passed_over_whatever_it_is_and_whoever_is_meant(directory):
+    caller = directory.credential(tables=[ENTITIES])
+
+    for table in (CLAIMS, "payroll", "memory/absent"):
+        for reference in ("Acme", "mercury", "Nobody"):
+            answer = card(caller, reference, claims=table)
+
+            assert "claims" not in answer
+            assert table not in answer.text
+
+
+@requirement("read.resolve-entity.card-authorization#2")
 def test_an_ungranted_claims_table_leaves_no_trace_in_the_audit_entry(acme):
     server = acme.mcp(acme.mint(table=ENTITIES))
     card(server, "Acme", claims=CLAIMS)
@@ -128,7 +174,7 @@ def test_an_ungranted_claims_table_leaves_no_trace_in_the_audit_entry(acme):
     assert CLAIMS not in recorded
 
 
-@requirement("read.resolve-entity.card-not-entities")
+@requirement("read.resolve-entity.card-not-entities#1,2")
 def test_only_a_granted_table_is_said_not_to_hold_entities(directory, reader):
     outsider = directory.credential(tables=["notes"])
 
@@ -163,7 +209,7 @@ def test_the_verb_prints_and_records_what_the_tool_does(acme):
     assert entries[len(asked) :] == entries[: len(asked)]
 
 
-@requirement("read.resolve-entity.graph-index")
+@requirement("read.resolve-entity.graph-index#1,2")
 def test_a_card_follows_each_commit_and_erasure_and_the_caller_s_grants(worlds):
     world = worlds.own(
         tables={"notes": {}}, declarations={"table": [shaped(ENTITIES, "memory_entities")]}
@@ -183,7 +229,7 @@ def test_a_card_follows_each_commit_and_erasure_and_the_caller_s_grants(worlds):
     assert known() == ["Zenith"]
 
 
-@requirement("read.resolve-entity.graph-index")
+@requirement("read.resolve-entity.graph-index#1,2")
 def test_ownership_follows_each_commit_and_erasure(worlds):
     world = worlds.own("places")
     world.anchor()

@@ -55,7 +55,7 @@ def stored_types(desk, source):
     return desk.person.query(sql).column("rel_type")
 
 
-@requirement("read.declare.canonical-column")
+@requirement("read.declare.canonical-column#1,2")
 def test_a_shape_needs_its_columns_and_allows_more(load):
     whole = [shaped(f"t{number}", shape) for number, shape in enumerate(COLUMNS)]
 
@@ -111,7 +111,7 @@ def test_of_two_rows_with_one_key_the_later_is_read(worlds):
         assert answer.rows == unordered([["a", "later"], ["b", "earlier"]])
 
 
-@requirement("read.declare.undeclared-relation")
+@requirement("read.declare.undeclared-relation#1,2")
 def test_an_edge_of_an_undeclared_type_becomes_a_dead_letter(cli, token):
     cli.declare({"notes": {}}, table=GRAPH, relation={"declared": ["based_in"]})
     cli.land("notes", [{"text": "Acme is in Oslo."}], run="r1")
@@ -143,7 +143,7 @@ def test_the_rest_of_the_batch_commits_beside_an_undeclared_edge(desk):
     assert desk.believed(subject) == ["Dana"]
 
 
-@requirement("read.declare.reserved-relations")
+@requirement("read.declare.reserved-relations#1,2")
 def test_five_types_need_no_declaration_and_a_project_adds_its_own(desk):
     desk.synthesize(edges=[candidate(each) for each in (*RESERVED, "based_in", "part_of")])
 
@@ -185,7 +185,7 @@ def test_a_rename_keeps_ids_and_its_repeat_renames_none(cli, token):
     assert cli.query(f'SELECT edge_id FROM "{EDGES}" ORDER BY 1').rows == [["x2"], ["x3"], ["x4"]]
 
 
-@requirement("read.declare.relation-traits")
+@requirement("read.declare.relation-traits#1,2")
 def test_traits_decide_which_way_a_walk_goes_and_how_many_edges_stand(worlds):
     plain = {"direction": "directed", "cardinality": "many", "walkable": True}
     declared = [
@@ -218,7 +218,7 @@ def test_traits_decide_which_way_a_walk_goes_and_how_many_edges_stand(worlds):
     assert ended.rows == [["based_in", "e2"]]
 
 
-@requirement("read.declare.settlement-shapes")
+@requirement("read.declare.settlement-shapes#1,2")
 def test_registrations_and_observations_are_stored_field_by_field(cli, token):
     cli.declare(table=[shaped(PREDICTIONS, "predictions"), shaped(OUTCOMES, "outcomes")])
     both = {"prediction_id": "p1", "resolution_source": "metric", "metric": "sales:total"}
@@ -265,3 +265,7 @@ def test_a_horizon_hides_claims_that_became_available_later(worlds):
     sql = f'SELECT claim_id, public FROM "{CLAIMS}" ORDER BY 1'
     assert past.query(sql).rows == [["old", early]]
     assert present.query(sql).rows == [["new", late], ["old", early]]
+    for horizon, known in ((late, ["new", "old"]), ("2022-05-31T23:59:59Z", ["old"])):
+        caller = world.credential(tables=["*"], horizon=horizon)
+        answer = caller.call("memory.recall", table=CLAIMS, subject="acme")
+        assert answer.column("claim_id") == unordered(known), horizon

@@ -53,7 +53,7 @@ def entities(workshop, table=ENTITIES):
     }
 
 
-@requirement("read.resolve-entity.mention-match")
+@requirement("read.resolve-entity.mention-match#1,2")
 def test_an_exact_name_wins_and_then_any_sole_spelling_but_never_an_id(workshop):
     prepare(workshop)
     expected = {
@@ -72,7 +72,7 @@ def test_an_exact_name_wins_and_then_any_sole_spelling_but_never_an_id(workshop)
     assert subjects(workshop) == expected
 
 
-@requirement("read.resolve-entity.canonical-subject")
+@requirement("read.resolve-entity.canonical-subject#1,2")
 def test_synthesis_stores_the_entity_s_name_and_a_direct_write_what_was_written(workshop):
     prepare(workshop)
     (direct,) = about("acme LTD")["claims"]
@@ -83,7 +83,7 @@ def test_synthesis_stores_the_entity_s_name_and_a_direct_write_what_was_written(
     assert subjects(workshop) == {"ACME Ltd": "Acme", "InitEch": "InitEch", "acme LTD": "acme LTD"}
 
 
-@requirement("read.resolve-entity.ambiguous-mention")
+@requirement("read.resolve-entity.ambiguous-mention#1,2")
 def test_a_claim_whose_subject_fits_two_entities_becomes_a_dead_letter(workshop):
     prepare(workshop)
 
@@ -108,7 +108,7 @@ def test_an_ambiguous_mention_holds_up_neither_its_batch_nor_the_cursor(workshop
     assert workshop.synthesize(model="another").sent == []
 
 
-@requirement("read.resolve-entity.edge-endpoint")
+@requirement("read.resolve-entity.edge-endpoint#1,2")
 def test_an_edge_with_an_unknown_end_becomes_a_dead_letter(workshop):
     prepare(workshop)
     edges = [edge("Nobody", "Acme"), edge("Acme", "Nowhere"), edge("Acme", "Globex")]
@@ -166,7 +166,7 @@ def test_an_upsert_goes_to_the_first_entities_table_where_synthesis_finds_it(wor
     assert subjects(workshop) == {"acme ltd": "Acme", "globex": "globex"}
 
 
-@requirement("read.resolve-entity.entity-upsert")
+@requirement("read.resolve-entity.entity-upsert#2")
 def test_an_upsert_needs_both_read_and_write(workshop):
     refused(workshop, workshop.mint(action="read"), id="reader", name="Reader")
     refused(workshop, workshop.mint(action="write"), id="writer", name="Writer")
@@ -175,7 +175,7 @@ def test_an_upsert_needs_both_read_and_write(workshop):
     assert list(entities(workshop)) == ["e1"]
 
 
-@requirement("read.resolve-entity.upsert-fields")
+@requirement("read.resolve-entity.upsert-fields#1,2")
 def test_fields_are_trimmed_and_none_may_then_be_empty(workshop):
     for blank in ({"id": " "}, {"kind": ""}, {"name": "\t"}, {"alias": ["Globex Ltd", " "]}):
         fields = {"id": "e2", "name": "Globex"} | blank
@@ -186,7 +186,7 @@ def test_fields_are_trimmed_and_none_may_then_be_empty(workshop):
     assert entities(workshop) == {"e1": ("company", "Acme Co", ["ACME Ltd"])}
 
 
-@requirement("read.resolve-entity.upsert-merge")
+@requirement("read.resolve-entity.upsert-merge#1,2")
 def test_an_upsert_replaces_kind_and_name_and_adds_to_the_aliases(workshop):
     upsert(workshop, alias=["Zenith", "ACME Ltd"])
 

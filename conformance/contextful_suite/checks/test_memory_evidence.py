@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from contextful_suite import advisory, exactly, requirement, unordered
+from contextful_suite import advisory, exactly, needs, requirement, unordered
 from contextful_suite.checks import recollections as shared
 from contextful_suite.checks.recollections import (
     BLOCK,
-    OVERFLOW,
+    MIXED,
     OWN_ROWS,
     UNRESOLVABLE,
-    UNRESOLVED,
+    by_card,
     cited,
     land,
     notes,
@@ -20,16 +20,25 @@ from contextful_suite.checks.recollections import (
     recalled,
     suppressed,
 )
-from contextful_suite.checks.remembered import CLAIMS, WRITER, cite, claim, shaped
+from contextful_suite.checks.remembered import (
+    CLAIMS,
+    ENTITIES,
+    WRITER,
+    cite,
+    claim,
+    entity_row,
+    shaped,
+)
 
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 
+UNRESOLVED, OVERFLOW = "MemoryEvidenceUnresolved", "MemoryEvidenceOverflow"
 KEYED = {"primary_key": ["id"]}
 MEMORY = {"table": [shaped(CLAIMS)]}
 PLACE = {"table", "run", "seq"}
 
 
-@requirement("read.recall.evidence-unresolved")
+@requirement("read.recall.evidence-unresolved#1,2")
 @pytest.mark.parametrize("fault", UNRESOLVABLE)
 def test_one_citation_that_does_not_resolve_hides_its_claim_alone(reader, fault):
     answer = recall(reader, fault)
@@ -51,7 +60,7 @@ def test_null_or_empty_evidence_is_malformed(reader):
     assert (answer.rows, suppressed(answer)) == ([], {UNRESOLVED: 2})
 
 
-@requirement("read.recall.evidence-references")
+@requirement("read.recall.evidence-references#1,2")
 def test_the_first_256_citations_are_served_and_the_rest_counted(reader):
     for subject, omitted in (("full", 0), ("one-over", 1), ("heavy", 44)):
         (row,) = recall(reader, subject).records
@@ -66,13 +75,20 @@ def test_the_first_256_citations_are_served_and_the_rest_counted(reader):
 
 
 @requirement("read.recall.evidence-references")
+def test_citations_sort_by_table_before_run(reader):
+    (evidence,) = recall(reader, "mixed").column("evidence")
+
+    assert cited(evidence) == unordered(MIXED[1:])
+
+
+@requirement("read.recall.evidence-references")
 @advisory("upstream code")
 def test_sequences_sort_as_numbers_and_a_short_list_is_left_as_stored(reader):
     assert cited(recall(reader, "heavy").records[0]["evidence"]) == notes(256)
     assert recall(reader, "full").column("evidence") == [json.dumps(notes(256)[::-1])]
 
 
-@requirement("read.recall.evidence-gate-bound")
+@requirement("read.recall.evidence-gate-bound#1,2")
 def test_4096_citations_are_served_and_one_more_overflows(reader):
     answer = recall(reader, "bound")
 
@@ -90,6 +106,17 @@ def test_a_citation_too_far_down_to_be_served_is_still_checked(reader, insider):
     assert "bound-over" not in recalled(insider, "bound")
 
 
+@requirement("read.recall.keyed-gate", "read.recall.suppression-count")
+def test_a_retired_claim_is_gated_and_counted_only_within_its_interval(reader, insider):
+    then = {"observed_at": "2020-06-01T00:00:00Z"}
+
+    hidden = recall(reader, "past", **then)
+
+    assert recalled(insider, "past", **then) == ["past-secret"]
+    assert (hidden.rows, suppressed(hidden)) == ([], {UNRESOLVED: 1})
+    assert suppressed(recall(reader, "past")) == {}
+
+
 @requirement("read.recall.keyed-gate")
 def test_the_block_is_there_when_nothing_was_hidden_or_found(reader):
     assert suppressed(recall(reader, "single")) == suppressed(recall(reader, "nobody")) == {}
@@ -103,7 +130,7 @@ def test_counts_of_zero_are_present(reader):
     )
 
 
-@requirement("read.recall.suppression-count")
+@requirement("read.recall.suppression-count#1,2")
 def test_a_hidden_claim_leaves_a_count_and_nothing_else(reader):
     for subject, counts, hidden in (
         ("closed", {UNRESOLVED: 2}, ["closed-twice", "closed-filtered"]),
@@ -124,25 +151,28 @@ def test_citations_of_a_closed_table_are_counted_and_never_named(reader, insider
     assert "secrets" in whole.text
 
 
-@requirement("read.recall.revocation-next-recall")
+@requirement("read.recall.revocation-next-recall#1,2")
 def test_a_claim_goes_and_returns_with_the_access_to_its_row(worlds):
     def ticket(number, owner):
         return {"id": number, "owner": f"user://{owner}"}
 
     world = worlds.own(
         tables={"notes": {**KEYED, "policy": OWN_ROWS}},
-        declarations=MEMORY,
-        steps=[land("notes", [ticket(1, "reader")])],
+        declarations={"table": [shaped(CLAIMS), shaped(ENTITIES, "memory_entities")]},
+        steps=[land("notes", [ticket(1, "reader")]), land(ENTITIES, [entity_row("e1", "acme")])],
     )
     caller = world.credential(**WRITER)
     world.write_claim(caller, CLAIMS, claim())
 
-    served = [len(recalled(caller))]
+    def counts():
+        return len(recalled(caller)), len(by_card(caller, "acme").claims)
+
+    served = [counts()]
     for owner in ("other", "reader"):
         world.land("notes", [ticket(1, owner)])
-        served.append(len(recalled(caller)))
+        served.append(counts())
 
-    assert served == [1, 0, 1]
+    assert served == [(1, 1), (0, 0), (1, 1)]
 
 
 @pytest.fixture
@@ -162,7 +192,7 @@ def restated(worlds):
     return [*answers, recall(caller)]
 
 
-@requirement("read.recall.evidence-key")
+@requirement("read.recall.evidence-key#1,2")
 def test_a_citation_follows_its_key_once_a_fold_drops_the_cited_version(restated):
     before, after = restated
     citations = [each for cell in before.column("evidence") for each in json.loads(cell)]
@@ -174,13 +204,40 @@ def test_a_citation_follows_its_key_once_a_fold_drops_the_cited_version(restated
     assert suppressed(after) == {}
 
 
-@requirement("read.recall.evidence-stale")
+@requirement("read.recall.evidence-stale#1,2")
 def test_stale_counts_claims_and_marks_none(restated):
     before, after = restated
 
     assert (before[BLOCK]["stale"], after[BLOCK]["stale"]) == (0, 1)
     assert after.records == before.records != []
     assert not any(name in json.dumps(after[BLOCK]) for name in after.column("claim_id"))
+
+
+@requirement("read.recall.evidence-key#2", "read.recall.evidence-stale")
+@needs("policy")
+def test_a_digest_resolves_to_no_row_but_that_of_its_whole_key_in_its_own_table(worlds):
+    def row(first, second, owner="reader"):
+        return {"first": first, "second": second, "owner": f"user://{owner}"}
+
+    keyed = {"primary_key": ["first", "second"], "policy": OWN_ROWS}
+    rows = [row("a", "bc"), row("a", "x"), row("x", "bc"), row("ab", "c")]
+    world = worlds.own(
+        tables={"notes": keyed, "copies": keyed},
+        declarations=MEMORY,
+        steps=[land("notes", rows), land("copies", rows)],
+    )
+    caller = world.credential(**WRITER)
+    for predicate, evidence in (
+        ("lost", [cite(1), cite(0)]),
+        ("kept", [cite(1), cite(0, "copies")]),
+    ):
+        world.write_claim(caller, CLAIMS, claim(predicate=predicate, evidence=evidence))
+
+    world.land("notes", [row("a", "bc", "other"), row("a", "x")])
+    answer = recall(caller)
+
+    assert answer.column("predicate") == ["kept"]
+    assert (answer[BLOCK]["stale"], suppressed(answer)) == (1, {UNRESOLVED: 1})
 
 
 def stored_citations(worlds, tables, evidence, **writer):
@@ -194,7 +251,7 @@ def stored_citations(worlds, tables, evidence, **writer):
     return {each["table"]: each for each in json.loads(cell)}
 
 
-@requirement("read.recall.evidence-key-masked")
+@requirement("read.recall.evidence-key-masked#1,2")
 def test_only_a_hidden_key_prevents_a_digest(worlds):
     restrictions = {"masked": {"strategy": "hash"}, "zoned": {"class": "phi"}}
     anywhere = {"allow": ["*"]}
@@ -203,6 +260,8 @@ def test_only_a_hidden_key_prevents_a_digest(worlds):
         for name, restriction in restrictions.items()
         for column in ("id", "text")
     }
+    for name in restrictions:
+        tables[f"{name}_part"] = tables[f"{name}_text"] | {"primary_key": ["id", "text"]}
     evidence = [cite(table=name) for name in tables]
 
     citations = stored_citations(worlds, tables, evidence, zone="public-cloud:far")
@@ -213,7 +272,7 @@ def test_only_a_hidden_key_prevents_a_digest(worlds):
     assert digested == unordered(["masked_text", "zoned_text"])
 
 
-@requirement("read.recall.evidence-no-value")
+@requirement("read.recall.evidence-no-value#1,2")
 def test_a_stored_citation_holds_no_cell_of_its_row(worlds):
     tables = {"keyed": KEYED, "plain": {}}
 

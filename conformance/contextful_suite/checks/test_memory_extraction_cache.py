@@ -94,7 +94,7 @@ def test_a_writer_who_is_exempt_from_a_mask_shares_no_answer(workshop):
     assert_no_sharing(workshop, policy, policy)
 
 
-@requirement("read.synthesize.cache-holds-no-verdict")
+@requirement("read.synthesize.cache-holds-no-verdict#1,2")
 def test_claims_from_a_cached_answer_face_the_gate_as_things_stand_now(workshop):
     workshop.declare({"payroll": {}})
     workshop.note("quokka")

@@ -156,7 +156,7 @@ def test_one_key_has_another_digest_under_another_pepper(cli):
     assert first == again != other
 
 
-@requirement("read.recall.stale-revision")
+@requirement("read.recall.stale-revision#1,2")
 def test_a_stale_citation_is_gated_and_left_for_the_next_pass(cli):
     cli.declare({"notes": {"primary_key": ["id"]}}, table=[shaped(CLAIMS)])
     cli.land("notes", [{"id": 1, "text": "heliotrope"}, {"id": 2, "text": "marzipan"}], run="r1")

@@ -1,10 +1,11 @@
 """read.recall: claims by subject, and by relevance."""
 
 import json
+from itertools import product
 
 import pytest
 
-from contextful_suite import advisory, exactly, requirement, unordered
+from contextful_suite import advisory, exactly, needs, requirement, unordered
 from contextful_suite.checks import recollections as shared
 from contextful_suite.checks.recollections import (
     AFTER_FIRST_CLAIMS,
@@ -12,9 +13,14 @@ from contextful_suite.checks.recollections import (
     BLOCK,
     EMPTY,
     LABELLED,
+    LEFT,
+    NEAR_SUBJECTS,
     OPEN_TABLES,
+    OVERFLOW,
     RANKED,
+    RIGHT,
     UNRESOLVED,
+    by_card,
     cited,
     land,
     notes,
@@ -23,12 +29,12 @@ from contextful_suite.checks.recollections import (
     stored,
     suppressed,
 )
-from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, COLUMNS, shaped
+from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, COLUMNS, EDGES, ENTITIES, shaped
 
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 
 BOUNDS = "contextful.bounds"
-IN_ORDER = [f"order-{n}" for n in (8, 9, 3, 4, 5, 6)]
+IN_ORDER = [f"order-{n}" for n in (8, 9, 10, 3, 4, 5, 6)]
 
 
 def retrieve(caller, query="", tables=(RANKED,), **arguments):
@@ -42,7 +48,7 @@ def retrieved(caller, query="", **arguments):
 @requirement("read.recall.keyed")
 def test_a_subject_is_matched_byte_for_byte_in_any_scope(reader):
     assert recalled(reader, "Café") == unordered(["exact-plain", "exact-scoped"])
-    for n, near in enumerate(["café", "Café ", "Cafe\u0301", "%"]):
+    for n, near in enumerate(NEAR_SUBJECTS):
         assert recalled(reader, near) == [f"near-{n}"]
     assert recalled(reader, "Caf") == recalled(reader, "x' OR ''='") == []
 
@@ -53,7 +59,10 @@ def test_an_interval_includes_its_start_and_excludes_its_end(reader):
         "2021-02-28T23:59:59Z": [],
         "2021-03-01T00:00:00Z": ["term-first"],
         "2022-02-28T23:59:59Z": ["term-first"],
+        "2022-02-28T23:59:59.999999Z": ["term-first"],
+        "2022-03-01T00:59:59+01:00": ["term-first"],
         "2022-03-01T00:00:00Z": ["term-second"],
+        "2022-02-28T19:00:00-05:00": ["term-second"],
         "2199-01-01T00:00:00Z": ["term-future", "term-second"],
     }.items():
         assert recalled(reader, "term", observed_at=instant) == unordered(live), instant
@@ -64,6 +73,8 @@ def test_a_date_is_the_last_moment_of_its_day(reader):
     assert recalled(reader, "term", observed_at="2021-02-28") == []
     assert recalled(reader, "term", observed_at="2022-02-28") == ["term-first"]
     assert recalled(reader, "term", observed_at="2022-03-01") == ["term-second"]
+    assert recalled(reader, "day", observed_at="2022-02-28") == ["day-late"]
+    assert recalled(reader, "day", observed_at="2022-02-27") == ["day-early"]
 
 
 @requirement("read.recall.keyed-clocks")
@@ -80,15 +91,27 @@ def test_as_of_ingest_bounds_claims_and_evidence_alike(reader):
 @requirement("read.recall.keyed-clocks")
 def test_validity_is_judged_now_unless_observed_at_is_given(reader):
     assert recalled(reader, "term") == ["term-second"]
+    assert recalled(reader, "lapsed", as_of_ingest=AFTER_MORE_CLAIMS) == []
 
 
 @requirement("read.recall.keyed-clocks")
+def test_as_of_ingest_shows_a_claim_as_it_stood_until_the_commit_that_ended_it(reader):
+    for instant, live in {
+        "2024-01-01T01:59:59Z": ["revised"],
+        "2024-01-01T02:59:59+01:00": ["revised"],
+        "2024-01-01T02:00:00Z": [],
+    }.items():
+        for clocks in ({}, {"observed_at": "2022-01-01T00:00:00Z"}):
+            assert recalled(reader, "revised", as_of_ingest=instant, **clocks) == live, instant
+
+
+@requirement("read.recall.keyed-clocks#2")
 def test_only_the_clocks_that_were_given_are_echoed(reader):
     clocks = {"observed_at": "2023-04-05T06:07:08Z", "as_of_ingest": AFTER_MORE_CLAIMS}
 
     assert BOUNDS not in recall(reader, "term")
-    for given in (["observed_at"], ["as_of_ingest"], list(clocks)):
-        echo = recall(reader, "term", **{name: clocks[name] for name in given})[BOUNDS]
+    for subject, given in product(("term", "nobody"), (["observed_at"], ["as_of_ingest"], clocks)):
+        echo = recall(reader, subject, **{name: clocks[name] for name in given})[BOUNDS]
 
         assert {name: echo[name][:19] for name in clocks if name in echo} == {
             name: clocks[name][:19] for name in given
@@ -113,18 +136,31 @@ def test_a_retired_claim_is_recalled_within_its_interval(reader):
     assert answer.column("superseded_by") == ["term-second"]
 
 
-@requirement("read.recall.keyed-window")
+@requirement("read.recall.keyed-window#1,2")
 def test_claims_past_the_one_that_shows_a_cut_are_not_counted(reader):
-    # Claims that pass and claims that do not take turns.
-    for limit, hidden in ((1, 1), (2, 2), (3, 3)):
+    # Claims that pass and claims that do not take turns, and the last of all overflows.
+    for limit, hidden in (
+        (1, {UNRESOLVED: 1}),
+        (2, {UNRESOLVED: 2}),
+        (3, {UNRESOLVED: 3, OVERFLOW: 1}),
+    ):
         answer = recall(reader, "window", limit=limit)
 
         assert answer.column("claim_id") == ["window-0", "window-2", "window-4"][:limit]
-        assert suppressed(answer) == {UNRESOLVED: hidden}
+        assert suppressed(answer) == hidden
+        assert answer[BLOCK].get("withheld", 0) <= limit
         assert answer.truncated == (limit < 3)
 
 
-@requirement("read.recall.keyed-evidence-batch")
+@requirement("read.recall.keyed-window#1,2")
+def test_a_grants_ceiling_stops_the_gate_as_a_limit_does(recollections):
+    answer = recall(recollections.credential(tables=OPEN_TABLES, max_rows=2), "window")
+
+    assert answer.column("claim_id") == ["window-0", "window-2"]
+    assert suppressed(answer) == {UNRESOLVED: 2}
+
+
+@requirement("read.recall.keyed-evidence-batch#1,2")
 def test_the_statements_follow_the_runs_cited_and_not_the_rows(reader):
     one_row, many_rows, two_runs = (
         json.dumps(recall(reader, subject, internals=True)["contextful.internals"]).count("notes")
@@ -134,22 +170,22 @@ def test_the_statements_follow_the_runs_cited_and_not_the_rows(reader):
     assert 0 < one_row == many_rows < two_runs <= 2 * one_row
 
 
-@requirement("read.recall.keyed-order")
+@requirement("read.recall.keyed-order", "read.revise.tier#2")
 def test_claims_sort_by_tier_then_start_then_id(reader):
     assert recalled(reader, "order") == IN_ORDER
 
 
-@requirement("read.recall.keyed-order")
+@requirement("read.recall.keyed-order#1,2")
 def test_the_lowest_ceiling_cuts_the_sorted_claims(recollections, reader):
     capped = recollections.credential(tables=OPEN_TABLES, max_rows=3)
 
-    for caller, limit, kept in ((reader, 6, 6), (reader, 5, 5), (capped, 5, 3), (capped, 2, 2)):
+    for caller, limit, kept in ((reader, 7, 7), (reader, 6, 6), (capped, 5, 3), (capped, 2, 2)):
         answer = recall(caller, "order", limit=limit)
 
-        assert (answer.column("claim_id"), answer.truncated) == (IN_ORDER[:kept], kept < 6)
+        assert (answer.column("claim_id"), answer.truncated) == (IN_ORDER[:kept], kept < 7)
 
 
-@requirement("read.recall.keyed-not-claims")
+@requirement("read.recall.keyed-not-claims#1,2")
 def test_only_a_granted_table_is_said_to_hold_no_claims(recollections, reader):
     stranger = recollections.credential(tables=["notes"])
 
@@ -157,12 +193,13 @@ def test_only_a_granted_table_is_said_to_hold_no_claims(recollections, reader):
         return caller.call_refusal("memory.recall", table=table, subject="single").identifier
 
     assert recalled(reader, "single") == ["single"]
-    assert refusal(reader, "notes") == "MemoryRecallNotClaims"
-    for table in (CLAIMS, "secrets", "nowhere"):
+    for table in ("notes", ENTITIES, EDGES):
+        assert refusal(reader, table) == "MemoryRecallNotClaims", table
+    for table in (CLAIMS, EMPTY, ENTITIES, "secrets", "nowhere"):
         assert refusal(stranger, table) == "EnforceUnknownRelation", table
 
 
-@requirement("read.recall.keyed-columns")
+@requirement("read.recall.keyed-columns#1,2")
 def test_the_columns_are_the_same_with_rows_and_without(reader):
     columns = [*COLUMNS["memory_facts"].split(), "evidence_omitted", "confidence_label"]
 
@@ -199,13 +236,49 @@ def labels(caller, table=LABELLED, subject="forecasts"):
     return {(row["predicate"], row["confidence_label"]) for row in records}
 
 
-@requirement("read.recall.confidence-label")
+@requirement("read.recall.confidence-label#1,2")
 def test_a_claim_is_calibrated_only_by_outcomes_that_the_caller_sees(recollections, reader):
     other = recollections.credential(tables=OPEN_TABLES, subject={"on_behalf_of": "user://other"})
 
     assert labels(reader) == {("settled", "calibrated"), ("open", "uncalibrated")}
     assert labels(other) == {("settled", "uncalibrated"), ("open", "uncalibrated")}
     assert recall(other, "forecasts", LABELLED).column("confidence") == [0.9] * 20
+
+
+@requirement("read.recall.confidence-label#1,2", "read.synthesize.confidence-calibration#1,2")
+def test_a_fit_is_made_from_more_claims_than_the_answer_holds(reader):
+    (unsettled,) = recall(reader, "elsewhere", LABELLED).records
+
+    assert unsettled["confidence_label"] == "calibrated"
+    assert unsettled["confidence"] == pytest.approx(0, abs=0.2)
+
+
+@requirement("read.synthesize.confidence-calibration#1,2")
+@needs("policy")
+def test_a_card_reports_the_confidence_that_recall_does(recollections, reader):
+    other = recollections.credential(tables=OPEN_TABLES, subject={"on_behalf_of": "user://other"})
+
+    def confidences(claims):
+        return {each["claim_id"]: (each["confidence"], each["confidence_label"]) for each in claims}
+
+    for caller in (reader, other):
+        recalled_claims = recall(caller, "forecasts", LABELLED).records
+
+        assert confidences(by_card(caller, "forecasts", LABELLED).claims) == confidences(
+            recalled_claims
+        )
+
+
+@requirement("read.recall.confidence-label#2")
+@needs("policy", "http")
+def test_one_callers_fit_is_not_served_to_the_next_on_a_listener(recollections, reader):
+    other = recollections.credential(tables=OPEN_TABLES, subject={"on_behalf_of": "user://other"})
+
+    fitted = [
+        ("settled", "calibrated") in labels(each.over("http")) for each in (reader, other, reader)
+    ]
+
+    assert fitted == [True, False, True]
 
 
 @requirement("read.recall.confidence-label")
@@ -219,21 +292,44 @@ def test_without_a_labels_table_to_read_nothing_is_calibrated(recollections, rea
 
 @requirement("read.recall.plain-sql")
 def test_sql_reads_claims_that_recall_would_not_serve(reader):
-    sql = f"SELECT claim_id FROM \"{CLAIMS}\" WHERE subject IN ('term', 'tail')"
+    sql = f"SELECT claim_id FROM \"{CLAIMS}\" WHERE subject IN ('term', 'tail', 'bound')"
 
     assert recalled(reader, "term") + recalled(reader, "tail") == ["term-second"]
     assert reader.query(sql).column("claim_id") == unordered(
-        ["term-first", "term-second", "term-future", "tail-secret"]
+        ["term-first", "term-second", "term-future", "tail-secret", "bound-at", "bound-over"]
     )
 
 
-@requirement("read.recall.ranked-arm")
+@requirement("read.recall.ranked-arm#1,2")
 def test_retrieval_serves_live_claims_from_behind_any_number_of_dead_ones(reader, insider):
     live = ["curated", "derived", "derived-weaker", "researched", "ends-later", "heavy"]
 
     assert retrieved(reader, limit=10) == unordered(live)
     assert retrieved(reader, limit=10, as_of="2024-05-01") == unordered([*live, "ended-since"])
     assert any(name.startswith("hidden") for name in retrieved(insider, limit=10))
+
+
+@requirement("read.recall.ranked-arm#1,2")
+@needs("retrieval")
+def test_dead_claims_stay_out_however_their_table_is_searched(reader):
+    for arguments in (
+        {"query": "nut", "tables": [RANKED]},
+        {"query": "nut", "prefix": RANKED},
+        {"query": "nut", "tables": [LEFT, RANKED, "tickets"]},
+        {"query": "", "tables": [RANKED], "filter": {"subject": "nut"}},
+    ):
+        hits = reader.call("corpus.retrieve", **arguments, limit=10).column("_row")
+
+        assert [hit["claim_id"] for hit in hits if hit.get("subject") == "nut"] == ["ends-later"], (
+            arguments
+        )
+
+
+@requirement("read.recall.ranked-arm")
+@needs("retrieval", "time")
+def test_a_claim_that_ends_at_the_anchor_has_ended(reader):
+    for anchor, is_live in (("2024-05-31T23:59:59Z", True), ("2024-06-01T00:00:00Z", False)):
+        assert ("ended-since" in retrieved(reader, limit=10, as_of=anchor)) == is_live, anchor
 
 
 @requirement("read.recall.tier-order")
@@ -260,12 +356,37 @@ def test_a_higher_tier_outranks_a_better_match(reader):
     assert ranked == ["curated", "derived", "derived-weaker", "researched"]
 
 
+@requirement("read.recall.tier-order")
+@needs("retrieval")
+def test_tiers_order_the_claims_of_several_tables_before_a_limit_cuts_them(reader):
+    tiers = ["curated", "derived", "derived", "researched"]
+
+    for asked, limit in product(({"query": "pear quince", "min_score": 1}, {}), (1, 3, 4)):
+        hits = retrieve(reader, tables=[LEFT, RIGHT], limit=limit, **asked).column("_row")
+
+        assert [hit["tier"] for hit in hits] == tiers[:limit], asked
+
+
 @requirement("read.recall.recall-block-presence")
 def test_the_block_comes_with_any_claims_table_searched(reader):
     assert BLOCK not in retrieve(reader, "plum", ["notes"])
     assert BLOCK in retrieve(reader, "plum", ["notes", RANKED])
     assert BLOCK in retrieve(reader, "unmatched", [RANKED])
     assert BLOCK in retrieve(reader, "plum", [EMPTY])
+    assert BLOCK in retrieve(reader, "plum", [RANKED, "tickets"])
+    assert BLOCK not in retrieve(reader, "single", [ENTITIES, EDGES])
+
+
+@requirement("read.recall.recall-block-presence")
+@needs("retrieval")
+def test_the_block_follows_the_tables_that_a_prefix_or_the_grants_choose(recollections, reader):
+    def has_block(caller, **arguments):
+        return BLOCK in caller.call("corpus.retrieve", query="pear", **arguments)
+
+    assert has_block(reader, prefix="memory/pair")
+    assert not has_block(reader, prefix="tickets")
+    assert has_block(recollections.credential(tables=["notes", LEFT]))
+    assert not has_block(recollections.credential(tables=["notes"]))
 
 
 @requirement("read.recall.evidence-omitted-column")
@@ -279,6 +400,7 @@ def test_every_retrieval_has_the_count_of_omitted_citations(reader):
         (RANKED, 0),
     }
     assert "evidence_omitted" in retrieve(reader, "unmatched", ["notes"]).columns
+    assert set(retrieve(reader, "", [EDGES]).column("evidence_omitted")) == {None}
 
 
 @requirement("read.recall.evidence-references", "read.recall.ranked-arm")

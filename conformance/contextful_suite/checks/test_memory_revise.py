@@ -4,9 +4,17 @@ import json
 
 import pytest
 
-from contextful_suite import advisory, requirement
-from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, cite, claim, shaped
-from contextful_suite.checks.revising import EPISODES, PREFERENCES, body, shared_desk, uncited
+from contextful_suite import advisory, needs, requirement, unordered
+from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, WRITER, cite, claim, shaped
+from contextful_suite.checks.revising import (
+    DIRECT_WAYS,
+    EPISODES,
+    PREFERENCES,
+    WAYS,
+    body,
+    shared_desk,
+    uncited,
+)
 
 desk = shared_desk()
 
@@ -45,7 +53,7 @@ def letters_naming(desk, claim_id):
     return [each for each in getattr(answer, "records", []) if claim_id in json.dumps(each)]
 
 
-@requirement("read.revise.supersede")
+@requirement("read.revise.supersede#1,2")
 def test_a_claim_of_equal_or_higher_tier_ends_the_prior_where_it_starts(desk):
     subject = desk.subject()
 
@@ -77,6 +85,59 @@ def test_a_prior_with_an_end_is_retired_only_by_a_claim_that_starts_with_it(desk
     assert ended["together"]["valid_to"] == APRIL
 
 
+@requirement("read.revise.supersede#1,2")
+@pytest.mark.parametrize("way", WAYS)
+def test_an_object_that_differs_only_slightly_retires_the_prior_by_any_way_in(desk, way):
+    subject, names = desk.subject(), ["Dana", "dana", "dan"]
+
+    for name in names:
+        desk.state(
+            way, uncited(subject, name) if way in DIRECT_WAYS else claim(subject, object=name)
+        )
+
+    first, second, third = (
+        {each["object"]: each for each in desk.stored(subject)}[name] for name in names
+    )
+    for prior, successor in ((first, second), (second, third)):
+        assert prior["valid_to"] == successor["valid_from"]
+        assert prior["superseded_by"] == successor["claim_id"]
+    assert third["valid_to"] is None
+
+
+@requirement("read.revise.supersede#1,2")
+def test_a_later_claim_retires_every_live_prior_on_its_line(desk):
+    subject = collide(desk)
+
+    desk.write(uncited(subject, "Kim"), observed_at=APRIL)
+
+    assert [name for name, end in desk.cells(subject, "object", "valid_to") if not end] == ["Kim"]
+
+
+@requirement("read.revise.supersede#3")
+@needs("cli")
+def test_of_two_writes_that_start_together_only_scoped_ones_retire_each_other(desk):
+    unscoped, scoped = collide(desk), desk.subject()
+
+    for name in ("Dana", "Lee"):
+        desk.write(uncited(scoped, name, scope="emea"), observed_at=MARCH)
+
+    assert desk.cells(unscoped, "object", "valid_to") == [["Dana", None], ["Lee", None]]
+    assert desk.cells(scoped, "object", "valid_to") == [["Dana", MARCH], ["Lee", None]]
+
+
+@requirement("read.revise.supersede#1,2", "read.revise.dedup-key")
+def test_a_fold_hides_neither_a_prior_nor_a_used_key_from_the_next_write(worlds):
+    world = worlds.own(declarations={"table": [shaped(CLAIMS)]})
+    writer = world.credential(**WRITER)
+
+    for name, start in (("Dana", MARCH), ("Lee", APRIL), ("Dana", MAY)):
+        world.write_claim(writer, CLAIMS, uncited("acme", name), dedup_key="e1", observed_at=start)
+        world.fold(CLAIMS)
+
+    stored = writer.query(f'SELECT {", ".join(INTERVAL)} FROM "{CLAIMS}"')
+    assert stored.rows == unordered([["Dana", MARCH, APRIL], ["Lee", APRIL, None]])
+
+
 @requirement("read.revise.supersede")
 @advisory("upstream code")
 def test_a_writer_retires_no_prior_that_it_cannot_read(desk):
@@ -100,6 +161,46 @@ def test_another_subject_predicate_or_scope_is_another_line(desk):
 
     assert desk.cells(subject, "object", "valid_to", "superseded_by") == [
         [name, None, None] for name in ("Dana", "Kim", "Max", "Sam")
+    ]
+
+
+@requirement("read.revise.validity-line")
+def test_a_line_that_differs_only_in_case_or_length_is_another_line(desk):
+    subject = desk.subject()
+    line = {"subject": subject, "predicate": "cfo", "scope": "emea"}
+    others = [{name: near} for name, text in line.items() for near in (text.upper(), text + "s")]
+    desk.write(uncited(**line))
+
+    for change in (*others, {"predicate": "cf"}, {"scope": "eme"}, {"scope": None}):
+        desk.write(uncited(**line | change, object="Lee"))
+
+    assert {end for (end,) in desk.cells(subject, "valid_to")} == {None}
+
+
+@requirement("read.revise.validity-line")
+def test_synthesis_retires_no_claim_on_another_line(desk):
+    subject = desk.subject()
+    lines = [{"scope": "emea"}, {}, {"predicate": "ceo"}, {"scope": "apac"}]
+    stated = [claim(subject, object=f"name {n}", **line) for n, line in enumerate(lines)]
+
+    desk.synthesize(*stated[:2])
+    desk.synthesize(*stated[2:])
+
+    assert desk.cells(subject, "valid_to") == [[None]] * len(lines)
+
+
+@requirement("read.revise.weaker-contradiction")
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_a_weaker_direct_write_gets_an_end_and_leaves_the_prior_alone(desk, way):
+    subject = desk.subject()
+    desk.state(way, uncited(subject))
+
+    desk.state(way, claim(subject, object="Lee", evidence=[desk.third_party]))
+
+    ends = desk.cells(subject, "object", "valid_to", "superseded_by")
+    assert [(name, end is not None, by) for name, end, by in ends] == [
+        ("Dana", False, None),
+        ("Lee", True, None),
     ]
 
 
@@ -137,7 +238,7 @@ def test_saying_the_same_again_stores_nothing(desk):
     assert desk.cells(subject, "claim_id", "confidence", "tier", "_run_id") == before
 
 
-@requirement("read.revise.unscoped-collision")
+@requirement("read.revise.unscoped-collision#1,2")
 def test_two_unscoped_writes_that_start_together_both_stay_live(desk):
     subject = collide(desk)
 
@@ -184,14 +285,33 @@ def test_a_weaker_writer_can_neither_settle_nor_join_a_collision(desk):
     assert [end is None for (end,) in desk.cells(subject, "valid_to")] == [True, True, False]
 
 
-@requirement("read.revise.direct-write")
+@requirement("read.revise.direct-write#1,2")
 def test_only_a_claims_table_takes_a_direct_write(desk):
     stated = claim(desk.subject())
 
     refused = [desk.post(body(stated, into=table)).identifier for table in OTHER_SHAPES]
 
     assert refused == ["MemoryDirectWriteShapeRefused"] * 4
+    assert desk.post(body(stated, into="inbox")).status >= 400
     assert desk.post(body(stated)).json["landed"] is True
+
+
+@requirement("read.revise.direct-write#2", "read.revise.citation-live")
+def test_the_verb_refuses_other_shapes_and_replaced_rows_as_the_route_does(cli, token):
+    others = [shaped(table, shape) for table, shape in OTHER_SHAPES.items()]
+    cli.declare({"notes": {"primary_key": ["id"]}}, table=[shaped(CLAIMS), *others])
+    for run in ("r1", "r2"):
+        cli.land("notes", [{"id": 1}], run=run)
+    current = claim(object="Lee", evidence=[cite(run="r2")])
+
+    for table in OTHER_SHAPES:
+        refusal = cli.memory_refusal(token, "write", into=table, claim=current)
+        assert "MemoryDirectWriteShapeRefused" in refusal.identifiers, table
+    refusal = cli.memory_refusal(token, "write", into=CLAIMS, claim=claim())
+    cli.memory(token, "write", into=CLAIMS, claim=current)
+
+    assert "MemoryCitationNotLive" in refusal.identifiers
+    assert cli.query(f'SELECT object FROM "{CLAIMS}"').rows == [["Lee"]]
 
 
 @requirement("read.revise.direct-write")
@@ -249,7 +369,7 @@ def test_a_write_dated_before_a_differing_claim_is_refused(cli, token):
     assert stored.rows == [["Dana", None], ["Kim", None]]
 
 
-@requirement("read.revise.dedup-key")
+@requirement("read.revise.dedup-key#1,2")
 def test_only_a_fresh_key_brings_back_a_retired_fact(desk):
     subject = desk.subject()
     desk.write(uncited(subject), dedup_key="e1", observed_at=MARCH)
@@ -267,15 +387,33 @@ def test_only_a_fresh_key_brings_back_a_retired_fact(desk):
     ]
 
 
+@requirement("read.revise.dedup-key#1,2")
+def test_ids_differ_for_keys_in_another_case_and_for_fields_that_join_alike(desk):
+    subject = desk.subject()
+    writes = [
+        ("cfo", "Dana", "e1"),
+        ("cfo", "Lee", "e1"),
+        ("cfo", "Dana", "E1"),
+        ("cfo", "Lee", "e10"),
+        ("cf", "oDana", "e1"),
+    ]
+
+    for predicate, name, key in writes:
+        desk.write(uncited(subject, name, predicate=predicate), dedup_key=key)
+
+    assert desk.cells(subject, "object") == unordered([[name] for _, name, _ in writes])
+
+
 @requirement("read.revise.citation-live")
 def test_a_replaced_version_of_a_row_cannot_be_cited(desk):
     subject = desk.subject()
     replaced, current = cite(0, "people"), [cite(1, "people"), cite(0, "people", "r2")]
 
     desk.post(body(claim(subject, evidence=current)))
-    refused = desk.post(body(claim(subject, object="Lee", evidence=[*current, replaced]), "k2"))
+    for evidence in ([*current, replaced], [replaced, *current], [cite(), replaced]):
+        refused = desk.post(body(claim(subject, object="Lee", evidence=evidence), "k2"))
 
-    assert refused.identifier == "MemoryCitationNotLive"
+        assert refused.identifier == "MemoryCitationNotLive", evidence
     assert desk.cells(subject, "object", "valid_to") == [["Dana", None]]
 
 
@@ -288,7 +426,7 @@ def test_a_writer_who_cannot_read_a_row_is_not_told_that_it_was_replaced(desk):
     assert reply.identifier != "MemoryCitationNotLive"
 
 
-@requirement("read.revise.citation-absent")
+@requirement("read.revise.citation-absent#1,2")
 def test_a_claim_that_cites_no_real_row_is_stored_but_hidden(desk):
     subject = desk.subject()
 
@@ -299,3 +437,30 @@ def test_a_claim_that_cites_no_real_row_is_stored_but_hidden(desk):
     assert real.get("key_digest") is not None
     assert absent.get("key_digest") is None
     assert desk.believed(subject) == ["Dana"]
+
+
+@requirement("read.revise.citation-absent#1,2")
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_a_row_of_an_absent_run_or_of_an_unkeyed_table_may_be_cited_too(desk, way):
+    subject = desk.subject()
+    absent = [cite(0, "people", "r9"), cite(1, "people", "r2"), cite(1)]
+
+    for number, citation in enumerate(absent):
+        desk.state(way, claim(subject, f"role {number}", evidence=[citation]))
+
+    stored = [json.loads(cell)[0] for (cell,) in desk.cells(subject, "evidence")]
+    assert [
+        {name: cell for name, cell in each.items() if cell is not None} for each in stored
+    ] == absent
+    assert desk.believed(subject) == []
+
+
+@requirement("read.revise.citation-absent#2")
+def test_a_real_rows_digest_does_not_vouch_for_an_absent_one(desk):
+    real, subject = desk.subject(), desk.subject()
+    desk.write(claim(real, evidence=[cite(1, "people")]))
+    ((cell,),) = desk.cells(real, "evidence")
+
+    desk.post(body(claim(subject, evidence=[json.loads(cell)[0] | {"seq": 7}])))
+
+    assert (desk.believed(real), desk.believed(subject)) == (["Dana"], [])

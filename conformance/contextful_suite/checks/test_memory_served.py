@@ -1,15 +1,25 @@
 """read.revise: `POST /memory/claims`."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-from contextful_suite import advisory, requirement
+from contextful_suite import Holder, advisory, needs, requirement
 from contextful_suite.checks.remembered import CLAIMS, WRITER, cite, claim, shaped
-from contextful_suite.checks.revising import ACTOR, SESSION, body, post, shared_desk, uncited
+from contextful_suite.checks.revising import (
+    ACTOR,
+    FADING,
+    SESSION,
+    body,
+    post,
+    shared_desk,
+    uncited,
+)
 
 desk = shared_desk()
 
 READER = {"tables": ["*"]}
+READING_TOOLS = {"memory.recall", "memory.explain", "memory.traverse"}
 BROWSER = {"origin": "http://localhost"}
 
 
@@ -17,9 +27,14 @@ def malformed_bodies(subject):
     stated = claim(subject)
     return [
         b"{not json",
+        b"",
+        json.dumps(body(stated)).encode() + b" and more",
+        body(stated, mood=None),
         body(stated, mood="sure"),
         body(claim(subject, mood="sure")),
         body(claim(subject, scope="mine")),
+        body(claim(subject, scope="")),
+        body(claim(subject, scope=f"console:{ACTOR}:{SESSION}")),
         body(stated, ""),
     ]
 
@@ -42,10 +57,43 @@ def test_the_route_writes_under_the_requests_own_credential(desk):
 
 
 @requirement("read.revise.served-write")
+def test_the_route_writes_to_the_table_named_and_only_under_a_grant_on_it(desk):
+    subject = desk.subject()
+    narrow = desk.writer(WRITER | {"tables": [FADING, CLAIMS[:-1], CLAIMS + "2"]})
+
+    refused = desk.post(body(claim(subject)), by=narrow)
+    desk.post(body(claim(subject, object="Lee"), into=FADING), by=narrow)
+
+    assert refused.status >= 400
+    assert desk.stored(subject) == []
+    assert [each["object"] for each in desk.stored(subject, FADING)] == ["Lee"]
+
+
+@requirement("read.revise.served-write")
+@needs("http")
+def test_the_route_asks_for_the_audience_and_the_proof_that_mcp_does(desk):
+    subject, holder = desk.subject(), Holder()
+    bound = desk.writer(WRITER | {"holder": holder})
+    stranger = desk.writer(WRITER | {"audience": "another-store"})
+    other = body(claim(subject, object="Lee"), "k2")
+    for_mcp = holder.proof(json.dumps(other).encode())
+
+    desk.post(body(claim(subject)), by=bound)
+    turned_away = [
+        desk.post(other, by=stranger),
+        *(desk.post(other, by=bound, headers={"DPoP": proof}) for proof in (None, for_mcp)),
+    ]
+
+    assert [reply.status for reply in turned_away] == [401, 401, 401]
+    assert desk.cells(subject, "object") == [["Dana"]]
+
+
+@requirement("read.revise.served-write#2")
 def test_a_writer_is_offered_no_more_tools_than_a_reader(desk):
     writer, reader = (desk.world.listener.client(desk.writer(each)) for each in (WRITER, READER))
 
     assert set(writer.tools()) == set(reader.tools())
+    assert {name for name in writer.tools() if name.startswith("memory.")} <= READING_TOOLS
 
 
 @requirement("read.revise.served-write", "read.revise.served-dedup")
@@ -86,15 +134,21 @@ def test_the_actor_and_session_must_be_the_credentials(desk):
     replies = [
         desk.post(body(stated, actor="user://bob")),
         desk.post(body(stated, session="s2")),
+        *(
+            desk.post(body(stated, **{member: near}))
+            for member, own in (("actor", ACTOR), ("session", SESSION))
+            for near in (own.upper(), own[:-1], own + "0")
+        ),
+        desk.post(body(stated, session="s1:"), by=desk.writer(task="s1:")),
         desk.post(body(stated), by=desk.writer(task=None)),
         desk.post(body(stated, session="s:1"), by=desk.writer(task="s:1")),
     ]
 
-    assert [reply.identifier for reply in replies] == ["MemoryClaimScopeRefused"] * 4
+    assert [reply.identifier for reply in replies] == ["MemoryClaimScopeRefused"] * len(replies)
     assert desk.stored(subject) == []
 
 
-@requirement("read.revise.served-scope")
+@requirement("read.revise.served-scope#2")
 def test_each_actor_and_session_has_a_scope_of_its_own(desk):
     stated = claim(subject := desk.subject())
 
@@ -105,20 +159,35 @@ def test_each_actor_and_session_has_a_scope_of_its_own(desk):
     assert len({scope for (scope,) in desk.cells(subject, "scope")} - {None}) == 3
 
 
+@requirement("read.revise.served-scope#2", "read.revise.validity-line")
+def test_a_session_revises_its_own_claims_under_any_credential_and_no_others(desk):
+    subject = desk.subject()
+    desk.write(uncited(subject, "Unscoped"))
+    desk.post(body(uncited(subject, "Next door"), session="s10"), by=desk.writer(task="s10"))
+    desk.post(body(uncited(subject, "Earlier")))
+
+    desk.post(body(uncited(subject, "Later")), by=desk.writer(WRITER | {"tables": [CLAIMS]}))
+
+    assert [name for name, end in desk.cells(subject, "object", "valid_to") if end] == ["Earlier"]
+
+
 @requirement("read.revise.browser-request")
 def test_a_request_with_an_origin_is_refused_before_its_credential_is_read(desk):
     subject, listener = desk.subject(), desk.world.listener
-    desk.post(body(claim(subject)))
+    desk.post(body(claim(subject)), headers={"x-origin": "http://localhost"})
     other = body(claim(subject, object="Lee"), "k2")
 
     replies = [
         post(listener, desk.person, other, {"origin": listener.origin}),
         post(listener, desk.person, other, {"origin": "null"}),
+        post(listener, desk.person, other, {"ORIGIN": "http://localhost"}),
+        post(listener, desk.person, other, {"origin": ""}),
+        post(listener, desk.person, body(claim(subject)), BROWSER),
         post(listener, "not-a-credential", other, BROWSER),
         post(listener, None, other, BROWSER),
     ]
 
-    assert [reply.identifier for reply in replies] == ["MemoryClaimBrowserRefused"] * 4
+    assert [reply.identifier for reply in replies] == ["MemoryClaimBrowserRefused"] * len(replies)
     assert desk.cells(subject, "object") == [["Dana"]]
 
 
@@ -129,7 +198,7 @@ def test_a_request_that_is_half_understood_writes_nothing(desk):
     replies = [desk.post(each) for each in malformed_bodies(subject)]
     desk.post(body(claim(subject, object="Lee")))
 
-    assert [reply.identifier for reply in replies] == ["MemoryClaimMalformed"] * 5
+    assert [reply.identifier for reply in replies] == ["MemoryClaimMalformed"] * len(replies)
     assert desk.cells(subject, "object") == [["Lee"]]
 
 
@@ -163,7 +232,7 @@ def test_the_statuses_of_the_routes_own_refusals(desk):
         assert (reply.status, reply.identifier) == (503, "MemoryClaimWriteRefused")
 
 
-@requirement("read.revise.served-dedup")
+@requirement("read.revise.served-dedup#1,2")
 def test_a_repeated_request_lands_nothing_even_once_its_claim_is_retired(desk):
     subject = desk.subject()
     first = desk.post(body(claim(subject))).json
@@ -175,6 +244,25 @@ def test_a_repeated_request_lands_nothing_even_once_its_claim_is_retired(desk):
     assert (first["landed"], repeat.json["landed"]) == (True, False)
     assert first["scope"] == repeat.json["scope"] == desk.stored(subject)[0]["scope"]
     assert desk.believed(subject) == ["Lee"]
+
+
+@requirement("read.revise.served-dedup#1,2")
+def test_only_a_request_with_the_same_key_and_claim_is_a_repeat_on_any_listener(desk):
+    subject, shared = desk.subject(), desk.world.listener
+    requests = [
+        (shared, "Dana", "k1", True),
+        (shared, "Dana", "k1", False),
+        (shared, "Lee", "k1", True),
+        (desk.world.listen(), "Dana", "k1", False),
+        (shared, "Dana", "K1", True),
+    ]
+
+    replies = [
+        post(at, desk.person, body(uncited(subject, name), key)) for at, name, key, _ in requests
+    ]
+
+    assert [reply.json.get("landed") for reply in replies] == [lands for *_, lands in requests]
+    assert {reply.json.get("scope") for reply in replies} == {desk.stored(subject)[0]["scope"]}
 
 
 @requirement("read.revise.served-fault")

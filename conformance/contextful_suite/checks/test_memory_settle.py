@@ -86,12 +86,13 @@ def desk(cli):
     return Desk(cli)
 
 
-@requirement("read.settle.registration")
+@requirement("read.settle.registration#1,2,3")
 def test_a_registration_has_one_term_and_one_source(desk):
     for fault in (
         {"horizon_secs": 60},
         {"watch": True},
         {"deadline_at": None},
+        {"deadline_at": None, "horizon_secs": 60, "watch": True},
         {"resolution_source": "oracle"},
         {"resolution_source": "metric"},
         {"comparator": "> 0"},
@@ -103,7 +104,7 @@ def test_a_registration_has_one_term_and_one_source(desk):
     assert desk.stored(PREDICTIONS, "prediction_id") == [["p1"], ["p2"]]
 
 
-@requirement("read.settle.comparator-external")
+@requirement("read.settle.comparator-external#1,2")
 def test_a_comparator_is_kept_as_text_and_settles_nothing(desk):
     stated = {**METRIC, "comparator": "  1 = 1 OR (( "}
     desk.predict(**stated)
@@ -133,7 +134,7 @@ def test_predicting_needs_write_and_prints_the_id(desk):
     assert "prediction_id: p1" in desk.predict().lines
 
 
-@requirement("read.settle.statement-bound")
+@requirement("read.settle.statement-bound#1,2")
 def test_a_statement_has_4096_bytes_and_is_part_of_the_registration(desk):
     assert "OutcomeStatementTooLong" in desk.refused_prediction(statement="é" * 2048 + "x")
 
@@ -141,7 +142,7 @@ def test_a_statement_has_4096_bytes_and_is_part_of_the_registration(desk):
     assert "OutcomeRegistrationConflict" in desk.refused_prediction(statement="other")
 
 
-@requirement("read.settle.metric-reference")
+@requirement("read.settle.metric-reference#1,2")
 def test_only_a_metric_names_a_series_with_both_its_parts(desk):
     faults = [{**METRIC, "metric": each} for each in ("prices", ":acme", "prices:")]
 
@@ -150,7 +151,7 @@ def test_only_a_metric_names_a_series_with_both_its_parts(desk):
     desk.predict(**METRIC)
 
 
-@requirement("read.settle.deadline-date")
+@requirement("read.settle.deadline-date#1,2")
 def test_a_date_is_the_midnight_that_ends_it(desk):
     desk.predict(deadline_at="2024-01-01")
 
@@ -189,7 +190,7 @@ def test_an_absent_or_unreadable_prediction_cannot_be_observed(desk):
     assert desk.cli.query(f'SELECT 1 FROM "{OUTCOMES}"').rows == []
 
 
-@requirement("read.settle.source-mismatch")
+@requirement("read.settle.source-mismatch#1,2")
 def test_a_verdict_repeats_the_registered_source_and_series(desk):
     desk.predict(**METRIC)
     right = {"resolution_source": "metric", "metric": METRIC["metric"]}
@@ -206,7 +207,7 @@ def test_a_verdict_repeats_the_registered_source_and_series(desk):
     assert len(desk.observe(**right)) == 1
 
 
-@requirement("read.settle.settling-citation")
+@requirement("read.settle.settling-citation#1,2")
 @pytest.mark.parametrize("source", ["manual", "adjudicator"])
 def test_a_judged_verdict_cites_a_web_page(desk, source):
     desk.predict(resolution_source=source)
@@ -214,10 +215,12 @@ def test_a_judged_verdict_cites_a_web_page(desk, source):
     for citation in (None, "ftp://example.org/result"):
         refusal = desk.refused_observation(resolution_source=source, settling_citation=citation)
         assert "OutcomeCitationMissing" in refusal.identifiers
-    assert desk.observe(resolution_source=source)[0]["settling_citation"] == PAGE
+    page = PAGE if source == "manual" else PAGE.replace("https", "http")
+    (label,) = desk.observe(resolution_source=source, settling_citation=page)
+    assert label["settling_citation"] == page
 
 
-@requirement("read.settle.outcome-settled")
+@requirement("read.settle.outcome-settled#1,2")
 def test_an_outcome_is_replaced_only_until_it_has_a_verdict(desk):
     desk.predict()
     desk.observe(verdict=None)

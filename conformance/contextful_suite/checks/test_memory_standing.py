@@ -2,10 +2,19 @@
 
 import pytest
 
-from contextful_suite import advisory, requirement
+from contextful_suite import advisory, needs, requirement
 from contextful_suite.checks.ranked_reads import retrieve
 from contextful_suite.checks.remembered import CLAIMS, cite, claim, shaped
-from contextful_suite.checks.revising import AGENT, FADING, PAGE, body, shared_desk, uncited
+from contextful_suite.checks.revising import (
+    AGENT,
+    DIRECT_WAYS,
+    FADING,
+    PAGE,
+    STEADY,
+    body,
+    shared_desk,
+    uncited,
+)
 from contextful_suite.harness.endpoint import ScriptedEndpoint
 
 desk = shared_desk()
@@ -27,7 +36,7 @@ def ranked(desk, table, word):
     return [row["claim_id"] for row in retrieve(desk.person, table, word).column("_row")]
 
 
-@requirement("read.revise.tier")
+@requirement("read.revise.tier#1,2")
 def test_the_way_in_decides_the_tier_and_the_higher_comes_first(desk):
     subject = desk.subject()
 
@@ -47,6 +56,16 @@ def test_a_payload_cannot_choose_its_tier(desk):
     desk.post(body(uncited(subject, tier="researched")))
 
     assert desk.cells(subject, "tier") in ([], [["curated"]])
+
+
+@requirement("read.revise.tier")
+def test_a_payload_cannot_raise_its_tier(desk):
+    weak = claim(subject := desk.subject(), evidence=[desk.third_party])
+
+    desk.post(body(weak | {"tier": "curated"}))
+    desk.post(body(weak | {"predicate": "ceo"}, tier="curated"))
+
+    assert ["curated"] not in desk.cells(subject, "tier")
 
 
 @requirement("read.revise.tier")
@@ -83,7 +102,7 @@ def test_a_claim_that_cites_a_captured_page_is_researched_and_has_an_end(desk):
     assert desk.believed(subject) == []
 
 
-@requirement("read.revise.agent-write")
+@requirement("read.revise.agent-write", "read.revise.tier#3")
 def test_an_agents_write_is_derived(desk):
     subject = desk.subject()
 
@@ -92,7 +111,28 @@ def test_an_agents_write_is_derived(desk):
     assert desk.cells(subject, "tier") == [["derived"]]
 
 
+@requirement("read.revise.agent-write")
+def test_an_agents_write_by_the_route_is_derived(desk):
+    subject = desk.subject()
+
+    desk.post(body(uncited(subject)), by=desk.writer(agent=AGENT))
+
+    assert desk.cells(subject, "tier") == [["derived"]]
+
+
 @requirement("read.revise.third-party-write")
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_one_third_party_row_anywhere_among_the_citations_lowers_a_write(desk, way):
+    subject, others = desk.subject(), [cite(), cite(1, "people")]
+
+    for place in range(3):
+        evidence = [*others[:place], desk.third_party, *others[place:]]
+        desk.state(way, claim(subject, f"role {place}", evidence=evidence))
+
+    assert desk.cells(subject, "tier") == [["derived"]] * 3
+
+
+@requirement("read.revise.third-party-write", "read.revise.tier#3")
 def test_a_person_who_cites_a_third_party_writes_a_derived_claim(desk):
     subject = desk.subject()
 
@@ -119,7 +159,7 @@ def test_the_program_that_sends_a_claim_does_not_change_its_tier(desk):
     assert desk.cells(subject, "tier") == [["curated"]]
 
 
-@requirement("read.revise.promotion")
+@requirement("read.revise.promotion#1,2")
 def test_repeating_a_claim_does_not_raise_it(desk):
     subject = desk.subject()
     repeated = claim(subject, evidence=[desk.third_party])
@@ -142,7 +182,7 @@ def test_a_person_promotes_a_claim_by_writing_it(desk):
     assert desk.cells(subject, "tier", "valid_to") == [["curated", None]]
 
 
-@requirement("read.revise.researched-expiry")
+@requirement("read.revise.researched-expiry#1,2")
 def test_age_ends_neither_a_curated_nor_a_derived_claim(desk):
     subject = desk.subject()
     weak = claim(subject, "ceo", "Lee", evidence=[desk.third_party])
@@ -153,7 +193,7 @@ def test_age_ends_neither_a_curated_nor_a_derived_claim(desk):
     assert desk.cells(subject, "tier", "valid_to") == [["curated", None], ["derived", None]]
 
 
-@requirement("read.revise.retention-default")
+@requirement("read.revise.retention-default#1,2")
 def test_a_claim_of_many_half_lives_keeps_its_interval(desk):
     subject = desk.subject()
     desk.write(claim(subject), into=FADING, observed_at=LONG_AGO)
@@ -175,10 +215,22 @@ def test_a_score_halves_in_each_half_life(desk):
     assert older_by_24_days == ["tiger-worse", "tiger-better"]
 
 
-@requirement("read.revise.decay")
+@requirement("read.revise.decay#1,2")
 def test_age_counts_only_where_a_half_life_is_set(desk):
-    assert ranked(desk, CLAIMS, "puma") == ["puma-better", "puma-worse"]
+    assert ranked(desk, STEADY, "puma") == ["puma-better", "puma-worse"]
     assert ranked(desk, FADING, "puma") == ["puma-worse", "puma-better"]
+
+
+@requirement("read.revise.decay#1,2")
+@needs("retrieval")
+def test_each_table_of_one_search_keeps_its_own_half_life(desk):
+    hits = desk.person.call("corpus.retrieve", query="puma", tables=[STEADY, FADING]).records
+
+    def order(table):
+        return [hit["_row"]["claim_id"] for hit in hits if hit["_table"] == table]
+
+    assert order(STEADY) == ["puma-better", "puma-worse"]
+    assert order(FADING) == ["puma-worse", "puma-better"]
 
 
 @requirement("read.revise.decay")

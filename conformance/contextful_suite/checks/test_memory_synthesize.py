@@ -68,7 +68,7 @@ def test_an_answer_may_be_bare_or_fenced_and_may_have_edges(workshop):
     assert workshop.objects() == ["Ada", "Bo", "Cy"]
 
 
-@requirement("read.synthesize.answer-schema")
+@requirement("read.synthesize.answer-schema#1,2")
 def test_one_fault_invalidates_a_whole_answer(workshop):
     sound = claim(object="Lee")
     faulty = [
@@ -89,7 +89,7 @@ def test_one_fault_invalidates_a_whole_answer(workshop):
     assert workshop.objects() == ["Dana"]
 
 
-@requirement("read.synthesize.extract-attempts")
+@requirement("read.synthesize.extract-attempts#1,2")
 def test_each_batch_has_its_own_retries_and_a_valid_one_commits(workshop):
     workshop.note(*map(filling, ("quokka", "wombat", "numbat")))
 
@@ -141,7 +141,7 @@ def test_what_a_retry_says_depends_on_what_was_wrong(workshop):
     assert prose[2] != unsure_second[2]
 
 
-@requirement("read.synthesize.dead-letter")
+@requirement("read.synthesize.dead-letter#1,2")
 def test_an_exhausted_batch_leaves_a_letter_and_waits_for_the_next_pass(workshop):
     workshop.note("quokka")
 
@@ -235,7 +235,7 @@ def test_a_claim_names_its_principal_its_agent_and_the_last_block_of_its_credent
     assert attribution(SECOND, workshop.token) == ("user://reader", None)
 
 
-@requirement("read.synthesize.claim-taint")
+@requirement("read.synthesize.claim-taint#1,2")
 def test_all_that_comes_of_unlabelled_rows_is_third_party(workshop):
     workshop.note("quokka")
     workshop.cli.land(ENTITIES, COMPANIES)

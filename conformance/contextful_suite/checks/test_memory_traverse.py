@@ -63,12 +63,22 @@ def graph_keys():
         edge("open", "yard"),
         edge("shut", "garden"),
         edge("locked", "cellar"),
+        edge("fort", "wall"),
+        edge("wall", "keep"),
+        edge("keep", "vault", evidence=[SECRET]),
+        edge("spy", "fort", "contradicts", evidence=[SECRET]),
+        edge("spy", "den"),
         edge("kinds", "topic", "about"),
+        edge("essay", "kinds", "about"),
         edge("kinds", "source", "derived_from"),
         edge("kinds", "ally"),
         edge("ally", "theme", "about"),
         edge("topic", "aside"),
         *star("full", range(64)),
+        *star("both", range(40)),
+        *star("both", range(40, 65), rel_type="derived_from"),
+        edge("porch", "hub"),
+        edge("door", "fits"),
         # The oldest have the lowest ids, and are landed with the highest of those first.
         *star("hub", reversed(range(10))),
         *star("hub", range(10, 70), **interval("2021-01-01")),
@@ -129,13 +139,13 @@ def test_each_hop_takes_the_edges_valid_at_the_instant(walker):
         assert (taken(answer), answer.truncated) == (unordered(edges), False), instant
 
 
-@requirement("read.traverse.call", "read.traverse.clocks")
+@requirement("read.traverse.call#2", "read.traverse.clocks")
 def test_every_hop_reads_the_commits_that_were_asked_for(walker):
     assert walked(walker, "early", 2, as_of_ingest=BEFORE_SECOND_RUN) == ["early>middle"]
     assert walked(walker, "early", 2) == unordered(["early>middle", "middle>late"])
 
 
-@requirement("read.traverse.clocks")
+@requirement("read.traverse.clocks#1,2")
 def test_a_walk_is_one_hop_in_the_present_and_echoes_only_given_bounds(walker):
     clocks = {"observed_at": "2023-04-05T06:07:08Z", "as_of_ingest": BEFORE_SECOND_RUN}
 
@@ -167,30 +177,50 @@ def test_readable_edges_behind_a_hidden_one_are_not_reached(walker, insider):
     assert set(behind) <= set(walked(insider, "gate", 3))
 
 
+@requirement("read.traverse.unreadable-not-crossed", "read.traverse.enforced-edges")
+def test_a_hidden_edge_is_taken_neither_backwards_nor_last_nor_by_its_type(walker, insider):
+    for arguments in (
+        {},
+        {"rel_types": ["supports", "contradicts"]},
+        {"observed_at": "2022-01-01T00:00:00Z"},
+    ):
+        assert walked(walker, "fort", 3, **arguments) == unordered(["fort>wall", "wall>keep"])
+        assert "keep>vault" in walked(insider, "fort", 3, **arguments)
+
+
 @requirement("read.traverse.walkable")
 def test_naming_an_unwalkable_relation_is_refused(walker):
     assert walked(walker, "kinds", rel_types=["derived_from"]) == ["kinds>source"]
-    for types in (["about"], ["supports", "about"]):
-        refusal = walker.call_refusal(TOOL, table=EDGES, seed="kinds", rel_types=types)
+    for seed, types in itertools.product(
+        ("kinds", "nobody"), (["about"], ["supports", "about"], ["about", "supports"])
+    ):
+        refusal = walker.call_refusal(TOOL, table=EDGES, seed=seed, rel_types=types)
 
         assert refusal.identifier == "MemoryTraverseRelationUnwalkable"
 
 
-@requirement("read.traverse.only-walkable")
+@requirement("read.traverse.only-walkable#1,2")
 def test_no_hop_crosses_an_about_edge(walker):
     assert walked(walker, "kinds", 3) == unordered(["kinds>source", "kinds>ally"])
+    assert walked(walker, "kinds", 3, rel_types=["supports"]) == ["kinds>ally"]
+    assert (
+        f"{MARK}kinds>topic"
+        not in walker.attempt(TOOL, table=EDGES, seed="kinds", rel_types=[]).text
+    )
 
 
-@requirement("read.traverse.hop-bound")
+@requirement("read.traverse.hop-bound#1,2")
 def test_a_walk_goes_as_deep_as_asked_up_to_three_hops(walker):
-    refusal = walker.call_refusal(TOOL, table=EDGES, seed="a", hops=4)
+    for arguments in ({}, {"rel_types": ["supports"]}):
+        for hops in (1, 2, 3):
+            assert walked(walker, "a", hops, **arguments) == unordered(["a>b", "b>c", "c>d"][:hops])
+        for seed, hops in (("a", 4), ("a", 100), ("nobody", 4)):
+            refusal = walker.call_refusal(TOOL, table=EDGES, seed=seed, hops=hops, **arguments)
 
-    for hops in (1, 2, 3):
-        assert walked(walker, "a", hops) == unordered(["a>b", "b>c", "c>d"][:hops])
-    assert refusal.identifier == "MemoryTraverseHopsExceeded"
+            assert refusal.identifier == "MemoryTraverseHopsExceeded"
 
 
-@requirement("read.traverse.fan-out")
+@requirement("read.traverse.fan-out#1,2")
 def test_a_node_gives_its_64_newest_edges_and_ties_go_to_the_lowest_id(walker):
     full, hub = walk(walker, "full"), walk(walker, "hub")
 
@@ -199,7 +229,24 @@ def test_a_node_gives_its_64_newest_edges_and_ties_go_to_the_lowest_id(walker):
     assert omitted(hub) == 6
 
 
-@requirement("read.traverse.frontier-cap")
+@requirement("read.traverse.fan-out#1,2")
+def test_the_64_are_of_all_types_together_and_at_any_hop(walker):
+    both, further = walk(walker, "both"), walk(walker, "porch", 2)
+
+    assert (taken(both), omitted(both)) == (unordered(names(star("both", range(64)))), 1)
+    assert taken(further) == unordered(["porch>hub", *walked(walker, "hub")])
+    assert omitted(further) == 6
+
+
+@requirement("read.traverse.fan-out#1,2")
+def test_an_edge_that_the_walk_may_not_take_has_no_place_among_the_64(walker):
+    typed = walk(walker, "both", rel_types=["derived_from"])
+
+    assert (taken(typed), omitted(typed)) == (unordered(names(star("both", range(40, 65)))), 0)
+    assert walked(walker, "shy") == unordered(names(star("shy", range(64))))
+
+
+@requirement("read.traverse.frontier-cap#1,2")
 def test_a_walk_stops_at_512_edges_and_counts_the_rest(walker):
     fits, wide, hub = (walk(walker, seed, 2) for seed in ("fits", "wide", "hub"))
 
@@ -208,7 +255,14 @@ def test_a_walk_stops_at_512_edges_and_counts_the_rest(walker):
     assert (fits.truncated, wide.truncated, hub.truncated) == (False, False, False)
 
 
-@requirement("read.traverse.frontier-cap")
+@requirement("read.traverse.frontier-cap#1,2")
+def test_the_513th_edge_is_left_out_on_the_third_hop_too(walker):
+    answer = walk(walker, "door", 3)
+
+    assert (len(set(taken(answer))), omitted(answer), answer.truncated) == (512, 1, False)
+
+
+@requirement("read.traverse.frontier-cap#2")
 def test_a_row_ceiling_is_what_sets_truncated(graph):
     answer = walk(graph.credential(tables=OPEN_TABLES, max_rows=3), "full")
 

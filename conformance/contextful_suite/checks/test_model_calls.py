@@ -1,11 +1,11 @@
-"""connector.infer: what the host does around each model call, seen through synthesis."""
+"""connector.infer: what the host does around each model call, in synthesis and in a search."""
 
 import json
 import time
 
 import pytest
 
-from contextful_suite import advisory, requirement
+from contextful_suite import advisory, needs, requirement
 from contextful_suite.checks.remembered import CLAIMS, WRITER, claim, shaped
 from contextful_suite.harness.endpoint import RawReply, ScriptedEndpoint
 from contextful_suite.harness.errors import Blocked
@@ -50,7 +50,7 @@ def test_a_verb_cannot_name_another_endpoint_than_the_declared_one(synthesize):
     assert output.status != 0
 
 
-@requirement("connector.infer.host-credential")
+@requirement("connector.infer.host-credential#1,2")
 def test_the_key_goes_with_each_call_and_nowhere_else(cli, synthesize):
     with ScriptedEndpoint("not JSON", ANSWER) as endpoint:
         output = synthesize(endpoint, {"CONTEXTFUL_INFERENCE_KEY": KEY})
@@ -59,6 +59,71 @@ def test_the_key_goes_with_each_call_and_nowhere_else(cli, synthesize):
     assert KEY not in str([call.body for call in endpoint.calls])
     assert KEY not in output.stdout + output.stderr
     assert KEY not in cli.query(f'SELECT * FROM "{CLAIMS}"').text
+
+
+def as_asked(call):
+    """A vector for each text of a call for embeddings, and otherwise a reranker's score."""
+    if "input" not in call.body:
+        return {"score": 1}
+    data = [{"index": n, "embedding": [1.0, 0.0]} for n, _ in enumerate(call.body["input"])]
+    return RawReply(200, json.dumps({"data": data}))
+
+
+@pytest.fixture
+def endpoint():
+    with ScriptedEndpoint(as_asked) as running:
+        yield running
+
+
+@pytest.fixture
+def searches(worlds, endpoint):
+    """Makes one search that calls a reranker and one that calls an embedder, on a keyed server."""
+    remote = [{"name": "remote", "model": "scripted", "remote": True}]
+    world = worlds.own(
+        invented=True,
+        tables={"embedded": {"embed": {"with": "remote", "text": ["text"]}}},
+        declarations={
+            "inference": {"endpoint": endpoint.url},
+            "reranker": remote,
+            "embedder": remote,
+        },
+        steps=[{"land": {"table": table, "rows": NOTES}} for table in ("notes", "embedded")],
+    )
+    server = world.credential(tables=["*"]).connect(variables={"CONTEXTFUL_INFERENCE_KEY": KEY})
+
+    def search(query, said):
+        endpoint.script, endpoint.calls = [said], []
+        asked = [{"tables": ["notes"], "rerank_with": "remote"}, {"tables": ["embedded"]}]
+        # A search that its model fails may end in any error, so the raw responses are kept.
+        return [
+            server.request(
+                "tools/call",
+                {
+                    "name": "corpus.retrieve",
+                    "arguments": {"query": query, "internals": True, **each},
+                },
+            )
+            for each in asked
+        ]
+
+    return search
+
+
+@requirement("connector.infer.host-credential#1,2", "connector.infer.model-endpoint")
+@needs("retrieval")
+def test_a_search_sends_the_key_to_its_endpoint_alone_and_never_repeats_it(searches, endpoint):
+    responses = searches("Dana", as_asked)
+    calls = endpoint.calls
+    responses += searches("finance", RawReply(401, json.dumps({"error": f"bad key {KEY}"})))
+    with ScriptedEndpoint(as_asked) as elsewhere:
+        moved = RawReply(308, "", (("Location", f"{elsewhere.url}/chat/completions"),))
+        responses += searches("runs", moved)
+
+    keyed = {(call.path, KEY in str(call.headers)) for call in calls}
+    assert keyed == {("/v1/chat/completions", True), ("/v1/embeddings", True)}
+    assert KEY not in str([call.body for call in calls])
+    assert KEY not in json.dumps(responses)
+    assert elsewhere.calls == []
 
 
 @requirement("connector.infer.host-rate-limit")
