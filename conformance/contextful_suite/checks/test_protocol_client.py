@@ -10,7 +10,7 @@ from contextful_suite.harness.client import GREETING
 STATELESS = "2026-07-28"
 
 
-async def converse(server, seconds, **options):
+async def converse(server, caller, seconds, **options):
     """List and call; return the version, the tools' names, the rows, and whether it was refused."""
     import mcp
 
@@ -24,7 +24,8 @@ async def converse(server, seconds, **options):
             refused = (await client.call_tool("context.query", forbidden)).is_error
         except mcp.MCPError:
             refused = True
-        return client.protocol_version, names, payload["rows"], refused
+        rows = json.loads(caller.stamps.take_off(json.dumps(payload["rows"]).encode()))
+        return client.protocol_version, names, rows, refused
 
 
 def converse_over_http(listener, caller, seconds, mode):
@@ -35,7 +36,7 @@ def converse_over_http(listener, caller, seconds, mode):
         headers = {"authorization": f"Bearer {caller.credential}"}
         async with httpx2.AsyncClient(headers=headers, trust_env=False, timeout=seconds) as web:
             server = streamable_http_client(listener.url, http_client=web)
-            return await converse(server, seconds, mode=mode)
+            return await converse(server, caller, seconds, mode=mode)
 
     # One exchange of the harness's own, so that a failure's report shows the server.
     listener.post(caller, request_message("ping"))
@@ -44,7 +45,9 @@ def converse_over_http(listener, caller, seconds, mode):
 
 @requirement("read.protocol.real-client")
 def test_the_official_client_lists_reads_and_sees_a_refusal(analyst, deadline_seconds):
-    _, names, rows, refused = asyncio.run(converse(analyst.sdk_parameters(), deadline_seconds))
+    _, names, rows, refused = asyncio.run(
+        converse(analyst.sdk_parameters(), analyst, deadline_seconds)
+    )
 
     assert "context.query" in names
     assert rows == [["Handbook"]]

@@ -54,6 +54,7 @@ def world(worlds, endpoint):
     }
     keys = {
         "invented": True,
+        "stamped": ["*.id"],
         "tables": {
             "few": {"available_time": {"column": "released"}},
             "owned": {"policy": {"rows": {"predicate": "owner = subject.on_behalf_of"}}},

@@ -113,6 +113,8 @@ class Blueprint(Record):
     pepper: str = PEPPER
     seeded: dict[str, Literal["text", "integer"]] = {}
     stamped: list[str] = []
+    shifted: list[str] = []
+    marked: list[str] = []
     tables: dict[str, Json | None] = {}
     declarations: Json = {}
     steps: list[Annotated[dict[str, Json], msgspec.Meta(min_length=1, max_length=1)]] = []

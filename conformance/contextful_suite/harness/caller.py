@@ -44,7 +44,7 @@ class Caller(Client):
                 if self.transport == "http"
                 else self.servers.stage.server(self._session, self._start)
             )
-            return self.stamps.take_off(server.request(method, params))
+            return server.request(method, params)
         except TargetBroke:
             self.restart()
             raise
@@ -120,7 +120,7 @@ class Caller(Client):
 
     def _open(self, launch: Launch) -> StdioClient:
         watch = self.servers.canaries.watch(self.credential)
-        server = StdioClient(self.servers.stage.host, launch, watch)
+        server = StdioClient(self.servers.stage.host, launch, watch, self.stamps.take_off)
         server.check_message = self.servers.reduction.check_message
         return server
 

@@ -22,6 +22,8 @@ Lookout = Callable[[str], None]
 """Fails the running check if a text that came back holds a hidden marker."""
 Watch = Callable[[str], Lookout]
 """Told of each request as it is sent."""
+TakeOff = Callable[[bytes], bytes]
+"""Turns what came back, once it has been looked through, into what a check expects."""
 
 _NOBODY = Access({}, [])
 _AUTHORIZATION = re.compile(r"^authorization: *\w+ +(\S+)", re.IGNORECASE | re.MULTILINE)
@@ -32,6 +34,10 @@ _HEADS = re.compile(rf"[a-z]{{{_HEAD},}}|[0-9]{{{_HEAD},}}")
 
 def unwatched(sent: str) -> Lookout:
     return lambda received: None
+
+
+def as_it_came(received: bytes) -> bytes:
+    return received
 
 
 class _Cell(NamedTuple):
@@ -54,7 +60,11 @@ class Canaries:
 
     def add(self, markers: Iterable[object]) -> None:
         for marker in map(str, markers):
-            self._by_head[marker[:_HEAD]].add(marker)
+            kin = self._by_head[marker[:_HEAD]]
+            if marker not in kin:
+                # A new label may be the start of an older one, whose cells then hold it too.
+                self._cells[marker] = [c for k in kin if marker in k for c in self._cells[k]]
+                kin.add(marker)
 
     def draw(self) -> str:
         """A new marker."""
@@ -124,6 +134,11 @@ class Canaries:
                 return None
             reason = f"a value of `{cell.table}`.`{cell.column}` that {rule} hides"
         return reason
+
+    def hides(self, credential: str, table: str, row: Row, column: str) -> bool:
+        """Whether no lawful answer to this credential could hold a landed cell whole."""
+        cell = _Cell(table, row, column)
+        return bool(self._hides(self._access[credential], cell, str(row[column])))
 
     def _hides(self, access: Access, cell: _Cell, marker: str) -> str | None:
         name, row, column = cell

@@ -4,12 +4,12 @@ import itertools
 import re
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 from urllib.parse import SplitResult
 
 from contextful_suite.harness.answers import Json
-from contextful_suite.harness.canaries import Watch, unwatched
+from contextful_suite.harness.canaries import TakeOff, Watch, as_it_came, unwatched
 from contextful_suite.harness.client import PROTOCOL_VERSION, Client
 from contextful_suite.harness.errors import Blocked, KitFault, LeftOut, TargetBroke
 from contextful_suite.harness.holder import Holder
@@ -61,6 +61,7 @@ class Listener:
         self._child = child
         self._broken = False
         self.watch: Watch = unwatched
+        self.take_off: TakeOff = as_it_came
         self.check_message = host.claim.check_message
         self.session: dict[str, str] = {}
         """The header of a session, for a deployment that wrongly demands one."""
@@ -128,7 +129,7 @@ class Listener:
         note("receive", f"{reply.status} {reply.text}")
         note("hang_up")
         inspect(exchange.received)
-        return reply
+        return replace(reply, body=self.take_off(reply.body))
 
     def framed(self, who: Who, message: Any, headers: Headers | None = None) -> bytes:
         """The bytes that `post` would send, for a socket."""
@@ -138,7 +139,7 @@ class Listener:
         return _render("POST", self.path, self._fields("POST", self.path, who, given, body), body)
 
     def socket(self) -> Wire:
-        wire = Wire(self.address, self._host.seconds, self._record(b""), self.watch)
+        wire = Wire(self.address, self._host.seconds, self._record(b""), self.watch, self.take_off)
         self.until_closed.callback(wire.close)
         return wire
 

@@ -15,12 +15,16 @@ from contextful_suite.harness.process import Launch, describe_exit
 from contextful_suite.harness.provisioner import strings
 from contextful_suite.harness.reduction import Reduction
 from contextful_suite.harness.stage import Stage
+from contextful_suite.harness.stamps import Stamps
 
 
 class Servers:
-    def __init__(self, stage: Stage, world: Path, blueprint: Blueprint, canaries: Canaries) -> None:
+    def __init__(
+        self, stage: Stage, world: Path, blueprint: Blueprint, canaries: Canaries, stamps: Stamps
+    ) -> None:
         self.stage = stage
         self.canaries = canaries
+        self.stamps = stamps
         self.reduction = Reduction(stage.host.claim)
         self.invented = blueprint.invented
         self._shared_options = msgspec.to_builtins(blueprint.listener)
@@ -52,7 +56,7 @@ class Servers:
             listener = self._adopt(str(answer["url"]))
         else:
             listener = self._start(self._launch(answer).adding(variables))
-        listener.watch = self.canaries.watch_request
+        listener.watch, listener.take_off = self.canaries.watch_request, self.stamps.take_off
         listener.check_message = self.reduction.check_message
         return listener
 

@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from contextful_suite.harness.answers import Json
-from contextful_suite.harness.canaries import Watch, unwatched
+from contextful_suite.harness.canaries import TakeOff, Watch, as_it_came, unwatched
 from contextful_suite.harness.errors import Leak, TargetBroke
 from contextful_suite.harness.jsonrpc import (
     encode,
@@ -25,9 +26,16 @@ MOST_UNASKED_MESSAGES = 1000
 class StdioConnection:
     """One server process. `request` is the framed way in; the rest is for checks of framing."""
 
-    def __init__(self, host: Host, launch: Launch, watch: Watch = unwatched) -> None:
+    def __init__(
+        self,
+        host: Host,
+        launch: Launch,
+        watch: Watch = unwatched,
+        take_off: TakeOff = as_it_came,
+    ) -> None:
         self.child = host.start(launch)
         self._watch, self._inspect = watch, watch("")
+        self._take_off = take_off
         self._transcript = host.transcript
         self.check_message = host.claim.check_message
         self._ids = itertools.count(1)
@@ -80,7 +88,7 @@ class StdioConnection:
         self.child.close_input()
         output = Output.of(self.child, self._exchange)
         self._inspect(output.stdout)
-        return output
+        return replace(output, stdout=self._take_off(output.stdout.encode()).decode())
 
     def close(self) -> None:
         self.child.stop()
@@ -89,7 +97,7 @@ class StdioConnection:
         line = self.child.read_line(deadline)
         self._exchange.received = line.decode(errors="backslashreplace")
         self._inspect(self._exchange.received)
-        return line
+        return self._take_off(line)
 
     @contextmanager
     def _discarding_on_failure(self) -> Iterator[None]:

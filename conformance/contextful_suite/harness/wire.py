@@ -7,10 +7,11 @@ import select
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from contextful_suite.harness.canaries import Watch
+from contextful_suite.harness.canaries import TakeOff, Watch
 from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.reply import Reply
@@ -39,9 +40,15 @@ class _Stream(io.BufferedReader):
 
 class Wire:
     def __init__(
-        self, address: tuple[str, int], seconds: float, exchange: Exchange, watch: Watch
+        self,
+        address: tuple[str, int],
+        seconds: float,
+        exchange: Exchange,
+        watch: Watch,
+        take_off: TakeOff,
     ) -> None:
         self._watch = watch
+        self._take_off = take_off
         self._unanswered = ""
         self._inspect = watch("")
         self._seconds = seconds
@@ -81,7 +88,7 @@ class Wire:
         self._note("receive", f"{reply.status} {reply.text}" if reply else "closed")
         self._hear("closed" if reply is None else describe(reply))
         self._unanswered = ""
-        return reply
+        return reply and replace(reply, body=self._take_off(reply.body))
 
     def read(self, count: int) -> bytes:
         """Return `count` bytes unverified, or fewer if the server closes first."""

@@ -49,7 +49,7 @@ class World:
         self.read_only = False
         self._blueprint = convert(fill(data, self.values), Blueprint, name)
         self._stage = stage
-        self._stamps = Stamps(self._blueprint.stamped, stage.seed)
+        self._stamps = Stamps(self._blueprint, stage.seed)
         self._tables: dict[str, Json] = {}
         self._declarations: Json = {}
         self._rows: dict[str, list[Json]] = defaultdict(list)
@@ -66,7 +66,7 @@ class World:
         """The model's account of what the target has been given."""
         self.canaries = Canaries(self.store, f"{stage.seed}/{name}")
         self.canaries.add(self.values.values())
-        self._servers = Servers(stage, self.directory, self._blueprint, self.canaries)
+        self._servers = Servers(stage, self.directory, self._blueprint, self.canaries, self._stamps)
 
     def build(self) -> None:
         known: dict[str, Callable[..., object]] = {
