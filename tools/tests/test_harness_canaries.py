@@ -1,5 +1,6 @@
 """Which markers fail a check and which do not, and that the worlds hide nothing unmarked."""
 
+import fnmatch
 import itertools
 import json
 import socketserver
@@ -17,10 +18,18 @@ from contextful_suite.harness.target import Target
 from contextful_suite.harness.world import World, Worlds
 
 MINIATURE = (sys.executable, "-S", str(paths.FIXTURES / "targets/miniature.py"))
-MASKED_BY_ITS_TEXT = "its checks expect what the mask makes of this very text"
 UNMARKED = {
-    # (world, table, column): why. A column of None stands for whole rows.
+    "masks:guests.*": "checks filter by these texts, or work out what each mask makes of them",
+    "masks:stays.*": "checks join these texts' digests to those of `guests`",
+    "masks:findings.*": "a class selects each mask, and checks expect what it makes of the text",
+    "ranked:keyed/*.body_hash": "one text meets every mask, and two of them need it to be a number",
+    "ranked:stock/goods.town": "a check filters by the whole name, to see that it matches nothing",
+    "tickets:tickets.owner": "the row policy compares it with the caller's own name",
+    "tickets:tickets.title": "checks filter by the whole title, to see that it matches nothing",
+    "twins:staff.word": "the insider reads the same text in other tables; the twins are compared",
+    "twins:patients.word": "the first twin must hide harmless text; the twins are compared",
 }
+"""Why a place holds no marker: globs over `world:table.column`, or `world:table` for whole rows."""
 SHOP = {
     "seeded": {"secret": "text", "amount": "integer"},
     "tables": {"notes": {}, "payroll": {}},
@@ -180,12 +189,12 @@ def unmarked_in(name, data):
             for row in rows:
                 if canaries.hides(who.credential, table, row, "_row_seq"):
                     if not is_watched(row.values()):
-                        found[name, table, None].append(row)
+                        found[f"{name}:{table}"].append(row)
                     continue
                 for column, cell in row.items():
                     is_text = isinstance(cell, str) and cell
                     if is_text and canaries.hides(who.credential, table, row, column):
-                        found[name, table, column] += [] if is_watched([cell]) else [cell]
+                        found[f"{name}:{table}.{column}"] += [] if is_watched([cell]) else [cell]
     return {place: cells[0] for place, cells in found.items() if cells}
 
 
@@ -193,13 +202,14 @@ def unmarked_in(name, data):
 def test_whatever_a_world_hides_from_one_of_its_callers_holds_a_marker(name):
     data = read_world_file(name)
     sides = [twin_data(name, side) for side in (0, 1)] if "twins" in data else [data]
-    excused = {place for place in UNMARKED if place[0] == name}
+    excused = [glob for glob in UNMARKED if glob.startswith(f"{name}:")]
 
     found = {place: cell for side in sides for place, cell in unmarked_in(name, side).items()}
 
-    unexcused = {place: cell for place, cell in found.items() if place not in excused}
+    matched = {glob: fnmatch.filter(found, glob) for glob in excused}
+    unexcused = {p: found[p] for p in found.keys() - itertools.chain(*matched.values())}
     assert unexcused == {}, "use `stamped`, `shifted`, `marked` or `seeded`: docs/writing-checks.md"
-    assert excused <= found.keys()
+    assert [glob for glob in excused if not matched[glob]] == []
 
 
 def test_a_hidden_row_without_a_marker_is_found():
@@ -209,5 +219,5 @@ def test_a_hidden_row_without_a_marker_is_found():
         "callers": {"clerk": {"grants": [{"tables": ["notes"]}]}},
     }
 
-    assert list(unmarked_in("shop", plain)) == [("shop", "payroll", None)]
+    assert list(unmarked_in("shop", plain)) == ["shop:payroll"]
     assert unmarked_in("shop", plain | {"marked": ["payroll"]}) == {}

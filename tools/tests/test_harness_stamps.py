@@ -36,6 +36,14 @@ def test_a_check_that_names_a_stamped_label_is_at_fault(arguments):
         stamps.check_request({"arguments": arguments})
 
 
+def test_one_label_of_a_column_can_be_stamped_alone():
+    stamps = Stamps(Blueprint(stamped=["events.id=evening"]), 1)
+
+    evening, noon = stamps.put_on("events", [{"id": "evening"}, {"id": "noon"}])
+
+    assert (stamps.markers, noon) == ([evening["id"]], {"id": "noon"})
+
+
 def test_only_the_same_seed_reads_a_shifted_number_as_plain():
     own, other = (Stamps(Blueprint(shifted=["*.id"]), seed) for seed in (1, 2))
     landed, replayed = own.put_on("events", ROWS), other.put_on("events", ROWS)

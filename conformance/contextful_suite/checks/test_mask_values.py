@@ -165,7 +165,7 @@ def test_equal_values_have_equal_digests_across_columns_and_tables(concierge):
 
 @requirement("authority.mask.summarize-only")
 def test_a_summarize_only_column_reads_as_stored(masks, concierge):
-    assert cells(concierge, "story") == [masks.values["secret"], "Åsa", None, None, None]
+    assert cells(concierge, "story") == [masks.values["story"], "Åsa", None, None, None]
 
 
 @requirement("authority.mask.row-class")

@@ -53,6 +53,7 @@ class Canaries:
         self._chance = random.Random(seed)
         self._by_head: dict[str, set[str]] = defaultdict(set)
         self._cells: dict[str, list[_Cell]] = defaultdict(list)
+        self._nulls: dict[str, Row] = defaultdict(dict)
         self._public: set[str] = set()
         self._copied: set[str] = set()
         self._access: dict[str, Access] = {"": _NOBODY}
@@ -85,6 +86,7 @@ class Canaries:
         self._told[credential] |= self.found_in([access.subject, access.grants])
 
     def note_landing(self, table: str, rows: list[Row]) -> None:
+        self._nulls[table] |= {column: None for row in rows for column in row}
         for row in rows if self.found_in(rows) else ():
             for column, cell in row.items():
                 for marker in self.found_in(
@@ -154,10 +156,11 @@ class Canaries:
             return "the lack of a grant"
         if is_in_paths:
             return None
+        row = self._nulls[name] | row
         try:
             reason, shown = hidden_by(table, access, name, row), masked(table, access, row)
         except (sqlite3.Error, ValueError):
-            return None  # The row lacks a column of the policy, or spells an instant oddly.
+            return None  # No row has a column of the policy, or this one spells an instant oddly.
         is_masked = shown[column] is not row[column] and marker not in str(shown[column])
         return reason or ("a mask or a zone" if is_masked else None)
 

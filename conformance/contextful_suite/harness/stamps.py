@@ -35,17 +35,25 @@ class Stamps:
     def put_on(self, table: str, rows: list[Json]) -> list[Json]:
         """The rows as they are to be stored."""
         names = {name for row in rows for name in row}
-        stamped = {n for n in names if _is_named(f"{table}.{n}", self._blueprint.stamped)}
+        stamped = {n: self._labels_to_stamp(f"{table}.{n}") for n in names}
         shifted = {n for n in names if _is_named(f"{table}.{n}", self._blueprint.shifted)}
         is_marked = _is_named(table, self._blueprint.marked)
         self._shifted[table] |= shifted
         return [
             row
-            | {n: self._stamp(row[n]) for n in stamped if isinstance(row.get(n), str)}
+            | {
+                n: self._stamp(row[n])
+                for n in row
+                if isinstance(row[n], str) and _is_named(row[n], stamped[n])
+            }
             | {n: self._shift(table, row[n]) for n in shifted if type(row.get(n)) is int}
             | ({MARK: self._mark(table)} if is_marked else {})
             for row in rows
         ]
+
+    def _labels_to_stamp(self, column: str) -> list[str]:
+        entries = (entry.partition("=") for entry in self._blueprint.stamped)
+        return [label or "*" for glob, _, label in entries if fnmatchcase(column, glob)]
 
     def _stamp(self, label: str) -> str:
         self._labels.add(label)
