@@ -55,21 +55,21 @@ def test_only_the_same_seed_reads_a_shifted_number_as_plain():
     assert read(own, [str(stored), stored * 10]) == ["7", stored * 10]
 
 
-@pytest.mark.parametrize("work", ["id = 7", "e.id IN (7)", "id NOT BETWEEN 1 AND 9", "id * 2 > 1"])
+@pytest.mark.parametrize("work", ["WHERE id = 7", "WHERE e.id NOT IN (7)", "JOIN notes USING (id)"])
 def test_a_check_that_works_on_a_shifted_number_is_at_fault(work):
     stamps = Stamps(Blueprint(shifted=["events.id"]), 1)
     stamps.put_on("events", ROWS)
 
     stamps.check_request({"arguments": {"sql": "SELECT id FROM events ORDER BY id"}})
     with pytest.raises(KitFault, match=r"events\.id"):
-        stamps.check_request({"arguments": {"sql": f"FROM events e WHERE {work}"}})
+        stamps.check_request({"arguments": {"sql": f"FROM events e {work}"}})
 
 
 def test_each_marked_row_has_a_marker_of_its_own_which_its_twin_shares():
     def marks(seed):
         stamps = Stamps(Blueprint(marked=["events"]), seed)
         assert stamps.put_on("others", ROWS) == ROWS
-        return [row["canary"] for _ in range(2) for row in stamps.put_on("events", ROWS)]
+        return [row["canary_id"] for _ in range(2) for row in stamps.put_on("events", ROWS)]
 
     assert len({*marks(1), *marks(2)}) == 12
     assert marks(1) == marks(1)

@@ -9,7 +9,7 @@ clerk = shared_caller("tickets", "clerk")
 
 @requirement("authority.filter-rows.default-deny")
 def test_a_table_that_appears_later_is_closed_unless_a_pattern_covers_it(worlds):
-    world = worlds.own(tables={"notes": {}})
+    world = worlds.own(stamped=["memos.memo"], tables={"notes": {}})
     narrow, wide = world.credential(tables=["notes"]), world.credential(tables=["*"])
 
     world.declare({"memos": {}})

@@ -18,7 +18,7 @@ READ_TOOLS = {
 
 @requirement("authority.resist.read-only-face#1,2")
 def test_a_credential_that_may_write_gets_no_way_to_write(worlds):
-    world = worlds.own(tables={"notes": {}})
+    world = worlds.own(stamped=["notes.note"], tables={"notes": {}})
     world.land("notes", [{"note": "kept"}])
     writer = world.credential(actions=["read", "write", "execute", "admin", "forget"], tables=["*"])
 

@@ -71,7 +71,10 @@ def test_neither_a_later_partition_column_nor_one_named_tenant_holds_the_tenant(
 def test_similar_tenants_stay_apart_through_a_fold(worlds):
     names = ["Caf\u00e9", "Cafe\u0301 ", "caf\u00e9", "Caf\u00e9 ", "Cafe\u0301", "Caf%C3%A9"]
     rows = [[number, name] for number, name in enumerate(names)]
-    world = worlds.own(tables={"notes": {"partition_by": ["account"], "columns": {"id": "int32"}}})
+    world = worlds.own(
+        shifted=["notes.id"],
+        tables={"notes": {"partition_by": ["account"], "columns": {"id": "int32"}}},
+    )
     world.land("notes", [{"id": number, "account": name} for number, name in rows])
     callers = [world.credential(**scope("notes", name)) for name in names[:2]]
 

@@ -108,7 +108,11 @@ def test_only_a_dropped_column_keeps_its_type(concierge):
 @requirement("authority.mask.in-place")
 def test_a_mask_leaves_names_and_positions_as_they_were(worlds):
     row = {"a": "one", "b": "two", "c": "three", "d": 4, "e": "five"}
-    world = worlds.own(tables={"notes": {}}, steps=[{"land": {"table": "notes", "rows": [row]}}])
+    world = worlds.own(
+        stamped=["notes.a"],
+        tables={"notes": {}},
+        steps=[{"land": {"table": "notes", "rows": [row]}}],
+    )
     reader = world.credential(tables=["notes"])
     unmasked = reader.query("SELECT * FROM notes").columns
 

@@ -250,7 +250,9 @@ def test_a_horizon_hides_claims_that_became_available_later(worlds):
     timed = {"available_time": {"column": "public"}}
     block = shaped(CLAIMS, content_hash_column="digest", **timed)
     block["columns"] += ["public", "digest"]
-    world = worlds.own(tables={"notes": timed}, declarations={"table": [block]})
+    world = worlds.own(
+        stamped=["*.claim_id"], tables={"notes": timed}, declarations={"table": [block]}
+    )
     world.land("notes", [{"text": "Dana is the CFO.", "public": early}])
     releases = [("old", early, "a"), ("new", late, "b"), ("old", late, "a")]
     for claim_id, public, digest in releases:

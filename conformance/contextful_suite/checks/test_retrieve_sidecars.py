@@ -251,7 +251,7 @@ def test_the_cjk_tokenizer_finds_a_word_inside_unspaced_text(scripts):
 @requirement("store.fold.partial-snapshot")
 def test_a_running_server_gains_a_snapshot_and_its_indexes_together(worlds):
     steps = landings("notes", [row("worded", "heron"), row("near", embedding=EAST)], fillers())
-    world = worlds.own(tables={"notes": INDEXED}, steps=steps)
+    world = worlds.own(stamped=["notes.id"], tables={"notes": INDEXED}, steps=steps)
     reader = reader_of(world)
 
     def state():

@@ -65,7 +65,7 @@ def test_a_table_reads_the_same_after_each_fold(worlds, block):
 
 @requirement("store.fold.includes-runs")
 def test_runs_outside_the_snapshot_read_on_top_of_it_whatever_their_dates(worlds):
-    world = worlds.own(tables={"notes": {}})
+    world = worlds.own(stamped=["notes.id"], tables={"notes": {}})
     world.land("notes", [{"id": "folded"}], at="2024-01-01T02:00:00Z")
     world.fold("notes", at="2024-01-01T03:00:00Z")
     world.land("notes", [{"id": "later"}], at="2024-01-01T04:00:00Z")

@@ -145,7 +145,7 @@ def test_each_table_numbers_its_runs_from_one_in_true_commit_order(reader):
 
 @requirement("store.reserve.commit-order")
 def test_a_reader_sees_no_gap_across_nodes_folds_and_a_clock_set_back(worlds):
-    world = worlds.own(tables={"events": {}})
+    world = worlds.own(stamped=["events.id"], tables={"events": {}})
     follower = world.credential(tables=["events"])
     sql = "SELECT id, _commit_seq FROM events ORDER BY _commit_seq"
 

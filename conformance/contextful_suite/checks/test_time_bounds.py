@@ -287,7 +287,7 @@ def test_a_fold_keeps_each_interval_of_a_key_once(worlds):
         "columns": {"since": "timestamp"},
     }
     january, february = ({"id": "a", "since": f"2023-0{month}-01T00:00:00Z"} for month in (1, 2))
-    world = worlds.own(tables={"rates": rates})
+    world = worlds.own(stamped=["rates.label"], tables={"rates": rates})
     world.land("rates", [january | {"label": "first"}, february | {"label": "mistaken"}])
     world.land("rates", [february | {"label": "corrected"}])
 

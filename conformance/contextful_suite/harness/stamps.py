@@ -16,7 +16,8 @@ from contextful_suite.harness.answers import Json
 from contextful_suite.harness.blueprint import Blueprint, draw_values
 from contextful_suite.harness.errors import KitFault
 
-MARK = "canary"
+MARK = "canary_id"
+"""Named as an identifier, which keeps it out of snippets and scores."""
 _NINE_DIGITS = re.compile(rb"(?<![\w.])[0-9]{9}(?!\w)")
 _OPERATOR = r"(?:[-+*/%<=>!]|\b(?:NOT\s+)?(?:IN|BETWEEN)\b)"
 
@@ -93,7 +94,8 @@ class Stamps:
             self.check_unnamed(sent + sql.split("'")[1::2])
         for table, columns in self._shifted.items():
             for column in columns if table in sql else ():
-                if re.search(rf"\b{re.escape(column)}\s*{_OPERATOR}", sql, re.IGNORECASE):
+                name = re.escape(column)
+                if re.search(rf"(?i)\b{name}\s*{_OPERATOR}|USING\s*\({name}\b", sql):
                     raise KitFault(f"the check works on `{table}.{column}`, which is shifted")
 
     def check_unnamed(self, sent: Iterable[object]) -> None:
