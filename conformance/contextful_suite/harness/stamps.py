@@ -26,7 +26,7 @@ class Stamps:
     def __init__(self, blueprint: Blueprint, seed: int) -> None:
         self._blueprint = blueprint
         self._seed = seed
-        self._prefix = self._draw("stamp", "text") + "_"
+        self._prefix: str = self._draw("stamp", "text") + "_"
         self._labels: set[str] = set()
         self._numbers: dict[bytes, bytes] = {}
         self._shifted: dict[str, set[str]] = defaultdict(set)
