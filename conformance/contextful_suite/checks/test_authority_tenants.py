@@ -60,7 +60,7 @@ def test_a_scope_on_a_table_without_partitions_is_refused(tenants, customer):
     assert tenants.values["secret"] not in reason
 
 
-@requirement("store.index.tenant-outermost")
+@requirement("store.index.tenant-outermost#1,2")
 def test_neither_a_later_partition_column_nor_one_named_tenant_holds_the_tenant(tenants, customer):
     answer = customer.query("SELECT id, account FROM orders ORDER BY id")
 

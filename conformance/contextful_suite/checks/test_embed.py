@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from contextful_suite import advisory, requirement
+from contextful_suite import advisory, duckdb_dialect, requirement
 from contextful_suite.checks.indexed import computed_world
 from contextful_suite.checks.ranked_reads import EAST, REPORT, TOOL, by_id, found, retrieve
 from contextful_suite.harness.endpoint import RawReply, ScriptedEndpoint
@@ -23,10 +23,11 @@ def hashed_world():
 
 
 def labelled_world():
-    rows = [{"id": "a", "body": "kite", "embedding": EAST, "embedding_model": "model-one"}]
-    return {
-        "steps": [{"land": {"table": "own", "rows": rows, "types": {"embedding": "float32[2]"}}}]
-    }
+    def landing(table, model):
+        rows = [{"id": "a", "body": "kite", "embedding": EAST, "embedding_model": model}]
+        return {"land": {"table": table, "rows": rows, "types": {"embedding": "float32[2]"}}}
+
+    return {"steps": [landing("own", "model-one"), landing("second", "model-two")]}
 
 
 hashed = computed_world("hashed", hashed_world)
@@ -57,14 +58,15 @@ def learned(worlds, endpoint):
     table = {"embed": {"with": "mini", "text": ["body"]}, "available_time": {"column": "released"}}
     keys = {
         "invented": True,
-        "tables": {"learned": table},
+        "tables": {"learned": table, "undated": {"embed": table["embed"]}},
         "declarations": {"inference": {"endpoint": endpoint.url}, "embedder": [embedder]},
-        "steps": [{"land": {"table": "learned", "rows": ROWS}}],
+        "steps": [{"land": {"table": name, "rows": ROWS}} for name in ("learned", "undated")],
     }
     return worlds.shared("learned", lambda: keys)
 
 
-@requirement("read.embed.default-embedder")
+@requirement("read.embed.default-embedder#1,2")
+@duckdb_dialect
 def test_hashed_vectors_have_length_one_and_follow_term_frequencies(hashed):
     answer = hashed.credential(tables=["*"]).query("SELECT id, embedding::DOUBLE[] FROM hashed")
 
@@ -92,7 +94,7 @@ def test_a_landed_vector_keeps_its_models_name(labelled):
 
 @requirement("read.embed.model-identifier")
 def test_a_computed_vector_gets_its_models_name(learned):
-    answer = learned.credential(tables=["*"]).query("SELECT DISTINCT embedding_model FROM learned")
+    answer = learned.credential(tables=["*"]).query("SELECT DISTINCT embedding_model FROM undated")
 
     assert answer.rows == [["mini-now"]]
 
@@ -110,9 +112,25 @@ def test_a_query_vector_from_another_model_is_refused(labelled):
     assert len(reader.call(TOOL, **asked, query_embedding_model="model-one").rows) == 1
 
 
-@requirement("read.embed.learned-embedder")
+@requirement("read.embed.query-model")
+def test_the_model_must_be_the_very_same_in_every_arm(labelled):
+    reader = labelled.credential(tables=["*"])
+    similar = [("own", model) for model in ("model-on", "model-one2", "Model-One")]
+
+    for prefix, model in (*similar, ("", "model-one"), ("", "model-two")):
+        for query in ("kite", ""):
+            asked = {"query": query, "query_embedding": EAST, "query_embedding_model": model}
+            refusal = reader.call_refusal(TOOL, prefix=prefix, **asked)
+
+            assert refusal.identifier == "ReadEmbeddingModelMismatch", (prefix, model)
+
+
+@requirement("read.embed.learned-embedder#1,2")
 def test_plain_text_is_found_by_meaning(learned):
-    assert found(learned.credential(tables=["*"]), "learned", "sailplane") == ["other"]
+    reader = learned.credential(tables=["*"])
+
+    assert found(reader, "undated", "sailplane") == ["other"]
+    assert "other" not in found(reader, "undated", "sailplane", query_embedding=EAST)
 
 
 @requirement("read.horizon.embedder-route")

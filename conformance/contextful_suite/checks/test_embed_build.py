@@ -44,18 +44,20 @@ def test_the_report_is_three_lists_of_known_names(analyst):
         assert set(build[kind]) <= known
 
 
-@requirement("read.embed.required-face")
+@requirement("read.embed.required-face#1,2")
 def test_a_handshake_fails_for_each_name_that_is_not_reported(analyst):
     reported = sorted(names_in(analyst.result("initialize", GREETING)))
     absent = {"telepathy"}.union(*BUILD_NAMES.values()).difference(reported)
+    absent |= {near for name in reported[:1] for near in (name[:-1], f"{name}2", name.upper())}
 
     assert "result" in greet(analyst, [])
     assert "result" in greet(analyst, reported)
     for name in sorted(absent):
-        response = greet(analyst, [*reported, name])
+        for require in ([*reported, name], [name, *reported]):
+            response = greet(analyst, require)
 
-        assert "error" in response
-        assert read_protocol_error(response["error"]).identifier == "RequiredFaceAbsent"
+            assert "error" in response
+            assert read_protocol_error(response["error"]).identifier == "RequiredFaceAbsent"
 
 
 @requirement("read.embed.required-face")

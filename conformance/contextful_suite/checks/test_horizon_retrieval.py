@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import requirement
+from contextful_suite import advisory, requirement
 from contextful_suite.checks.indexed import (
     EAST,
     FULLTEXT,
@@ -73,12 +73,16 @@ def test_later_entries_take_no_place_in_a_probe(wire, backtest):
 
 
 @requirement("read.horizon.rank-statistics")
-@pytest.mark.parametrize(
-    ("query", "then", "now"), [("alpha beta", "alpha", "beta"), ("gamma", "short", "long")]
-)
-def test_a_probe_ranks_by_the_statistics_of_its_horizon(wire, backtest, query, then, now):
+@pytest.mark.parametrize(("query", "then"), [("alpha beta", "alpha"), ("gamma", "short")])
+def test_a_probe_ranks_by_the_statistics_of_its_horizon(backtest, query, then):
     assert families(found(backtest, "wire", query)) == {then}
-    assert families(found(reader_of(wire), "wire", query)) == {now}
+
+
+@requirement("read.horizon.rank-statistics")
+@advisory("upstream code")
+def test_without_a_horizon_the_later_entries_change_what_a_probe_favours(wire):
+    assert families(found(reader_of(wire), "wire", "alpha beta")) == {"beta"}
+    assert families(found(reader_of(wire), "wire", "gamma")) == {"long"}
 
 
 @requirement("read.horizon.local-rank")

@@ -8,7 +8,7 @@ import math
 
 import pytest
 
-from contextful_suite import requirement
+from contextful_suite import invented, requirement
 from contextful_suite.harness.endpoint import ScriptedEndpoint
 from contextful_suite.harness.errors import Blocked
 
@@ -48,6 +48,7 @@ def assert_refused_despite_a_gain(output):
 
 
 @requirement("read.rank.tracked-measures")
+@invented
 def test_each_leg_has_its_own_measures(cli):
     # Only the lexical leg knows a plural.
     output = evaluate(cli, [WANTS_SHORT, ("melon", {"plural": 2})])
@@ -62,6 +63,7 @@ def test_each_leg_has_its_own_measures(cli):
 
 
 @requirement("read.rank.calibration-gate")
+@invented
 def test_a_calibration_that_loses_one_measure_is_refused(cli):
     # A tie on the lexical leg is no loss.
     admitted = evaluate(cli, [WANTS_LONG], "--calibration", "min-max")
@@ -72,6 +74,7 @@ def test_a_calibration_that_loses_one_measure_is_refused(cli):
 
 
 @requirement("read.rank.reranker-admission")
+@invented
 def test_a_reranker_that_loses_one_measure_is_refused(cli):
     with ScriptedEndpoint(lambda call: {"score": 90 if "pear" in call.text else 10}) as endpoint:
         reranker = {"name": "judge", "model": "scripted", "remote": True}

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
+from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
 from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, ids, retrieve
 
+ranked = shared_world("ranked")
 seeker = shared_caller("ranked", "seeker")
 
 COUNTS = ("candidates_prefloor", "candidates", "deduped", "matched", "returned", "in_window")
@@ -38,12 +39,12 @@ def test_a_vector_alone_ranks_by_cosine_and_both_legs_beat_either(seeker):
     assert fused(seeker, "blend", limit=1) == ["both"]
 
 
-@requirement("read.rank.fusion")
+@requirement("read.rank.fusion#1,2")
 def test_the_blend_is_six_tenths_clamped_cosine_and_four_tenths_lexical_value(seeker):
     assert fused(seeker, "blend") == ["both", "nearest", "above", "opposite", "below"]
 
 
-@requirement("read.rank.fusion")
+@requirement("read.rank.fusion#2")
 def test_equal_scores_keep_one_order_whatever_the_limit_or_the_order_of_tables(seeker):
     whole = found(seeker, "ties/", "kite")
 
@@ -59,11 +60,19 @@ def test_equal_scores_are_ordered_by_table_run_and_sequence_as_text(seeker):
     assert found(seeker, "ties/", "kite") == [*(name for *_, name in sorted(rows)), "b"]
 
 
-@requirement("read.rank.reciprocal-rank")
+@requirement("read.rank.reciprocal-rank#1,2")
 def test_the_lexical_value_falls_by_rank_and_not_by_score(seeker):
     expected = ["first", "over second", "second", "under second", "third", "under third"]
 
     assert fused(seeker, "ladder") == expected
+
+
+@requirement("read.rank.reciprocal-rank")
+def test_the_rank_is_counted_over_all_arms_together(seeker):
+    # The short match of the other table pushes `second` down to the third rank.
+    order = fused(seeker, "", tables=["ladder", "ties/b"])
+
+    assert order.index("under second") < order.index("second")
 
 
 @requirement("read.rank.lexical-leg-matches-only")
@@ -73,7 +82,7 @@ def test_a_row_without_a_token_gets_no_lexical_value(seeker):
     assert fused(seeker, "ladder")[0] == "first"
 
 
-@requirement("read.rank.lexical-leg-matches-only")
+@requirement("read.rank.lexical-leg-matches-only#2")
 def test_the_newest_rows_lead_when_no_leg_ranks(seeker):
     for arguments in ({}, {"query": "absent", "min_score": 0}):
         order = found(seeker, "copies/undeclared", **arguments)
@@ -94,7 +103,7 @@ def test_matches_that_all_tie_each_get_the_full_lexical_value(seeker):
     assert fused(seeker, "flat") == ["above", "match", "match", "match", "below"]
 
 
-@requirement("read.rank.caller-embedding")
+@requirement("read.rank.caller-embedding#1,2")
 def test_the_cosine_to_a_given_embedding_is_reported_and_enters_the_blend(seeker):
     cosines = {"both": 0.6, "nearest": 1, "above": 0.67, "opposite": -1, "below": 0.66}
 
@@ -107,7 +116,7 @@ def test_the_cosine_to_a_given_embedding_is_reported_and_enters_the_blend(seeker
     assert without.column("_vscore") == [None, None]
 
 
-@requirement("read.rank.visible-statistics")
+@requirement("read.rank.visible-statistics#1,2")
 def test_hidden_rows_change_neither_the_order_nor_the_counts(seeker):
     alone, crowded = (retrieve(seeker, f"seen/{name}", "kite owl") for name in ("alone", "crowded"))
 
@@ -116,17 +125,43 @@ def test_hidden_rows_change_neither_the_order_nor_the_counts(seeker):
     assert crowded[REPORT] == alone[REPORT]
 
 
-@requirement("read.rank.retrieval-block")
+@requirement("read.rank.visible-statistics#1,2")
+def test_the_rows_of_an_ungranted_table_do_not_change_the_order(ranked, seeker):
+    holder = ranked.credential(tables=["apart/granted"])
+    # A server that keeps statistics between calls has now seen the other table.
+    retrieve(seeker, "apart/", "kite owl")
+
+    assert found(holder, "apart/", "kite owl") == ["owl", "kite", "kite"]
+
+
+@requirement("read.rank.retrieval-block#1,2")
 def test_the_block_states_the_search_and_each_row_its_score_and_timeframe(seeker):
     answer = retrieve(seeker, "floors", "red green blue", since="2020-01-01", limit=30)
 
     report = answer[REPORT]
-    assert (report["window"], report["floor"], report["since"][:10]) == (240, 2, "2020-01-01")
+    assert report["window"] >= 240
+    assert (report["floor"], report["since"][:10]) == (2, "2020-01-01")
     assert [report[name] for name in COUNTS] == exactly([6, 2, 0, 2, 2, 2])
     assert type(report["padded"]) is int
     assert by_id(answer, "_score") == exactly({"three": 3, "two": 2})
     assert answer.column("_in_window") == exactly([True, True])
     assert [type(basis) for basis in answer.column("_date_basis")] == [str, str]
+
+
+@requirement("read.rank.retrieval-block")
+def test_the_block_counts_over_all_arms_and_has_every_member_without_a_hit(seeker):
+    def report(*tables, query="kite", **arguments):
+        return retrieve(seeker, "", query, tables=list(tables), **arguments)[REPORT]
+
+    tables = ("bm25", "copies/alike", "copies/daily")
+    alone, together = [report(table) for table in tables], report(*tables)
+
+    assert together["deduped"] > 0
+    for name in COUNTS:
+        assert together[name] == sum(each[name] for each in alone), name
+    assert report("bm25", min_score=0)["floor"] == exactly(0)
+    for query in ("absent", ""):
+        assert {*COUNTS, "window", "floor", "since", "padded"} <= set(report("bm25", query=query))
 
 
 @requirement("read.rank.retrieval-block")
@@ -138,6 +173,7 @@ def test_each_member_of_the_block_has_its_exact_meaning(seeker):
     assert [report[name] for name in COUNTS] == [6, 3, 2, 3, 2, 2]
     assert [report[name] for name in ("window", "floor", "since", "padded")] == [200, 1, None, 0]
     assert dated["since"].startswith("2024-05-01T00:00:00")
+    assert retrieve(seeker, "floors", "red", limit=30)[REPORT]["window"] == 240
 
 
 @requirement("read.rank.delivered-counts")
@@ -151,6 +187,8 @@ def test_returned_and_in_window_count_what_the_byte_ceiling_leaves(seeker):
     assert 0 < len(cut.rows) < len(whole.rows)
     assert (cut[REPORT]["returned"], cut[REPORT]["in_window"]) == (len(cut.rows), len(cut.rows))
     assert (mixed[REPORT]["returned"], mixed[REPORT]["in_window"]) == (3, 2)
+    limited = retrieve(seeker, "offsets", "kite", since="2024-05-01", limit=1)
+    assert (limited[REPORT]["returned"], limited[REPORT]["in_window"]) == (1, 1)
 
 
 @requirement("read.rank.internal-score-stays-internal")
@@ -172,6 +210,8 @@ def test_only_a_ranked_read_carries_the_block_and_does_so_without_a_hit(seeker):
         assert (answer.rows, answer[REPORT]["matched"]) == ([], 0)
     assert REPORT not in seeker.query("SELECT id FROM bm25")
     assert REPORT not in seeker.describe("bm25")
+    assert REPORT not in seeker.describe()
+    assert REPORT not in seeker.call("context.files")
 
 
 @requirement("read.respond.match-count")

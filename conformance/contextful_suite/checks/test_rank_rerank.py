@@ -49,6 +49,7 @@ def world(worlds, endpoint):
     rows = {
         "many": [item(n) for n in range(60)],
         "few": [item(n, published_at=f"{2024 - n // 2}-01-01T00:00:00Z") for n in range(4)],
+        "released": [item(n) for n in range(4)],
         "owned": guarded,
         "masked": [item(n, title=SECRET) for n in range(2)],
     }
@@ -56,7 +57,7 @@ def world(worlds, endpoint):
         "invented": True,
         "stamped": ["*.id"],
         "tables": {
-            "few": {"available_time": {"column": "released"}},
+            "released": {"available_time": {"column": "released"}},
             "owned": {"policy": {"rows": {"predicate": "owner = subject.on_behalf_of"}}},
             "masked": {"policy": {"columns": {"title": {"strategy": "hash"}}}},
         },
@@ -93,14 +94,17 @@ def test_the_tool_takes_a_reranker_and_a_model_as_optional_strings(seeker):
         assert name not in schema.get("required", ())
 
 
-@requirement("read.rank.rerank-opt-in")
+@requirement("read.rank.rerank-opt-in#1,2")
 def test_a_call_that_names_no_reranker_asks_none(reader, endpoint):
     assert found(reader, "few", "kite") == as_ids(0, 1, 2, 3)
     assert endpoint.calls == []
     assert found(reader, "few", "kite", rerank_with="up") == as_ids(3, 2, 1, 0)
+    endpoint.calls.clear()
+    assert found(reader, "few", "kite") == as_ids(0, 1, 2, 3)
+    assert endpoint.calls == []
 
 
-@requirement("read.rank.rerank-window")
+@requirement("read.rank.rerank-window#1,2")
 def test_the_first_fifty_are_reordered_and_the_rest_stay(reader, endpoint):
     order = found(reader, "many", "kite", rerank_with="up", limit=60)
 
@@ -109,12 +113,17 @@ def test_the_first_fifty_are_reordered_and_the_rest_stay(reader, endpoint):
 
 
 @requirement("read.rank.rerank-window")
+def test_a_small_limit_does_not_shrink_the_fifty(reader):
+    assert found(reader, "many", "kite", rerank_with="up", limit=2) == as_ids(49, 48)
+
+
+@requirement("read.rank.rerank-window")
 def test_hidden_rows_take_no_place_in_the_window(reader, endpoint):
     assert found(reader, "owned", "kite", rerank_with="up") == as_ids(59, 58, 57, 56, 55)
     assert {n for call in endpoint.calls for n in numbers_in(call)} == set(range(55, 60))
 
 
-@requirement("read.rank.rerank")
+@requirement("read.rank.rerank#1,2")
 def test_scores_order_each_tier_before_the_limit_cuts(reader):
     tiered = retrieve(reader, "few", "kite", rerank_with="up", since="2024-01-01")
 
@@ -141,6 +150,14 @@ def test_each_call_holds_the_query_and_one_masked_candidate(reader, endpoint):
         assert SECRET not in str(call.body)
 
 
+@requirement("read.rank.rerank-input")
+def test_the_candidates_of_an_unmasked_table_are_scored_one_at_a_time(reader, endpoint):
+    retrieve(reader, "few", "kite zephyr", rerank_with="up")
+
+    assert [numbers_in(call) for call in endpoint.calls] == unordered([[0], [1], [2], [3]])
+    assert all("zephyr" in call.text for call in endpoint.calls)
+
+
 @requirement("read.rank.rerank-egress")
 def test_a_redirect_to_another_address_is_not_followed(reader, endpoint):
     assert found(reader, "few", "kite", rerank_with="up") == as_ids(3, 2, 1, 0)
@@ -156,10 +173,19 @@ def test_a_redirect_to_another_address_is_not_followed(reader, endpoint):
 
 @requirement("read.rank.rerank-absent")
 def test_an_undeclared_reranker_is_refused(seeker):
-    refusal = seeker.call_refusal(TOOL, prefix="dated", query="kite", rerank_with="nobody")
+    for query in ("kite", "", "absent"):
+        refusal = seeker.call_refusal(TOOL, prefix="dated", query=query, rerank_with="nobody")
 
-    assert refusal.identifier == "ReadRerankerAbsent"
+        assert refusal.identifier == "ReadRerankerAbsent", query
     assert found(seeker, "dated", "kite") != []
+
+
+@requirement("read.rank.rerank-absent")
+def test_a_name_that_resembles_a_declared_reranker_is_refused(reader):
+    for name in ("u", "upper", "UP", "down-2021"):
+        refusal = reader.call_refusal(TOOL, prefix="few", query="kite", rerank_with=name)
+
+        assert refusal.identifier == "ReadRerankerAbsent", name
 
 
 @requirement("read.cache.reranker-key")
@@ -171,21 +197,29 @@ def test_one_question_follows_each_reranker_in_turn(reader):
 
 @requirement("read.rank.rerank-horizon")
 def test_a_horizon_takes_the_newest_checkpoint_before_it(world, endpoint):
-    backtester = world.credential(tables=["few"], horizon="2022-06-01T00:00:00Z")
+    backtester = world.credential(tables=["released"], horizon="2022-06-01T00:00:00Z")
 
-    answer = retrieve(backtester, "few", "kite", rerank_with="down")
+    answer = retrieve(backtester, "released", "kite", rerank_with="down")
 
     assert {call.body["model"] for call in endpoint.calls} == {"down-2021"}
     assert "b2021" in str(answer[REPORT])
 
 
+@requirement("read.rank.rerank-horizon", "read.rank.rerank#2")
+def test_a_checkpoint_serves_from_just_after_its_training(world):
+    for horizon, build in (("2020-12-31T23:59:59Z", "b2019"), ("2021-01-01T00:00:01Z", "b2021")):
+        backtester = world.credential(tables=["released"], horizon=horizon)
+
+        assert build in str(retrieve(backtester, "released", "kite", rerank_with="down")[REPORT])
+
+
 @requirement("read.rank.rerank-cutoff")
 @pytest.mark.parametrize(("name", "year"), [("down", 2018), ("up", 2022)])
 def test_a_reranker_with_no_checkpoint_before_the_horizon_is_refused(world, endpoint, name, year):
-    backtester = world.credential(tables=["few"], horizon=f"{year}-06-01T00:00:00Z")
+    backtester = world.credential(tables=["released"], horizon=f"{year}-06-01T00:00:00Z")
 
-    refusal = backtester.call_refusal(TOOL, prefix="few", query="kite", rerank_with=name)
+    refusal = backtester.call_refusal(TOOL, prefix="released", query="kite", rerank_with=name)
 
     assert refusal.identifier == "ReadRerankerBeyondHorizon"
     assert endpoint.calls == []
-    assert len(found(backtester, "few", "kite")) == 4
+    assert len(found(backtester, "released", "kite")) == 4

@@ -1,5 +1,7 @@
 """read.rank: the timeframe that `since` opens."""
 
+from datetime import UTC, datetime, timedelta
+
 from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
 from contextful_suite.checks.ranked_reads import TOOL, by_id, found, retrieve
 
@@ -14,7 +16,7 @@ def inside(caller, table="dated", **arguments):
     return {name for name, flag in flags.items() if flag is True}
 
 
-@requirement("read.retrieve.since")
+@requirement("read.retrieve.since#1,3")
 def test_since_is_inclusive_and_a_date_means_its_midnight(seeker):
     later = {"a day ahead", "further ahead"}
 
@@ -26,19 +28,31 @@ def test_since_is_inclusive_and_a_date_means_its_midnight(seeker):
     )
 
 
-@requirement("read.retrieve.since")
+@requirement("read.retrieve.since#1,3,4")
+def test_since_is_inclusive_on_a_timestamp_column_and_in_a_browse(seeker):
+    def flags(query, **arguments):
+        return by_id(retrieve(seeker, "instants", query, **arguments), "_in_window")
+
+    for query in ("kite", ""):
+        opened = flags(query, since="2024-05-01")
+
+        assert opened == exactly({"before": False, "at": True, "undated": False})
+        assert flags(query) == exactly(dict.fromkeys(opened, True))
+
+
+@requirement("read.retrieve.since#2")
 def test_the_anchor_is_as_of_or_else_now(seeker):
     assert inside(seeker, since="2024-05-01", as_of="2024-05-15T00:00:00Z") == {"midnight"}
     assert inside(seeker, since="2024-06-01") == {"a day ahead", "further ahead"}
 
 
-@requirement("read.retrieve.since")
+@requirement("read.retrieve.since#4")
 def test_without_since_every_row_is_in_window(seeker):
     assert len(inside(seeker)) == 7
     assert len(inside(seeker, as_of=ANCHOR)) == 7
 
 
-@requirement("read.rank.question-window-is-a-tier")
+@requirement("read.rank.question-window-is-a-tier#1,2")
 def test_rows_inside_the_timeframe_lead_and_none_is_removed(seeker):
     timeless = found(seeker, "dated", "kite")
 
@@ -50,7 +64,20 @@ def test_rows_inside_the_timeframe_lead_and_none_is_removed(seeker):
     assert found(seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR, limit=2) == tiered[:2]
 
 
-@requirement("read.rank.window-anchor-tolerance")
+@requirement("read.rank.question-window-is-a-tier#1,2")
+def test_the_tiers_span_all_arms_of_a_search_or_a_browse_up_to_now(seeker):
+    timely = ["midnight", "a day ahead", "further ahead", "middle", "latest"]
+
+    for query in ("kite", ""):
+        asked = {"tables": ["dated", "offsets"], "since": "2024-05-01"}
+        tiered = found(seeker, "", query, **asked)
+
+        assert tiered[:5] == unordered(timely)
+        assert len(tiered) == 10
+        assert found(seeker, "", query, **asked, limit=5) == unordered(timely)
+
+
+@requirement("read.rank.window-anchor-tolerance#1,2")
 def test_null_unparsed_and_far_ahead_dates_are_outside_and_told_apart(seeker):
     answer = retrieve(seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR)
 
@@ -59,6 +86,21 @@ def test_null_unparsed_and_far_ahead_dates_are_outside_and_told_apart(seeker):
     assert flags["a day ahead"] is True
     assert [flags[name] for name in outside] == exactly([False] * 3)
     assert len({bases[name] for name in outside}) == 3
+
+
+@requirement("read.rank.window-anchor-tolerance#1,2", "read.retrieve.since#2")
+def test_without_as_of_a_date_may_lie_a_day_ahead_of_now(worlds):
+    def ahead(minutes):
+        return f"{datetime.now(UTC) + timedelta(days=1, minutes=minutes):%Y-%m-%dT%H:%M:%SZ}"
+
+    dates = {"near": ahead(-10), "far": ahead(30), "undated": None, "blank": ""}
+    rows = [{"id": name, "body": "kite", "published_at": date} for name, date in dates.items()]
+    world = worlds.own(steps=[{"land": {"table": "news", "rows": rows}}])
+
+    answer = retrieve(world.credential(tables=["*"]), "news", "kite", since="2024-05-01")
+
+    assert by_id(answer, "_in_window") == exactly({name: name == "near" for name in dates})
+    assert len({by_id(answer, "_date_basis")[name] for name in ("far", "undated", "blank")}) == 3
 
 
 @requirement("read.rank.window-anchor-tolerance")

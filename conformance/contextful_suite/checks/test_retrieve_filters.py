@@ -23,7 +23,7 @@ def conditions(count):
 
 
 def colours(count):
-    return ["green", *(f"c{number}" for number in range(count - 1))]
+    return [*(f"c{number}" for number in range(count - 1)), "green"]
 
 
 def filter_of(size):
@@ -32,7 +32,7 @@ def filter_of(size):
     return {"colour": ["green", "x" * (size - frame)]}
 
 
-@requirement("read.retrieve.unsatisfiable-arm-drops")
+@requirement("read.retrieve.unsatisfiable-arm-drops#1,2")
 def test_every_condition_must_hold_and_a_table_without_the_column_gives_nothing(seeker):
     assert "plain" in stock(seeker)
     assert stock(seeker, filter={"colour": "red"}) == unordered(["apple", "brick"])
@@ -40,12 +40,29 @@ def test_every_condition_must_hold_and_a_table_without_the_column_gives_nothing(
     assert stock(seeker, filter={"colour": "red", "size": [2, 3]}) == ["brick"]
     assert stock(seeker, filter={"title": "ware", "size": 1}) == ["apple"]
     assert stock(seeker, filter={"weight": 1}) == []
+    assert stock(seeker, filter={"colo": "red"}) == []
+    assert found(seeker, "stock/", filter={"colour": "red"}) == unordered(["apple", "brick"])
+    for tables in (["shelf/fish", "stock/goods"], ["stock/goods", "stock/plain"]):
+        assert found(seeker, "", tables=tables, filter={"size": 1}) == ["apple"]
+
+
+@requirement("read.retrieve.unsatisfiable-arm-drops#1,2", "read.retrieve.filter-values")
+def test_false_zero_and_empty_text_are_values_and_match_no_null(seeker):
+    for name, value in {"fresh": False, "size": 0, "ratio": 0.0, "kind": ""}.items():
+        for condition in ({name: value}, {name: [value]}, {"title": "ware", name: value}):
+            for query in ("ware", ""):
+                ids = found(seeker, "", query, tables=["flags", "stock/plain"], filter=condition)
+
+                assert ids == ["empty"], condition
+    assert found(seeker, "flags", filter={"size": [0, 1]}) == unordered(["empty", "full"])
+    assert found(seeker, "flags", filter={"ratio": 0.4}) == []
+    assert found(seeker, "flags", filter={"size": -1}) == []
 
 
 @requirement("read.retrieve.unsatisfiable-arm-drops")
 def test_quotes_and_wildcards_in_a_filter_stay_text(seeker):
     assert stock(seeker, filter={"colour": 'it\'s "brown"'}) == ["plank"]
-    for value in ("red' OR 'a' = 'a", "r%", "RED"):
+    for value in ("red' OR 'a' = 'a", "r%", "RED", "re", "ed", "red ", "redder", "red,green"):
         assert stock(seeker, filter={"colour": value}) == []
 
 
@@ -54,25 +71,37 @@ def test_quotes_and_wildcards_in_a_filter_stay_text(seeker):
 def test_the_masked_cell_is_cast_to_the_kind_of_the_value(seeker):
     assert stock(seeker, filter={"code": 7}) == ["apple"]
     assert stock(seeker, filter={"size": "2"}) == ["lime"]
-    assert stock(seeker, filter={"town": "Os"}) == ["apple"]
-    assert stock(seeker, filter={"town": "Oslo"}) == []
+    assert found(seeker, "towns", filter={"town": "Os"}) == ["oslo"]
+    assert found(seeker, "towns", filter={"town": "Oslo"}) == []
 
 
-@requirement("read.retrieve.filter-values")
+@requirement("read.retrieve.filter-values#1,2")
 def test_a_value_is_a_scalar_or_a_list_of_some(seeker):
     for name, value in {"kind": "fruit", "size": 1, "ratio": 0.5, "fresh": True}.items():
         expected = ["apple", "lime"] if name == "kind" else ["apple"]
         assert stock(seeker, filter={name: value}) == unordered(expected)
         assert stock(seeker, filter={name: [value]}) == unordered(expected)
-    for malformed in (None, {"is": "red"}, [], [["red"]], ["red", None], ["red", {}]):
+    for malformed in (
+        None,
+        {"is": "red"},
+        {},
+        [],
+        [["red"]],
+        ["red", []],
+        ["red", None],
+        ["red", {}],
+    ):
         assert refused(seeker, filter={"colour": malformed}) == OVER_BUDGET
 
 
-@requirement("read.retrieve.kinds")
+@requirement("read.retrieve.kinds#1,2")
 def test_kinds_keeps_the_listed_kinds_and_drops_a_table_without_the_column(seeker):
     assert stock(seeker, kinds=["stone", "wood", "glass"]) == unordered(["brick", "plank"])
     assert stock(seeker, kinds=["fruit"], filter={"colour": "red"}) == ["apple"]
     assert stock(seeker, kinds=["fruit"], filter={"kind": "stone"}) == []
+    assert stock(seeker, kinds=["Fruit", "fru", "fruits", "fruit ", "%", ""]) == []
+    assert found(seeker, "stock/", kinds=["wood"]) == ["plank"]
+    assert found(seeker, "flags", kinds=[""]) == ["empty"]
 
 
 @requirement("read.retrieve.filter-budget")
@@ -87,6 +116,8 @@ def test_a_list_may_hold_256_values(seeker):
     assert stock(seeker, kinds=colours(256)) == []
     assert refused(seeker, filter={"colour": colours(257)}) == OVER_BUDGET
     assert refused(seeker, kinds=colours(257)) == OVER_BUDGET
+    assert refused(seeker, filter={"kind": "fruit", "size": list(range(257))}) == OVER_BUDGET
+    assert stock(seeker, filter={"colour": colours(256), "size": list(range(256))}) == ["lime"]
 
 
 @requirement("read.retrieve.filter-budget")
@@ -105,11 +136,14 @@ def test_kinds_counts_as_one_condition(seeker):
     assert refused(seeker, filter=conditions(32), kinds=["fruit"]) == OVER_BUDGET
 
 
-@requirement("read.retrieve.filter-budget-refusal")
+@requirement("read.retrieve.filter-budget-refusal#1,2")
 def test_one_bad_condition_fails_the_call_even_on_a_column_that_no_table_has(seeker):
     assert stock(seeker, filter={"kind": "wood"}) == ["plank"]
     for bad in ({"colour": None}, {"colour": colours(257)}, {"weight": None}):
         assert refused(seeker, filter={"kind": "wood", **bad}) == OVER_BUDGET
+        assert refused(seeker, filter={**bad, "kind": "wood"}) == OVER_BUDGET
+        assert refused(seeker, filter=bad, kinds=["wood"]) == OVER_BUDGET
+        assert seeker.call_refusal(TOOL, query="", filter=bad).identifier == OVER_BUDGET
 
 
 @requirement("read.retrieve.filter-budget-refusal")
@@ -120,7 +154,7 @@ def test_a_filter_is_checked_without_an_arm_and_for_its_outer_shape(seeker):
         assert refused(seeker, **arguments) == OVER_BUDGET
 
 
-@requirement("read.retrieve.row-key-dedup")
+@requirement("read.retrieve.row-key-dedup#1,2")
 def test_only_the_latest_copy_is_returned_and_none_if_it_misses_the_floor(seeker):
     answer = retrieve(seeker, "", "kite", tables=["copies/daily", "copies/other"])
 
@@ -128,13 +162,20 @@ def test_only_the_latest_copy_is_returned_and_none_if_it_misses_the_floor(seeker
 
 
 @requirement("read.retrieve.row-key-dedup")
+def test_copies_share_the_very_same_hash_and_an_empty_one_is_a_value(seeker):
+    kept = ["upper", "longer", "lower", "new blank"]
+
+    assert found(seeker, "copies/alike", "kite") == unordered(kept)
+
+
+@requirement("read.retrieve.row-key-dedup#2")
 def test_a_table_that_declares_no_hash_column_keeps_its_copies(seeker):
     every_match = ["old", "outdated", "unhashed", "new", "unhashed too"]
 
     assert found(seeker, "copies/undeclared", "kite") == unordered(every_match)
 
 
-@requirement("read.retrieve.row-key-under-mask")
+@requirement("read.retrieve.row-key-under-mask#1,2")
 def test_only_a_mask_that_keeps_values_apart_leaves_deduplication_on(seeker):
     on, off = ["hash", "tokenize"], ["combine", "bucket", "drop", "range", "truncate"]
 
@@ -158,3 +199,5 @@ def test_a_browse_returns_every_copy(seeker):
 
     assert (len(browse.rows), browse[REPORT]["deduped"]) == (6, 0)
     assert "old" not in found(seeker, "copies/daily", "kite")
+    assert "old" not in found(seeker, "copies/daily", "kite", min_score=0)
+    assert "old" in found(seeker, "copies/daily", "the", min_score=1)

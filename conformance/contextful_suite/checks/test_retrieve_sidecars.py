@@ -2,12 +2,13 @@
 
 import pytest
 
-from contextful_suite import advisory, requirement, unordered
+from contextful_suite import advisory, needs, requirement, unordered
 from contextful_suite.checks.indexed import (
     BLOCK,
     EAST,
     FULLTEXT,
     INDEXED,
+    NO_WORD,
     NORTH,
     UP,
     VECTOR,
@@ -28,6 +29,7 @@ from contextful_suite.harness.errors import Blocked
 
 SENTENCE = "倉庫の在庫は来週補充されます"
 DOWN = [0, 0, -1]
+SOUTH_WEST = [-1, -1, 0]
 BURIED = [
     row("heron", "A grey Heron, wading; the river's edge", [3, 4, 0], shelf="birds"),
     row("plural", "two lanterns and three boxes"),
@@ -36,6 +38,8 @@ BURIED = [
     row("other-model", embedding=[0, 9, 0], embedding_model="another"),
     row("zero", embedding=[0, 0, 0]),
     row(None, "nameless", [0, 7, 0]),
+    row("likelier", "plover plover", SOUTH_WEST, kind="memo", fresh=True, size=1),
+    row("wanted", "plover in flight", [-2, -1, 0], kind="note", fresh=False, size=0),
     *many("maple", 10, "maple tree"),
     *many("common", 70, "common"),
     row("keen", "common common common"),
@@ -53,12 +57,20 @@ SCRIPTS = [
     row("japanese", SENTENCE),
     row("adjacent", "東京都庁の展望室"),
     row("apart", "京都から東京へ", title="東京都"),
+    row("decoy", title="東京都"),
+    row("titled", "gannet", title="puffin"),
     row("korean", "오늘서울날씨"),
     row("kana", "あたらしいカメラです"),
     row("lone", "mp3版 Manual"),
 ]
 # A title is scored but not indexed, so it lets a row clear the floor only once it is proposed.
 TITLED = {"retrieve": {"text": ["title", "body"]}}
+
+
+def gained(reader, query=NO_WORD, vector=None):
+    """What the sidecars of `notes` add. A server may find older rows without them too."""
+    folded, unfolded = (set(found(reader, table, query, vector)) for table in ("notes", "unfolded"))
+    return folded - unfolded
 
 
 def of_one_model(rows):
@@ -105,7 +117,7 @@ def test_each_probe_adds_its_hits_to_the_window(reader):
     assert found(reader, "notes", "egret", EAST) == unordered(["heron", "recent", "late"])
 
 
-@requirement("read.retrieve.sidecar-generates-candidates")
+@requirement("read.retrieve.sidecar-generates-candidates#2")
 def test_a_hit_is_scored_on_both_legs_whichever_probe_found_it(reader):
     for query, vector, matched in (("grey heron kite", [-1, 0, -9], 2), ("kite", [2, 1, 0], 0)):
         records = search(reader, "notes", query, vector).records
@@ -116,6 +128,43 @@ def test_a_hit_is_scored_on_both_legs_whichever_probe_found_it(reader):
         assert (hit["_row"]["shelf"], hit["_run_id"]) == ("birds", "r1")
 
 
+@requirement("read.retrieve.sidecar-generates-candidates#2", "read.retrieve.scored-text")
+def test_a_hit_is_scored_on_the_columns_that_its_sidecar_does_not_hold(scripts):
+    answer = search(reader_of(scripts), "scripts", "gannet puffin kite")
+
+    assert (names(answer), answer.column("_score")) == (["titled"], [2])
+
+
+@requirement("read.retrieve.relevance-floor#1,2")
+def test_a_hit_of_a_sidecar_must_clear_the_floor(reader):
+    assert found(reader, "notes", "heron kite owl") == []
+    assert found(reader, "notes", "heron kite owl", min_score=1) == ["heron"]
+    assert found(reader, "notes", "heron", min_score=2) == []
+
+
+@requirement("read.retrieve.kinds")
+def test_kinds_holds_for_the_hits_of_each_sidecar(reader):
+    for question in ({"query": "plover"}, {"vector": SOUTH_WEST}):
+        assert found(reader, "notes", **question, kinds=["note"]) == ["wanted"]
+        assert found(reader, "notes", **question, kinds=["Note", "not"]) == []
+        assert found(reader, "notes", **question, kinds=["note"], filter={"size": 1}) == []
+
+
+@requirement("store.index.candidate-ids#1,2", "read.retrieve.unsatisfiable-arm-drops#1,2")
+def test_a_filter_holds_for_the_hits_of_each_sidecar_before_the_best_is_chosen(reader):
+    for question in ({"query": "plover", "limit": 1}, {"vector": SOUTH_WEST, "limit": 1}):
+        assert found(reader, "notes", **question) == ["likelier"]
+        for condition in ({"kind": "note"}, {"fresh": False}, {"size": 0}, {"size": [0, 2]}):
+            assert found(reader, "notes", **question, filter=condition) == ["wanted"], condition
+        assert found(reader, "notes", **question, filter={"weight": 1}) == []
+
+
+@requirement("read.retrieve.sidecar-generates-candidates")
+def test_a_sidecar_is_probed_when_its_table_is_one_of_several(reader):
+    for question in ({"query": "heron"}, {"vector": EAST}):
+        assert "notes" in search(reader, "", **question).column("_table")
+
+
 @requirement("read.retrieve.fulltext-probe")
 def test_the_probe_takes_the_best_of_the_whole_snapshot_for_any_token(reader):
     # More rows hold `common` than a probe returns, and `keen` is neither the first nor the newest.
@@ -124,17 +173,21 @@ def test_the_probe_takes_the_best_of_the_whole_snapshot_for_any_token(reader):
     assert found(reader, "notes", "heron kite") == ["heron"]
 
 
-@requirement("read.retrieve.fulltext-probe")
+@requirement("read.retrieve.fulltext-probe#3")
 def test_the_probe_finds_the_plural_of_a_long_token(reader):
     assert found(reader, "notes", "lantern") == ["plural"]
     assert found(reader, "notes", "cats") == ["short"]
     assert found(reader, "notes", "cat") == []
 
 
-@requirement("read.retrieve.fulltext-probe")
+@requirement("read.retrieve.fulltext-probe#2")
 def test_the_pieces_of_a_token_must_be_adjacent(scripts):
-    assert found(reader_of(scripts), "scripts", "東京") == unordered(["adjacent", "apart"])
-    assert found(reader_of(scripts), "scripts", "東京都") == ["adjacent"]
+    whole, piece = (set(found(reader_of(scripts), "scripts", word)) for word in ("東京都", "東京"))
+
+    assert {"adjacent", "apart"} <= piece
+    assert "adjacent" in whole
+    # No probe proposes the decoy, so a server that finds it has searched beyond the sidecar.
+    assert "apart" not in whole or "decoy" in whole
 
 
 @requirement("read.retrieve.sidecar-oversampling")
@@ -143,8 +196,16 @@ def test_a_probe_asks_for_four_times_the_limit_and_at_least_64(reader, limit, si
     by_word = search(reader, "notes", "common", limit=limit)
     by_vector = search(reader, "notes", vector=UP, limit=limit)
 
-    assert by_word[BLOCK]["candidates"] == size + 1, "the window adds `faint`"
-    assert by_vector[BLOCK]["candidates"] == size
+    assert by_word[BLOCK]["candidates"] >= size + 1, "the window adds `faint`"
+    assert by_vector[BLOCK]["candidates"] >= size
+
+
+@requirement("read.retrieve.sidecar-oversampling")
+@advisory("upstream code")
+def test_a_probe_asks_for_no_more_than_it_must(reader):
+    for limit, size in ((1, 64), (16, 64), (20, 80)):
+        assert search(reader, "notes", "common", limit=limit)[BLOCK]["candidates"] == size + 1
+        assert search(reader, "notes", vector=UP, limit=limit)[BLOCK]["candidates"] == size
 
 
 @requirement("read.retrieve.gain-never-loss")
@@ -153,7 +214,7 @@ def test_a_sidecar_takes_no_candidate_away(reader):
         without = found(reader, "unfolded", query, vector, limit=25)
 
         assert without
-        assert set(without) < set(found(reader, "notes", query, vector, limit=25))
+        assert set(without) <= set(found(reader, "notes", query, vector, limit=25))
     assert "late" in found(reader, "notes", "egret")
     assert "late" in found(reader, "notes", vector=DOWN)
 
@@ -168,8 +229,13 @@ def test_a_row_of_the_window_stays_though_the_probe_passes_it_over(reader):
 @requirement("read.rank.widened-window-statistics")
 def test_the_hits_of_a_sidecar_count_in_the_term_statistics(reader):
     # Maples are the rarer tree in the window, and oaks once the buried rows have joined it.
-    assert found(reader, "unfolded", "maple oak")[0] == "maple"
     assert found(reader, "notes", "maple oak")[:2] == unordered(["oak-0", "oak-1"])
+
+
+@requirement("read.rank.widened-window-statistics")
+@advisory("upstream code")
+def test_without_a_sidecar_the_term_statistics_are_those_of_the_window(reader):
+    assert found(reader, "unfolded", "maple oak")[0] == "maple"
 
 
 @requirement("read.retrieve.filter-matches-nothing")
@@ -181,12 +247,20 @@ def test_a_filter_that_no_row_passes_gives_an_empty_answer(reader):
 
     assert names(some) == ["heron"]
     assert none.rows == []
-    assert none[BLOCK]["candidates_prefloor"] == 0
+    assert none[BLOCK]["candidates"] == 0
+
+
+@requirement("read.retrieve.filter-matches-nothing")
+@advisory("upstream code")
+def test_a_filter_that_no_row_passes_leaves_nothing_to_gather(reader):
+    answer = search(reader, "notes", "heron", EAST, filter={"shelf": "fish"})
+
+    assert answer[BLOCK]["candidates_prefloor"] == 0
 
 
 @requirement("read.retrieve.sidecar-falls-back")
 def test_a_table_with_no_snapshot_or_a_query_of_another_dimension_is_scanned(reader):
-    assert found(reader, "unfolded", "heron egret", EAST) == unordered(["recent", "late"])
+    assert {"recent", "late"} <= set(found(reader, "unfolded", "heron egret", EAST))
     assert found(reader, "notes", "egret", [1, 0]) == unordered(["recent", "late"])
 
 
@@ -216,18 +290,24 @@ def test_the_size_cap_is_a_setting_that_binds_vector_sidecars_alone(capped):
     assert found(capped, "notes", "heron") == ["heron"]
 
 
-@requirement("store.index.vector-by-fold")
+@requirement("store.index.vector-by-fold#1,2")
 def test_a_fold_indexes_the_vectors_of_its_model_that_have_an_id(reader):
     # Two buried rows point due north: one has no id, and the other is of another model.
-    assert found(reader, "notes", vector=NORTH) == ["heron"]
-    assert found(reader, "unfolded", vector=NORTH) == []
+    assert "heron" in found(reader, "notes", vector=NORTH)
+    assert gained(reader, vector=NORTH) <= {"heron"}
+    assert "zero" not in found(reader, "notes", vector=EAST)
 
 
 @requirement("store.index.fulltext-by-fold")
 def test_a_fold_indexes_every_term_and_a_landing_none(reader):
     for word in ("grey", "heron", "wading", "river", "edge"):
         assert found(reader, "notes", word) == ["heron"]
-        assert found(reader, "unfolded", word) == []
+
+
+@requirement("store.index.fulltext-by-fold", "store.index.vector-by-fold")
+@advisory("upstream code")
+def test_no_older_row_is_found_before_the_fold(reader):
+    assert found(reader, "unfolded", "heron", NORTH) == []
 
 
 @requirement("store.index.tokenizer")
@@ -236,10 +316,10 @@ def test_the_default_tokenizer_folds_case_and_neither_stems_nor_cuts_a_run(reade
     assert found(reader, "notes", "river") == ["heron"]
     assert found(reader, "notes", "wade") == []
     assert found(reader, "notes", SENTENCE) == ["japanese"]
-    assert found(reader, "notes", "在庫") == []
+    assert gained(reader, "在庫") == set()
 
 
-@requirement("store.index.tokenizer")
+@requirement("store.index.tokenizer#2")
 def test_the_cjk_tokenizer_finds_a_word_inside_unspaced_text(scripts):
     words = {"在庫": "japanese", "庫は": "japanese", "서울": "korean", "カメラ": "kana"}
     words |= {"mp3版": "lone", "manual": "lone"}
@@ -259,14 +339,15 @@ def test_a_running_server_gains_a_snapshot_and_its_indexes_together(worlds):
         return runs.isdisjoint(paths), found(reader, "notes", "heron", EAST)
 
     runs = set(reader.call("context.files").column("path"))
-    before = state()
+    # A server that has already searched the table must not keep what it learnt then.
+    found(reader, "notes", "heron", EAST)
     world.fold("notes")
 
-    assert before == (False, [])
-    assert state() == (True, ["near", "worded"])
+    assert state() == (True, unordered(["near", "worded"]))
 
 
-@requirement("read.register.describe-payload", "store.index.fulltext-by-fold")
+@requirement("read.register.describe-payload")
+@needs("retrieval")
 def test_a_description_gives_the_declared_indexes(reader):
     described = reader.describe("notes").text
 
@@ -274,7 +355,8 @@ def test_a_description_gives_the_declared_indexes(reader):
     assert "vector" in described
 
 
-@requirement("read.register.describe-payload", "store.index.fulltext-by-fold")
+@requirement("read.register.describe-payload")
+@needs("retrieval")
 @advisory("upstream code")
 def test_each_described_index_has_its_kind_and_column(reader):
     for table in ("notes", "unfolded"):

@@ -29,11 +29,13 @@ def test_a_query_is_lowercased_split_and_rid_of_stop_words_and_repeats(seeker):
         assert answer[REPORT]["floor"] == 1, query
 
 
-@requirement("read.retrieve.content-tokens")
+@requirement("read.retrieve.content-tokens#2")
 def test_a_run_outside_ascii_counts_from_two_characters(seeker):
     assert scores(seeker, "東京") == {"japanese": 1}
     assert scores(seeker, "Grønnsaker") == {"accented": 1}
     assert is_browse(seeker, "東")
+    assert is_browse(seeker, "ø 東、京")
+    assert scores(seeker, "東京、会議。GRØNN") == {"japanese": 2}
 
 
 @requirement("read.retrieve.content-tokens")
@@ -57,7 +59,7 @@ def test_only_the_first_twelve_distinct_content_tokens_count(seeker):
     assert scores(seeker, f"cracked {TWELVE}", min_score=1) == {"greek": 11, "pair": 1}
 
 
-@requirement("read.retrieve.token-cap")
+@requirement("read.retrieve.token-cap#2")
 def test_a_query_without_content_tokens_is_a_browse(seeker):
     for query in ("", " ?! ", "the"):
         answer = retrieve(seeker, "words", query, min_score=3)
@@ -69,9 +71,11 @@ def test_a_query_without_content_tokens_is_a_browse(seeker):
 def test_an_ascii_token_matches_a_whole_word_or_its_plural(seeker):
     assert scores(seeker, "boat") == {"singular": 1, "plural": 1}
     assert scores(seeker, "house") == {}
+    assert scores(seeker, "boa") == {}
+    assert scores(seeker, "oat") == {}
 
 
-@requirement("read.retrieve.script-split-matching")
+@requirement("read.retrieve.script-split-matching#2")
 def test_any_other_token_matches_inside_a_word(seeker):
     assert scores(seeker, "会議") == {"japanese": 1}
     assert scores(seeker, "rønn") == {"accented": 1}
@@ -91,24 +95,28 @@ def test_a_token_needs_four_characters_to_match_its_plural(seeker):
     assert "plural" in found(seeker, "words", "boat")
 
 
-@requirement("read.retrieve.relevance-floor")
+@requirement("read.retrieve.relevance-floor#1,2")
 def test_the_floor_is_one_up_to_two_tokens_and_two_from_three(seeker):
     assert scores(seeker, "blue", "floors") == {"three": 1}
     assert scores(seeker, "red green", "floors") == {"three": 2, "two": 2, "one": 1}
     assert scores(seeker, "red green blue", "floors") == {"three": 3, "two": 2}
     assert scores(seeker, "red green blue pink cyan teal", "floors") == {"three": 3, "two": 2}
+    assert "one" in scores(seeker, "the red x RED green", "floors")
 
 
-@requirement("read.retrieve.relevance-floor")
+@requirement("read.retrieve.relevance-floor#2")
 def test_min_score_raises_or_lowers_the_floor(seeker):
     for floor, count in ((4, 0), (3, 1), (1, 3), (0, 6)):
         assert len(found(seeker, "floors", "red green blue", min_score=floor)) == count
+    assert scores(seeker, "red green", "floors", min_score=2) == {"three": 2, "two": 2}
+    assert len(found(seeker, "floors", "red", min_score=0)) == 6
 
 
 @requirement("read.retrieve.relevance-floor")
 def test_a_positive_cosine_or_a_null_score_passes_the_floor(seeker):
     assert found(seeker, "floors", "blue", query_embedding=EAST) == ["three", "near"]
     assert len(found(seeker, "numbers", "blue", min_score=5)) == 1
+    assert found(seeker, "floors", "blue", query_embedding=EAST, min_score=5) == ["near"]
 
 
 @requirement("read.retrieve.scored-text")
@@ -120,6 +128,12 @@ def test_every_declared_text_column_is_scored_unless_classed_or_masked(seeker):
 
 
 @requirement("read.retrieve.scored-text")
+def test_a_declared_column_is_scored_beyond_the_snippet_and_an_undeclared_one_is_not(seeker):
+    assert scores(seeker, "tango bravo charlie echo alfa", "chosen") == {"chosen": 4}
+    assert scores(seeker, "alfa", "chosen") == {}
+
+
+@requirement("read.retrieve.scored-text#2")
 def test_without_a_declaration_only_the_columns_of_the_snippet_are_scored(seeker):
     [snippet] = retrieve(seeker, "wide").column("_snippet")
 
@@ -128,7 +142,7 @@ def test_without_a_declaration_only_the_columns_of_the_snippet_are_scored(seeker
         assert bool(found(seeker, "wide", word)) == (word in snippet)
 
 
-@requirement("read.retrieve.empty-scored-text")
+@requirement("read.retrieve.empty-scored-text#1,2")
 def test_a_table_whose_declared_text_is_all_masked_is_found_by_cosine_or_browse_alone(seeker):
     assert found(seeker, "blind", "kite") == []
     assert found(seeker, "blind", "kite", query_embedding=EAST) == ["near"]
@@ -153,12 +167,18 @@ def test_no_full_text_probe_runs_for_a_table_whose_declared_text_is_all_masked(w
         ],
     )
 
-    answer = retrieve(world.credential(tables=["notes"]), "notes", "kite")
+    reader = world.credential(tables=["notes"])
 
-    assert (answer.rows, answer[REPORT]["candidates_prefloor"]) == ([], 200)
+    indexed, absent = (retrieve(reader, "notes", word) for word in ("kite", "owl"))
+
+    assert indexed.rows == []
+    assert indexed[REPORT]["candidates_prefloor"] == absent[REPORT]["candidates_prefloor"]
 
 
 @requirement("read.retrieve.text-free-table-scores-null")
 def test_no_text_scores_null_where_text_without_a_match_scores_zero(seeker):
     assert retrieve(seeker, "numbers", "kite").column("_score") == [None]
     assert retrieve(seeker, "shelf/fish", "kite", min_score=0).column("_score") == exactly([0])
+    mixed = retrieve(seeker, "", "river", tables=["numbers", "shelf/fish"])
+    scored = dict(zip(mixed.column("_table"), mixed.column("_score"), strict=True))
+    assert scored == exactly({"numbers": None, "shelf/fish": 1})

@@ -7,13 +7,12 @@ import random
 
 import pytest
 
-from contextful_suite import requirement, unordered
+from contextful_suite import needs, requirement, unordered
 from contextful_suite.checks.indexed import (
     BLOCK,
     INDEXED,
     VECTOR,
     WINDOW,
-    computed_world,
     cosine,
     families,
     fillers,
@@ -35,7 +34,7 @@ def vector(chance, lean):
     return [lean, *(round(chance.uniform(-1, 1), 2) for _ in range(DIMENSION - 1))]
 
 
-def crowd_world():
+def crowd_world(with_policy):
     chance = random.Random(0)
 
     def rows(name, count, lean, owner):
@@ -62,10 +61,15 @@ def crowd_world():
             }
         },
     }
+    if not with_policy:
+        del table["policy"]
     return {"tables": {"crowd": table}, "steps": folded("crowd", buried, window)}
 
 
-crowd = computed_world("sidecar-crowd", crowd_world)
+@pytest.fixture
+def crowd(worlds):
+    """The graph is costly, so one table serves the checks of filters and those of the policy."""
+    return worlds.shared("sidecar-crowd", lambda: crowd_world("policy" in worlds.profiles))
 
 
 def by_policy(name):
@@ -76,7 +80,9 @@ def by_filter(name):
     return "insider", {"filter": {"owner": f"user://{name}"}}
 
 
-each_narrowing = pytest.mark.parametrize("narrowing", [by_policy, by_filter])
+each_narrowing = pytest.mark.parametrize(
+    "narrowing", [pytest.param(by_policy, marks=needs("policy")), by_filter]
+)
 
 
 def nearest(world, query, count, **cells):
@@ -85,7 +91,7 @@ def nearest(world, query, count, **cells):
     return [each["id"] for each in rows[:count]]
 
 
-@requirement("read.retrieve.filtered-traversal")
+@requirement("read.retrieve.filtered-traversal#1,2")
 @each_narrowing
 def test_a_walk_passes_the_refused_rows_and_fills_its_size(crowd, narrowing):
     caller, arguments = narrowing("member")
@@ -99,7 +105,7 @@ def test_a_walk_passes_the_refused_rows_and_fills_its_size(crowd, narrowing):
     assert set(names(answer)) <= set(nearest(crowd, AXIS, 420, owner=MEMBER))
 
 
-@requirement("read.retrieve.filtered-traversal")
+@requirement("read.retrieve.filtered-traversal#1,2")
 @each_narrowing
 def test_three_distant_rows_are_all_found_behind_thousands_of_near_ones(crowd, narrowing):
     caller, arguments = narrowing("loner")
@@ -109,7 +115,8 @@ def test_three_distant_rows_are_all_found_behind_thousands_of_near_ones(crowd, n
     assert ids == unordered(["few-0", "few-1", "few-2"])
 
 
-@requirement("read.retrieve.prescan-admits")
+@requirement("read.retrieve.prescan-admits#1,2")
+@needs("policy")
 def test_a_policy_and_a_filter_work_together_on_columns_that_no_sidecar_copies(crowd):
     wanted = [f"far-{n}" for n in range(50)] + [f"filler-{n}" for n in range(WINDOW)]
     # The fillers take up the window, and the policy refuses the near rows that the filter names.
@@ -123,16 +130,27 @@ def test_a_policy_and_a_filter_work_together_on_columns_that_no_sidecar_copies(c
         assert set(ids) <= set(wanted[:50])
 
 
+@requirement("read.retrieve.prescan-admits#1,2")
+def test_a_filter_alone_works_on_columns_that_no_sidecar_copies(crowd):
+    insider = reader_of(crowd, "insider")
+    lot = {each["id"] for each in crowd.rows("crowd") if "lot" in each}
+
+    ids = found(insider, "crowd", vector=AXIS, limit=25, filter={"lot": 1, "body": "text"})
+
+    assert len(ids) == 25
+    assert set(ids) <= lot
+
+
 @requirement("read.retrieve.filtered-exact-threshold")
 def test_among_4095_rows_the_true_nearest_are_found(crowd, seed):
-    chance, member = random.Random(seed), reader_of(crowd, "member")
+    chance = random.Random(seed)
     vectors = {each["id"]: each["embedding"] for each in crowd.rows("crowd") if "lot" in each}
 
-    for _ in range(6):
+    for name in ("member", "insider") * 3:
         query = vector(chance, 0.5)
         exact = sorted((cosine(each, query) for each in vectors.values()), reverse=True)
 
-        ids = found(member, "crowd", vector=query, limit=25, filter={"lot": 1})
+        ids = found(reader_of(crowd, name), "crowd", vector=query, limit=25, filter={"lot": 1})
 
         # Cosines are compared, not ids, since rounding may swap two rows that are as near.
         assert [cosine(vectors[each], query) for each in ids] == pytest.approx(exact[:25], abs=1e-5)

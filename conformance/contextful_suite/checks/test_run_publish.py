@@ -206,7 +206,7 @@ def test_a_collected_build_is_refused_with_the_oldest_that_is_left(notes):
     assert oldest in refusal.message
 
 
-@requirement("run.publish.hold", "store.fold.retention")
+@requirement("run.publish.hold", "store.fold.retention#2")
 def test_a_held_build_outlives_its_retention_until_the_hold_expires(notes):
     held, loose = (notes.build_model("copied", f"2024-01-0{day}T00:00:00Z") for day in (2, 3))
     notes.hold("copied", held, "60d")

@@ -23,6 +23,18 @@ LONG_AGO = "2001-01-01T00:00:00Z"
 FAR_AHEAD = "2200-01-01T00:00:00Z"
 EXPIRING = {"columns": {"seen_at": "timestamp"}, "retain_rows": {"column": "seen_at", "age": "30d"}}
 ROW = [{"id": "a"}]
+# Long enough to overlap a fold on most machines; the answer is the same where it does not.
+LONG_STATEMENT = (
+    "SELECT sum(a.n + b.n + c.n)::DOUBLE, count(*)::INTEGER FROM notes a, notes b, notes c"
+)
+ITS_ANSWER = [[3 * 20_100 * 200**2, 200**3]]
+
+
+def two_runs(worlds):
+    world = worlds.own(tables={"notes": {}})
+    for start in (1, 101):
+        world.land("notes", generate={"count": 100, "start": start, "row": {"n": "${n}"}})
+    return world
 
 
 def fold_what_is_due(cli, at):
@@ -63,7 +75,7 @@ def test_a_table_reads_the_same_after_each_fold(worlds, block):
         assert caller.query("SELECT * FROM notes").records == unordered(before)
 
 
-@requirement("store.fold.includes-runs")
+@requirement("store.fold.includes-runs#1,2")
 def test_runs_outside_the_snapshot_read_on_top_of_it_whatever_their_dates(worlds):
     world = worlds.own(stamped=["notes.id"], tables={"notes": {}})
     world.land("notes", [{"id": "folded"}], at="2024-01-01T02:00:00Z")
@@ -71,12 +83,16 @@ def test_runs_outside_the_snapshot_read_on_top_of_it_whatever_their_dates(worlds
     world.land("notes", [{"id": "later"}], at="2024-01-01T04:00:00Z")
     world.land("notes", [{"id": "backdated"}], at="2024-01-01T01:00:00Z")
 
-    answer = world.credential(tables=["notes"]).query("SELECT id FROM notes")
+    caller = world.credential(tables=["notes"])
+    before = caller.query("SELECT id FROM notes").column("id")
+    counted = int(caller.describe("notes")["row_count"])
+    world.fold("notes", at="2024-01-01T05:00:00Z")
 
-    assert answer.column("id") == unordered(["folded", "later", "backdated"])
+    assert (before, counted) == (unordered(["folded", "later", "backdated"]), 3)
+    assert caller.query("SELECT id FROM notes").column("id") == unordered(before)
 
 
-@requirement("store.fold.triggers")
+@requirement("store.fold.triggers#1,2")
 def test_a_table_is_due_six_hours_after_its_oldest_run_and_then_its_snapshot(cli):
     cli.declare({"notes": {}})
     cli.land("notes", ROW, at="2024-05-01T00:00:00Z")
@@ -93,7 +109,7 @@ def test_a_table_is_due_six_hours_after_its_oldest_run_and_then_its_snapshot(cli
     assert unfolded == [True, False, True, False]
 
 
-@requirement("store.fold.triggers")
+@requirement("store.fold.triggers#2")
 def test_a_named_table_is_folded_before_it_is_due(cli):
     cli.declare({"notes": {}})
     cli.land("notes", ROW, at=NOON)
@@ -172,7 +188,7 @@ def test_a_landing_dated_over_six_hours_after_the_first_folds(cli):
     assert has_snapshot(cli, "notes")
 
 
-@requirement("store.fold.result")
+@requirement("store.fold.result#1,2")
 def test_a_table_that_fails_is_reported_and_does_not_stop_the_others(cli):
     cli.declare({"apples": {}, "broken": {}, "cherries": {}})
     for table in ("apples", "broken", "cherries"):
@@ -204,7 +220,7 @@ def test_each_line_says_what_became_of_its_table(cli):
     assert "notes: nothing-landed" in idle
 
 
-@requirement("store.fold.collection-failed")
+@requirement("store.fold.collection-failed#1,2")
 def test_a_run_that_cannot_be_deleted_fails_the_pass_but_not_its_snapshot(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"id": "a"}], run="r1", at=NOON)
@@ -227,7 +243,7 @@ def test_a_run_that_cannot_be_deleted_fails_the_pass_but_not_its_snapshot(cli):
     assert ids(cli, "notes") == ["a", "b"]
 
 
-@requirement("store.fold.retention")
+@requirement("store.fold.retention#1,2")
 @pytest.mark.parametrize(
     ("block", "just_before", "just_after"),
     [
@@ -256,7 +272,7 @@ def test_folded_runs_and_superseded_snapshots_last_for_retain_runs(
     assert ids(cli, "notes") == ["a"]
 
 
-@requirement("store.fold.row-retention")
+@requirement("store.fold.row-retention#1,2")
 def test_a_fold_drops_expired_rows_without_uncovering_older_versions(cli):
     keyed = {"primary_key": ["id"], "order_by": "version"}
     cli.declare({"notes": {**keyed, **EXPIRING}})
@@ -288,26 +304,33 @@ def test_the_line_gives_the_cutoff_and_the_count_of_expired_rows(cli):
     assert "137" in re.findall(r"\d+", line)
 
 
-@requirement("store.fold.non-blocking")
+@requirement("store.fold.non-blocking#1,2")
 @duckdb_dialect
 def test_a_statement_in_flight_during_a_fold_sees_each_row_once(worlds):
-    world = worlds.own(tables={"notes": {}})
-    for start in (1, 101):
-        world.land("notes", generate={"count": 100, "start": start, "row": {"n": "${n}"}})
+    world = two_runs(worlds)
     server = world.credential(tables=["notes"]).connect()
-    # Long enough to overlap a fold on most machines; the answer is the same where it does not.
-    sql = "SELECT sum(a.n + b.n + c.n)::DOUBLE, count(*)::INTEGER FROM notes a, notes b, notes c"
-    call = {"name": "context.query", "arguments": {"sql": sql}}
+    call = {"name": "context.query", "arguments": {"sql": LONG_STATEMENT}}
 
     server.send({"jsonrpc": "2.0", "id": "during", "method": "tools/call", "params": call})
     world.fold("notes")
     during = read_reply(server.receive())
 
     assert isinstance(during, Answer), during
-    assert during.rows == [[3 * 20_100 * 200**2, 200**3]]
+    assert during.rows == ITS_ANSWER
 
 
-@requirement("store.fold.non-blocking")
+@requirement("store.fold.non-blocking#1,2")
+@duckdb_dialect
+def test_a_request_in_flight_during_a_fold_sees_each_row_once(worlds):
+    world = two_runs(worlds)
+    wire = world.listener.begin(world.credential(tables=["notes"]), LONG_STATEMENT)
+
+    world.fold("notes")
+
+    assert wire.receive().answer.rows == ITS_ANSWER
+
+
+@requirement("store.fold.non-blocking#2")
 def test_the_files_that_a_statement_began_with_outlive_the_fold(cli):
     cli.declare({"notes": {}})
     cli.land("notes", ROW)
@@ -318,7 +341,7 @@ def test_the_files_that_a_statement_began_with_outlive_the_fold(cli):
     assert [(cli.store / path).is_file() for path in begun_with] == [True]
 
 
-@requirement("store.fold.pointer-commit")
+@requirement("store.fold.pointer-commit#1,2")
 def test_a_pass_that_stopped_before_the_pointer_published_nothing(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"id": "a"}], at=NOON)

@@ -16,7 +16,7 @@ def partitions(cli, table):
     return {"/".join(re.findall(r"[^/]+=[^/]*", path)) for path in files(cli, table)}
 
 
-@requirement("store.index.partitioning")
+@requirement("store.index.partitioning#1,2")
 def test_a_snapshot_is_split_in_the_declared_order_and_a_run_is_not(cli):
     cli.declare({"sales": {"partition_by": ["region", "channel"]}})
     rows = [["north", "shop"], ["north", "web"], ["south", "web"], ["south", "web"]]
@@ -34,7 +34,7 @@ def test_a_snapshot_is_split_in_the_declared_order_and_a_run_is_not(cli):
     assert cli.query("SELECT region, channel FROM sales").rows == unordered(rows)
 
 
-@requirement("store.index.partitioning")
+@requirement("store.index.partitioning#2")
 def test_a_table_is_not_partitioned_unless_it_says_so(cli):
     cli.declare({"sales": {}})
     cli.land("sales", TWO_REGIONS)

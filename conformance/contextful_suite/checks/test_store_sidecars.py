@@ -1,5 +1,9 @@
 """store.index: declaring a sidecar, and what a fold refuses or stores in building it."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Event
+
 import pytest
 
 from contextful_suite import advisory, requirement
@@ -12,6 +16,7 @@ from contextful_suite.checks.store_files import (
     landing_or_fold_refusal,
     snapshot_folder,
 )
+from contextful_suite.harness.errors import Blocked
 
 ROWS = [row("a", "heron", EAST, code=1), row("b", "egret", EAST, code=2)]
 BY_CODE = {**FULLTEXT, "id_column": "code"}
@@ -39,7 +44,7 @@ def sidecars(cli):
     return sorted(path.name for path in snapshot_folder(cli, "notes").glob("indexes/*"))
 
 
-@requirement("store.index.declaration")
+@requirement("store.index.declaration#1,2")
 def test_an_index_block_has_the_keys_of_its_kind_and_no_other(cli):
     tuned = {**VECTOR, "metric": "cosine", "m": 8, "ef_construction": 8}
     declare(cli, {**FULLTEXT, "tokenizer": "cjk"}, tuned)
@@ -55,7 +60,7 @@ def test_an_index_block_has_the_keys_of_its_kind_and_no_other(cli):
         assert cli.run(*validating(cli)).status != 0, index
 
 
-@requirement("store.index.id-column")
+@requirement("store.index.id-column#1,2")
 @pytest.mark.parametrize(
     ("index", "key"), [(FULLTEXT, ["id"]), (BY_CODE, ["id", "body"])], ids=["key", "integer"]
 )
@@ -105,6 +110,43 @@ def test_a_pass_that_cannot_build_one_of_its_indexes_publishes_nothing(cli):
 
     assert not has_snapshot(cli, "notes")
     assert ids(cli, "notes") == ["a", "b"]
+
+
+def remove_a_staged_index(cli, ended):
+    """Take the finished index of `title` from a pass, and say whether `body` had none yet."""
+
+    def finished(column):
+        pattern = f"*.staging/indexes/fts-{column}-unicode/*.json"
+        return next((cli.store / "tables/notes/data/snapshots").glob(pattern), None)
+
+    while not ended.wait(0.002):
+        with suppress(FileNotFoundError):
+            if manifest := finished("title"):
+                manifest.parent.rename(cli.directory / "removed")
+                return not finished("body") and manifest.parent.parent.exists()
+    return False
+
+
+@requirement("store.fold.partial-snapshot#2")
+def test_a_pass_that_loses_a_staged_index_says_so_and_publishes_nothing(cli):
+    declare(cli, {**FULLTEXT, "column": "title"}, FULLTEXT)
+    # So many different words keep the pass on its second index for a while.
+    bodies = [" ".join(f"w{n}x{place}" for place in range(1000)) for n in range(300)]
+    cli.land("notes", [row(str(n), body, title="heron") for n, body in enumerate(bodies)])
+    before, ended = files(cli, "notes"), Event()
+
+    with ThreadPoolExecutor() as pool:
+        in_time = pool.submit(remove_a_staged_index, cli, ended)
+        try:
+            output = cli.run(*compacting(cli))
+        finally:
+            ended.set()
+
+    if not in_time.result():
+        raise Blocked("the pass never showed one staged index before the other", optional=True)
+    assert "StorePartialSnapshot" in output.identifiers
+    assert output.status != 0
+    assert files(cli, "notes") == before
 
 
 @requirement("store.index.id-unique")
@@ -197,11 +239,12 @@ def test_that_pass_says_that_it_built_indexes(newly_indexed):
     assert "indexes-built" in newly_indexed.stdout
 
 
-@requirement("store.index.filter-copies")
+@requirement("store.index.filter-copies#1,2")
 def test_a_sidecar_copies_no_other_column(cli):
     others = {"author": "wilhelmina", "shelf": "mezzanine"}
     declare(cli, FULLTEXT, VECTOR, policy={"rows": {"predicate": "author <> 'nobody'"}})
     cli.land("notes", [{**each, **others} for each in ROWS])
+    cli.land("notes", fillers())
     cli.fold("notes")
 
     places = places_holding(cli, others.values())
@@ -209,3 +252,6 @@ def test_a_sidecar_copies_no_other_column(cli):
     assert len(sidecars(cli)) == 2
     assert all(places.values())
     assert [path for paths in places.values() for path in paths if "/indexes/" in path] == []
+    server = cli.mcp(cli.mint())
+    assert found(server, "notes", "heron", filter={"shelf": "mezzanine"}) == ["a"]
+    assert found(server, "notes", "heron", filter={"shelf": "cellar"}) == []

@@ -2,6 +2,7 @@
 
 from contextful_suite import advisory, requirement, shared_caller, unordered
 from contextful_suite.checks.store_files import listed_snapshots
+from contextful_suite.checks.table_reads import each_read, row_counts
 
 reader = shared_caller("captures", "reader")
 historian = shared_caller("captures", "historian")
@@ -16,12 +17,25 @@ def test_each_landing_publishes_a_snapshot_that_can_be_pinned(reader):
     assert len(reader.query("SELECT url FROM pages", pin={"pages": second}).rows) == 4
 
 
-@requirement("store.snapshot.post-horizon-capture")
+@requirement("store.snapshot.post-horizon-capture#1,2")
 def test_a_later_capture_shows_only_with_a_leak_score_of_zero(reader, historian):
     shown = historian.query("SELECT url, _available_reconstructed IS TRUE FROM pages")
 
     assert shown.rows == unordered([["timely", False], ["clean", True]])
     assert len(reader.query("SELECT url FROM pages").rows) == 4
+
+
+@requirement("store.snapshot.post-horizon-capture#1,2")
+@each_read
+def test_every_tool_hides_a_later_capture_that_may_leak(historian, reads):
+    counts = row_counts(historian, reads("pages"))
+
+    assert counts == dict.fromkeys(counts, 2)
+
+
+@requirement("store.snapshot.post-horizon-capture")
+def test_a_corpus_that_declares_no_leak_score_hides_every_later_capture(historian):
+    assert historian.query("SELECT digest FROM unrated").rows == [["a"]]
 
 
 @requirement("read.resolve-pin.pinned-schema")

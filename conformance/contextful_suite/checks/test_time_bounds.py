@@ -186,7 +186,7 @@ def test_collected_history_is_refused_beside_a_table_that_has_its_own(reader):
         assert refusal.identifier == "StoreAsOfUnretained", sql
 
 
-@requirement("store.fold.supersedes")
+@requirement("store.fold.supersedes#1,2")
 def test_a_superseded_snapshot_answers_for_the_time_before_its_successor(reader):
     # The parent's runs have been collected, so nothing else holds this state.
     for between in ("2024-05-10", "2024-05-20T09:59:59Z"):

@@ -105,7 +105,7 @@ class Relation:
 
     @property
     def timed_sql(self) -> str:
-        # spec: read.respond.paths-stay-inside
+        # spec: read.respond.paths-stay-inside, read.respond.coverage-is-a-count
         rows = self.copy.sql if self.copy else self.stored.verified_sql
         # spec: store.bound-time.beneath-enforcement
         return self.timeline.over(rows)
