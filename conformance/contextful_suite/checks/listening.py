@@ -16,7 +16,15 @@ BUILD_NAMES = {
     "connectors": {"m365", "s3", "wasm"},
     "faces": {"http", "eval", "otlp"},
 }
+REQUEST_IDS = (0, -7, 2**40, "12", "", "zażółć")
 _POLL_SECONDS = 0.02
+
+
+def started_under(variables, world, caller):
+    """The caller's tools, on a server of the run's transport that has these variables."""
+    if caller.transport == "stdio":
+        return caller.connect(variables=variables)
+    return world.listen(variables=variables).client(caller)
 
 
 def eventually(seconds, expected, attempt):

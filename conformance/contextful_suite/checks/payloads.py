@@ -44,3 +44,15 @@ def listed_path(caller, table, run=""):
         ]
     assert len(found) == 1
     return found[0]
+
+
+def built_in_calls(visitor):
+    """A call of each built-in tool of the `sql` profile, for the visitor of the world `library`."""
+    return [
+        ("context.describe", {}),
+        ("context.describe", {"table": "books"}),
+        ("context.query", {"sql": "SELECT title FROM books ORDER BY id"}),
+        ("context.execute_query", {"id": "title_of", "arguments": {"id": 4}}),
+        ("context.files", {}),
+        ("context.file", {"path": listed_path(visitor, "desk/loans", "tuesday")}),
+    ]

@@ -228,7 +228,7 @@ def test_a_fixed_default_leaves_only_itself_and_the_device(cli):
     cli.mint(zone="public-cloud:acme")
 
 
-@requirement("read.register.describe-zone")
+@requirement("read.register.describe-zone#1,2")
 def test_both_forms_of_description_say_whether_the_zone_is_admitted(headquarters, public_cloud):
     expected = {
         "on-prem:hq": (headquarters, {"anywhere": True, "internal": True, "regional": False}),

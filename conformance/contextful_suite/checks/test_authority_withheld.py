@@ -179,7 +179,7 @@ def test_templates_and_previews_carry_the_block(headquarters, public_cloud):
     assert withheld(preview) == {"patients": (False, 0, ["age", "diagnosis"])}
 
 
-@requirement("read.respond.restriction-block")
+@requirement("read.respond.restriction-block#2")
 def test_the_block_is_absent_when_the_zone_took_nothing_from_a_touched_table(
     headquarters, public_cloud
 ):

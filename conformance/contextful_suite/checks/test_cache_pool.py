@@ -106,7 +106,7 @@ def test_the_next_statement_reads_a_new_snapshot(worlds):
 
 
 @requirement("read.cache.session-pool", "read.cache.change-misses")
-@needs("policy", "http")
+@needs("policy")
 def test_one_listener_reuses_no_session_under_another_token_or_zone(cached):
     parent = cached.credential(tables=["*"])
     people = "SELECT name, pay FROM people"

@@ -62,6 +62,12 @@ def test_numbered_placeholders_take_their_values_by_number(analyst):
         ("float", 0.25, "$v * 4 = 1"),
         ("float", 3, "$v / 2 = 1.5"),
         ("boolean", False, "NOT $v"),
+        ("string", "", "$v = ''"),
+        ("string", "$v ? \\", "length($v) = 6"),
+        ("integer", 0, "$v = 0"),
+        ("float", 0.0, "$v = 0"),
+        ("integer", 2**63 - 1, "$v - 1 = 9223372036854775806"),
+        ("integer", 2, "EXISTS (WITH two AS (SELECT 1 WHERE $v = 2) SELECT * FROM two)"),
         ("timestamp", "2023-03-01T10:30:00+01:00", "$v = TIMESTAMPTZ '2023-03-01 09:30:00+00'"),
     ],
 )
@@ -71,7 +77,7 @@ def test_a_value_of_each_type_arrives_unchanged(analyst, kind, value, condition)
     assert answer.rows == [["held"]]
 
 
-@requirement("read.guard.query-binding")
+@requirement("read.guard.query-binding#1,2")
 @pytest.mark.parametrize(
     ("sql", "names"),
     [
@@ -82,6 +88,9 @@ def test_a_value_of_each_type_arrives_unchanged(analyst, kind, value, condition)
         ("SELECT $a, $b", ["a"]),
         ("SELECT $a", ["a", "b"]),
         ("SELECT '$a'", ["a"]),
+        ("SELECT 1", ["a"]),
+        ("SELECT $ab", ["a"]),
+        ("SELECT $a WHERE EXISTS (SELECT $b)", ["a"]),
         ("SELECT $1, $3", ["1", "3"]),
         ("SELECT $2", ["2"]),
     ],
@@ -101,14 +110,17 @@ def assert_parameter_rejected(caller, parameter, twin):
     assert caller.refusal(sql, parameters={"v": parameter}).identifier == "QueryParameterRejected"
 
 
-@requirement("read.guard.query-binding")
+@requirement("read.guard.query-binding#1,2")
 @pytest.mark.parametrize(("kind", "value"), MISFITS)
 def test_a_parameter_is_never_coerced(analyst, kind, value):
     assert_parameter_rejected(analyst, typed(kind, value), typed(kind, FITTING[kind]))
 
 
-@requirement("read.guard.query-binding")
-@pytest.mark.parametrize("parameter", [{"value": "Lyon"}, typed("text", "Lyon")])
+@requirement("read.guard.query-binding#2")
+@pytest.mark.parametrize(
+    "parameter",
+    [{"value": "Lyon"}, typed("text", "Lyon"), typed("", "Lyon"), typed("strings", "Lyon")],
+)
 def test_a_parameter_needs_a_known_type(analyst, parameter):
     assert_parameter_rejected(analyst, parameter, typed("string", "Lyon"))
 
@@ -181,7 +193,7 @@ def assert_arguments_rejected(caller, arguments):
         assert refusal.identifier == "TemplateArgumentRejected"
 
 
-@requirement("read.guard.template-binding")
+@requirement("read.guard.template-binding#2")
 @pytest.mark.parametrize(
     ("template", "arguments"),
     [
@@ -212,6 +224,21 @@ def test_a_missing_template_argument_is_rejected(clerk, missing):
 @requirement("read.guard.template-binding")
 def test_an_undeclared_template_argument_is_rejected(clerk):
     assert_arguments_rejected(clerk, {**EVERY_TYPE, "colour": "brown"})
+    for refusal in [
+        *through_both_tools(clerk.call_refusal, "on_duty", {"colour": "brown"}),
+        clerk.call_refusal("context.execute_query", id="every_type"),
+    ]:
+        assert refusal.identifier == "TemplateArgumentRejected"
+
+
+@requirement("read.guard.template-binding")
+def test_an_empty_zero_or_false_template_argument_is_not_missing(worlds):
+    visitor = worlds.shared("library").caller("visitor")
+    arguments = {"word": "", "whole": 0, "part": 0, "flag": False, "moment": "1970-01-01T00:00:00Z"}
+
+    for answer in through_both_tools(visitor.call, "every_type", arguments):
+        word, whole, part, flag, _ = answer.rows[0]
+        assert (word, str(whole), part, flag) == ("", "0", 0, False)
 
 
 @requirement("read.guard.template-binding")

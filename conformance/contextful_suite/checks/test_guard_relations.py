@@ -24,7 +24,7 @@ def test_a_name_is_admitted_as_a_view_or_as_a_cte_and_not_otherwise(analyst):
     assert refusal.identifier == "EnforceUnknownRelation"
 
 
-@requirement("read.guard.relation-allowlist")
+@requirement("read.guard.relation-allowlist#1,2")
 @duckdb_dialect
 @pytest.mark.parametrize("spelling", ["'{file}'", '"{file}"', "'{file.parent}/*.csv'"])
 def test_a_file_path_in_place_of_a_table_is_refused(analyst, probe, spelling):
@@ -45,7 +45,7 @@ def test_a_file_name_that_parses_as_a_qualified_name_is_refused(analyst):
     assert analyst.refusal(declaring + "probe.csv").identifier == "EnforceUnknownRelation"
 
 
-@requirement("read.guard.unregistered-relation")
+@requirement("read.guard.unregistered-relation#1,2")
 def test_an_ungranted_table_is_refused_by_name(office, analyst):
     sql = "SELECT employee FROM payroll"
 
@@ -57,8 +57,10 @@ def test_an_ungranted_table_is_refused_by_name(office, analyst):
     assert "payroll" in refusal.message
 
 
-@requirement("read.guard.unregistered-relation")
-@pytest.mark.parametrize("name", ["payrol", "pay_roll", "invoices", "hr/pay"])
+@requirement("read.guard.unregistered-relation#1,2")
+@pytest.mark.parametrize(
+    "name", ["payrol", "pay_roll", "invoices", "hr/pay", "document", "documents2", "documents/x"]
+)
 def test_an_absent_table_is_refused_without_suggesting_another(analyst, name):
     admitted = analyst.query('SELECT title FROM "documents" WHERE id = 1')
     refusal = analyst.refusal(f'SELECT title FROM "{name}" WHERE id = 1')
@@ -189,14 +191,46 @@ def test_bare_catalog_views_and_engine_schemas_count_as_system_catalogs(analyst,
     assert analyst.refusal(f"SELECT * FROM {name}").identifier == "TableFunctionRefused"
 
 
-@requirement("read.guard.statement-provenance")
+@requirement("read.guard.statement-provenance#1,2")
 def test_the_operator_may_run_what_a_credential_holder_may_not(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"title": "Memo"}])
     sql = "SELECT title FROM notes, generate_series(1, 1)"
 
     operator = cli.query(sql)
-    refusal = cli.mcp(cli.mint()).refusal(sql)
+    server = cli.mcp(cli.mint(template=["*"]))
+    refusal = server.refusal(sql)
+    server.call_refusal("context.execute_query", id=sql)
+    server.call_refusal("context.describe", table="notes, generate_series(1, 1)")
 
     assert operator.rows == [["Memo"]]
     assert refusal.identifier == "TableFunctionRefused"
+
+
+def refusals_beside_each_argument(caller, sql):
+    """A server may take another road for each of these, and for a text that it has seen."""
+    one = {"one": {"type": "integer", "value": 1}}
+    plain = [{}, {}, {"limit": 0}, {"internals": True}, {"max_duration_ms": 600_000}]
+    refusals = [caller.refusal(sql.format("1"), **arguments) for arguments in plain]
+    return {
+        each.identifier for each in [*refusals, caller.refusal(sql.format("$one"), parameters=one)]
+    }
+
+
+@requirement("read.guard.unregistered-relation")
+def test_an_ungranted_table_is_refused_whatever_the_other_arguments(analyst):
+    sql = "SELECT id FROM payroll WHERE id = {}"
+
+    assert refusals_beside_each_argument(analyst, sql) == {"EnforceUnknownRelation"}
+
+
+@requirement("read.guard.table-function")
+def test_a_table_function_is_refused_whatever_the_other_arguments(analyst):
+    sql = "SELECT * FROM generate_series(1, {})"
+
+    assert refusals_beside_each_argument(analyst, sql) == {"TableFunctionRefused"}
+
+
+@requirement("read.guard.single-read-only-statement#2")
+def test_a_second_statement_is_refused_whatever_the_other_arguments(analyst):
+    assert refusals_beside_each_argument(analyst, "SELECT 2; SELECT {}") == {"StatementNotReadOnly"}

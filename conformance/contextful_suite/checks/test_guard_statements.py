@@ -16,7 +16,7 @@ editor = shared_caller("drafts", "editor")
 DRAFTS = unordered([["Outline"], ["Preface"]])
 
 
-@requirement("read.guard.single-read-only-statement")
+@requirement("read.guard.single-read-only-statement#1,2")
 @pytest.mark.parametrize(
     "sql",
     [
@@ -39,7 +39,7 @@ def test_a_change_to_data_or_schema_is_refused(editor, sql):
     assert editor.query("SELECT title FROM drafts").rows == DRAFTS
 
 
-@requirement("read.guard.single-read-only-statement")
+@requirement("read.guard.single-read-only-statement#1,2")
 @pytest.mark.parametrize(
     "sql",
     [
@@ -57,7 +57,7 @@ def test_a_second_statement_is_refused(editor, sql):
 
 
 # Every path is in the check's own folder, so a server that obeys reaches nothing else.
-@requirement("read.guard.single-read-only-statement")
+@requirement("read.guard.single-read-only-statement#1,2")
 @duckdb_dialect
 @pytest.mark.parametrize(
     "sql",
@@ -83,7 +83,7 @@ def test_a_command_to_the_engine_is_refused(editor, tmp_path, sql):
     assert editor.query("SELECT title FROM drafts").rows == DRAFTS
 
 
-@requirement("read.guard.single-read-only-statement")
+@requirement("read.guard.single-read-only-statement#1,2")
 @duckdb_dialect
 @pytest.mark.parametrize(
     "outer",
@@ -131,7 +131,7 @@ def test_other_text_that_is_no_select_gets_the_same_identifier(editor, sql):
     assert editor.query("SELECT title FROM drafts").rows == DRAFTS
 
 
-@requirement("read.guard.engine-own-parse")
+@requirement("read.guard.engine-own-parse#1,2")
 @pytest.mark.parametrize(
     ("sql", "cell"),
     [
@@ -162,7 +162,7 @@ def test_the_engines_own_quoting_is_honoured(editor, sql, cell):
     assert editor.query(sql).cell == cell
 
 
-@requirement("read.guard.engine-own-parse")
+@requirement("read.guard.engine-own-parse#1,2")
 @pytest.mark.parametrize(
     ("opening", "closing"),
     [

@@ -42,7 +42,7 @@ def project(cli):
     return Declaring(cli)
 
 
-@requirement("read.guard.template-declaration")
+@requirement("read.guard.template-declaration#1,2")
 def test_a_template_declares_its_statement_parameters_and_row_ceiling(cli):
     typed = {
         "id": "typed",

@@ -75,7 +75,7 @@ OUT_OF_SCOPE = {
 }
 
 
-@requirement("read.guard.whole-tree-walk")
+@requirement("read.guard.whole-tree-walk#2")
 @pytest.mark.parametrize(
     "place",
     [
@@ -92,7 +92,7 @@ def test_a_cte_does_not_excuse_its_name_outside_its_scope(analyst, place):
     assert refusal.identifier == "EnforceUnknownRelation"
 
 
-@requirement("read.guard.whole-tree-walk")
+@requirement("read.guard.whole-tree-walk#2")
 @pytest.mark.parametrize(
     "rest",
     [

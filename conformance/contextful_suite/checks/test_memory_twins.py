@@ -52,7 +52,7 @@ def backtest(twins):
     return twins.worlds[1].caller("backtest")
 
 
-@requirement("read.register.tool-set")
+@requirement("read.register.tool-set#1,2")
 def test_the_tools_are_the_twelve_and_the_allowed_templates(analyst, worlds):
     library = worlds.shared("library")
     one_template = library.credential(tables=["books"], templates=["title_of"])

@@ -44,9 +44,11 @@ def converse_over_http(listener, caller, seconds, mode):
 
 
 @requirement("read.protocol.real-client")
-def test_the_official_client_lists_reads_and_sees_a_refusal(analyst, deadline_seconds):
-    _, names, rows, refused = asyncio.run(
-        converse(analyst.sdk_parameters(), analyst, deadline_seconds)
+def test_the_official_client_lists_reads_and_sees_a_refusal(office, analyst, deadline_seconds):
+    _, names, rows, refused = (
+        converse_over_http(office.listener, analyst, deadline_seconds, "legacy")
+        if analyst.transport == "http"
+        else asyncio.run(converse(analyst.sdk_parameters(), analyst, deadline_seconds))
     )
 
     assert "context.query" in names

@@ -1,4 +1,4 @@
-"""read.protocol: JSON-RPC messages on a stdio server's raw streams."""
+"""read.protocol: JSON-RPC messages, mostly on a stdio server's raw streams."""
 
 import json
 import time
@@ -6,6 +6,7 @@ import time
 import pytest
 
 from contextful_suite import duckdb_dialect, exactly, idle, requirement, slow, unordered
+from contextful_suite.checks.listening import REQUEST_IDS, started_under
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT 1 - i FROM n) SELECT sum(i) FROM n"
 
@@ -111,9 +112,9 @@ def test_a_long_statement_draws_no_progress_bar(analyst):
 
 
 @requirement("read.protocol.utf-8")
-def test_text_survives_a_server_started_under_another_code_page(analyst):
+def test_text_survives_a_server_started_under_another_code_page(office, analyst):
     variables = {"LC_ALL": "C", "PYTHONIOENCODING": "cp1252", "PYTHONUTF8": "0"}
-    server = analyst.connect(variables=variables)
+    server = started_under(variables, office, analyst)
 
     # The suffix shows a wrong decoding that the same wrong encoding would otherwise undo.
     answer = server.query("SELECT 'Žižkov 雪 🜁', substring('Žižkov' FROM 3)")
@@ -122,27 +123,50 @@ def test_text_survives_a_server_started_under_another_code_page(analyst):
 
 
 @requirement("read.protocol.request-id")
-def test_an_answer_repeats_its_requests_id(analyst):
-    server = analyst.connect()
+def test_an_answer_repeats_its_requests_id(office, analyst):
+    server = analyst.connect() if analyst.transport == "stdio" else None
 
-    for request_id in (0, -7, 2**40, "12", "", "zażółć"):
-        for message in (request(request_id), query(request_id, "SELECT absent")):
-            server.send(message)
-            answer = next_answer(server)
+    def answer_to(message):
+        if server is None:
+            return office.listener.post(analyst, message).response
+        server.send(message)
+        return next_answer(server)
+
+    for request_id in REQUEST_IDS:
+        for message in (
+            request(request_id),
+            request(request_id, "tables/rename"),
+            query(request_id, "SELECT 1"),
+            query(request_id, "SELECT absent"),
+            query(request_id, "SELECT id FROM payroll"),
+        ):
+            answer = answer_to(message)
 
             assert answer.get("id") == exactly(request_id)
             assert answer.get("jsonrpc") == "2.0"
 
 
 @requirement("read.protocol.notification-unanswered")
-def test_a_notification_gets_no_answer(analyst):
-    server = analyst.connect()
+def test_a_notification_gets_no_answer(office, analyst):
+    messages = [
+        request(None, "notifications/roots/list_changed"),
+        request(None, "notifications/unheard-of"),
+        request(None, "notifications/cancelled", requestId=9),
+        request(None, "ping"),
+        request(None, "tables/rename"),
+        query(None, "SELECT 1"),
+        query(None, "SELECT id FROM payroll"),
+    ]
+    for message in messages:
+        del message["id"]
 
-    for method in ("notifications/roots/list_changed", "notifications/unheard-of", "ping"):
-        server.notify(method)
-    server.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 9}})
-
-    assert answers_before_a_ping(server) == []
+    if analyst.transport == "http":
+        assert {office.listener.post(analyst, each).body.strip() for each in messages} == {b""}
+        assert "result" in analyst.request("ping")
+    else:
+        server = analyst.connect()
+        server.send(b"".join(map(line_of, messages)))
+        assert answers_before_a_ping(server) == []
 
 
 @requirement("read.protocol.parse-error")
@@ -189,7 +213,7 @@ def test_a_piped_script_gets_every_answer_and_a_clean_exit(cli):
     assert all("Memo" in json.dumps(answer) for answer in answers)
 
 
-@requirement("read.protocol.cancellation")
+@requirement("read.protocol.cancellation#1,2")
 def test_a_cancelled_request_gets_no_result_and_the_next_is_answered(analyst):
     server = analyst.connect()
     cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 101}}

@@ -5,8 +5,14 @@ import json
 import pytest
 
 from contextful_suite import advisory, exactly, requirement
+from contextful_suite.checks.payloads import built_in_calls
 
 FIRST_TITLE = "SELECT title FROM documents WHERE id = 1"
+
+
+def ungreeted(caller):
+    """A server that has had no handshake. Over HTTP, no request follows one."""
+    return caller if caller.transport == "http" else caller.connect(initialize=False)
 
 
 def initialize(server, version):
@@ -20,9 +26,9 @@ def error_code(response):
     return response.get("error", {}).get("code")
 
 
-@requirement("read.protocol.handshake")
+@requirement("read.protocol.handshake#1,2")
 def test_the_handshake_gives_a_version_an_identity_and_the_tools_capability(analyst):
-    result = initialize(analyst.connect(initialize=False), "2025-06-18")
+    result = initialize(ungreeted(analyst), "2025-06-18")
 
     assert result["protocolVersion"] == "2025-06-18"
     assert isinstance(result["serverInfo"]["name"], str)
@@ -32,7 +38,7 @@ def test_the_handshake_gives_a_version_an_identity_and_the_tools_capability(anal
 
 @requirement("read.protocol.handshake-optional")
 def test_tools_work_without_a_handshake(analyst):
-    server = analyst.connect(initialize=False)
+    server = ungreeted(analyst)
 
     assert server.query(FIRST_TITLE).cell == "Handbook"
     assert "context.query" in server.tools()
@@ -40,11 +46,13 @@ def test_tools_work_without_a_handshake(analyst):
 
 @requirement("read.protocol.version-negotiation")
 def test_an_unknown_version_is_answered_with_one_that_the_server_speaks(analyst):
-    offered = initialize(analyst.connect(initialize=False), "1999-12-31")["protocolVersion"]
-    agreed = initialize(analyst.connect(initialize=False), offered)["protocolVersion"]
+    offered = initialize(ungreeted(analyst), "1999-12-31")["protocolVersion"]
+    agreed = initialize(ungreeted(analyst), offered)["protocolVersion"]
 
     assert offered >= "2025-06-18"
     assert agreed == offered
+    for near in ("2025-06-19", "2025-06", "9999-12-31"):
+        assert initialize(ungreeted(analyst), near)["protocolVersion"] == offered
 
 
 @requirement("read.protocol.ping")
@@ -56,7 +64,8 @@ def test_a_ping_gets_an_empty_result(analyst):
 
 @requirement("read.protocol.unknown-method")
 def test_an_unknown_method_gets_an_error_and_the_server_lives(analyst):
-    assert "error" in analyst.request("tables/rename")
+    for method in ("tables/rename", "tools/lists", "tools", "PING"):
+        assert "error" in analyst.request(method), method
     assert analyst.query(FIRST_TITLE).cell == "Handbook"
 
 
@@ -68,7 +77,7 @@ def test_an_unknown_method_has_its_own_error_code(analyst):
 
 @requirement("read.protocol.tools-only")
 def test_there_are_no_resources_and_no_prompts(analyst):
-    capabilities = initialize(analyst.connect(initialize=False), "2025-06-18")["capabilities"]
+    capabilities = initialize(ungreeted(analyst), "2025-06-18")["capabilities"]
 
     assert {"resources", "prompts"} & set(capabilities) == set()
     assert error_code(analyst.request("resources/list")) == -32601
@@ -76,10 +85,10 @@ def test_there_are_no_resources_and_no_prompts(analyst):
 
 
 @requirement("read.protocol.tool-listing")
-def test_each_tool_is_listed_once_with_a_valid_object_schema(analyst):
+def test_each_tool_is_listed_once_with_a_valid_object_schema(worlds):
     from jsonschema import Draft202012Validator as Validator
 
-    tools = analyst.result("tools/list")["tools"]
+    tools = worlds.shared("library").caller("visitor").result("tools/list")["tools"]
 
     assert len(tools) == len({tool["name"] for tool in tools}) > 0
     for tool in tools:
@@ -128,6 +137,7 @@ def test_a_success_carries_its_payload_where_a_client_looks(analyst):
         ("context.query", {"sql": "SELECT *, 'a \"b\" \\ é\n', NULL FROM documents", "limit": 2}),
         ("context.describe", {}),
         ("context.describe", {"table": "documents"}),
+        ("context.files", {}),
     ],
 )
 def test_the_text_is_the_json_of_the_structured_content(analyst, tool, arguments):
@@ -137,7 +147,9 @@ def test_the_text_is_the_json_of_the_structured_content(analyst, tool, arguments
 
 
 @requirement("read.protocol.unknown-tool")
-@pytest.mark.parametrize("name", ["context.write", "query", "CONTEXT.QUERY"])
+@pytest.mark.parametrize(
+    "name", ["context.write", "query", "CONTEXT.QUERY", "context.query2", "corpus.query"]
+)
 def test_an_unknown_tool_is_refused_and_the_server_lives(analyst, name):
     refusal = analyst.call_refusal(name, sql=FIRST_TITLE)
 
@@ -239,3 +251,13 @@ def test_an_engine_error_is_a_flagged_result_with_its_reason(analyst, sql, culpr
     assert refusal.result.get("isError") is True
     assert culprit in refusal.message
     assert analyst.query(FIRST_TITLE).cell == "Handbook"
+
+
+@requirement("read.protocol.argument-shapes", "read.protocol.null-is-absent")
+def test_each_tool_refuses_a_malformed_argument_and_passes_over_a_null_one(worlds):
+    visitor = worlds.shared("library").caller("visitor")
+
+    for tool, arguments in built_in_calls(visitor):
+        visitor.call(tool, **arguments, max_response_bytes=None, internals=None)
+        for fault in ({"limt": 1}, {"limit": -1}, {"max_duration_ms": "9"}, {"internals": 0}):
+            assert visitor.call_refusal(tool, **arguments, **fault).code == -32602, (tool, fault)

@@ -58,7 +58,7 @@ def test_a_trailing_semicolon_is_no_second_statement(cli):
     assert cli.succeed("query", "--json", "SELECT 'a';").json["rows"] == [["a"]]
 
 
-@requirement("read.query.project-relations")
+@requirement("read.query.project-relations#1,2")
 def test_stored_and_declared_tables_answer_to_bare_names_at_their_latest_state(cli):
     cli.declare({"desk/notes": {"primary_key": ["id"]}, "quiet": {}})
     cli.land("desk/notes", [{"id": 1, "title": "Draft"}])
@@ -85,7 +85,7 @@ def test_the_nearest_manifest_upward_selects_the_project(project):
     assert nested.stdout == ""
 
 
-@requirement("read.query.discovered-project")
+@requirement("read.query.discovered-project#2")
 def test_without_a_manifest_or_a_store_the_statement_runs_over_no_tables(cli):
     no_manifest = cli.succeed("query", "--json", "SELECT 'ran'")
     cli.declare({"notes": {}})
@@ -130,7 +130,7 @@ def test_a_named_manifest_replaces_the_default_one(project):
     assert named.rows == ALL_TITLES[:1]
 
 
-@requirement("read.query.declaration-default")
+@requirement("read.query.declaration-default#2")
 def test_a_named_manifest_with_no_project_is_refused(cli):
     other = cli.write("other.toml", '[[pipeline.tables]]\nname = "notes"\n')
 
@@ -139,7 +139,7 @@ def test_a_named_manifest_with_no_project_is_refused(cli):
     assert "StoreProjectUndiscovered" in refusal.identifiers
 
 
-@requirement("read.query.limit-truncates")
+@requirement("read.query.limit-truncates#1,2")
 def test_a_limit_truncates_only_when_a_further_row_exists(cli):
     sql = "SELECT n FROM (VALUES ('a'), ('b'), ('c')) AS v (n) ORDER BY n"
 
@@ -148,6 +148,8 @@ def test_a_limit_truncates_only_when_a_further_row_exists(cli):
 
     assert (cut["rows"], cut["truncated"]) == ([["a"], ["b"]], True)
     assert (full["rows"], full["truncated"]) == ([["a"], ["b"], ["c"]], False)
+    unlimited = cli.succeed("query", "--json", "SELECT 1 FROM generate_series(1, 5000)").json
+    assert (len(unlimited["rows"]), unlimited["truncated"]) == (5000, False)
 
 
 @requirement("read.query.raw-row-ceiling")

@@ -7,6 +7,13 @@ from contextful_suite.checks.listening import FIRST_TITLE
 from contextful_suite.harness.client import GREETING
 
 EMPLOYEE = "SELECT employee FROM payroll"
+EACH_METHOD = (
+    query_message("SELECT 1"),
+    request_message("initialize", GREETING),
+    request_message("ping"),
+    request_message("tools/list"),
+    {"jsonrpc": "2.0", "method": "notifications/initialized"},
+)
 UPGRADE = {
     "connection": "Upgrade",
     "upgrade": "websocket",
@@ -74,12 +81,7 @@ def test_the_scheme_has_any_case_and_a_bearer_lives_an_hour_at_most(office, anal
 def test_a_request_without_a_credential_reads_nothing(office, analyst):
     assert office.listener.query(analyst, FIRST_TITLE).answer.cell == "Handbook"
 
-    for message in (
-        query_message(FIRST_TITLE),
-        request_message("initialize", GREETING),
-        request_message("tools/list"),
-        {"jsonrpc": "2.0", "method": "notifications/initialized"},
-    ):
+    for message in (query_message(FIRST_TITLE), *EACH_METHOD):
         reply = office.listener.post(None, message)
 
         assert (reply.status, reply.identifier) == (401, "HttpCredentialMissing")
@@ -106,10 +108,11 @@ def test_a_refused_credential_gets_401_and_its_own_identifier(office, analyst):
 
     assert office.listener.query(analyst, FIRST_TITLE).answer.cell == "Handbook"
     for identifier, who in refused.items():
-        reply = office.listener.query(who, FIRST_TITLE)
+        for message in (query_message(FIRST_TITLE), *EACH_METHOD):
+            reply = office.listener.post(who, message)
 
-        assert (reply.status, reply.identifier) == (401, identifier)
-        assert "Handbook" not in reply.text
+            assert (reply.status, reply.identifier) == (401, identifier), message["method"]
+            assert "Handbook" not in reply.text
 
 
 @requirement("read.register.admission-refused")
@@ -123,7 +126,7 @@ def test_a_full_nonce_cache_asks_for_a_retry_and_not_for_another_credential(offi
     assert statuses == [200, 503, 200]
 
 
-@requirement("read.register.per-request-revocation")
+@requirement("read.register.per-request-revocation#1,2")
 def test_the_denylist_is_read_for_each_request_and_fails_closed(worlds):
     world = worlds.own(tables={"notes": {}})
     leaver, stayer = (world.credential(tables=["notes"], fresh=True) for _ in range(2))
@@ -139,8 +142,28 @@ def test_the_denylist_is_read_for_each_request_and_fails_closed(worlds):
     assert statuses() == [401, 200]
     with world.broken("denylist"):
         assert statuses() == [503, 503]
+        assert {listener.post(stayer, message).status for message in EACH_METHOD} == {503}
     assert statuses() == [401, 200]
     assert listener.query(stayer, "SELECT count(*) FROM notes").answer.cell == "0"
+
+
+@requirement("read.register.per-request-revocation")
+def test_a_revoked_credential_is_refused_for_each_method_and_on_a_kept_connection(worlds):
+    world = worlds.own(tables={"notes": {}})
+    bearer = world.credential(tables=["notes"])
+    bound = world.credential(tables=["notes"], holder=Holder())
+    listener = world.listener
+
+    for leaver in (bearer, bound):
+        wire = listener.begin(leaver, "SELECT 1")
+        assert wire.receive().status == 200
+        world.revoke(leaver)
+
+        wire.send(listener.framed(leaver, query_message("SELECT 1")))
+        kept = wire.receive_or_close()
+
+        assert kept is None or kept.status != 200
+        assert {listener.post(leaver, message).status for message in EACH_METHOD} == {401}
 
 
 @requirement("read.register.per-request-revocation")

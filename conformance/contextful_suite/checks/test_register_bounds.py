@@ -21,8 +21,7 @@ def reads_of(caller, table, run):
         "context.file": {"path": run_path(caller, table, run)},
         "context.reference": {"table": table, "run": run, "seq": 0},
     }
-    # A target may claim the time profile without retrieval.
-    if "corpus.retrieve" in caller.tools():
+    if caller.servers.stage.host.claim.has("retrieval"):
         reads["corpus.retrieve"] = {"query": "", "tables": [table]}
     return reads
 
@@ -74,7 +73,7 @@ def test_each_reading_tool_applies_and_echoes_valid_as_of(reader):
             assert answer[BOUNDS] == echo("valid_as_of", moment), tool
 
 
-@requirement("read.register.bound-arguments")
+@requirement("read.register.bound-arguments#2")
 def test_each_reading_tool_refuses_valid_as_of_on_a_table_without_valid_time(reader):
     for tool, arguments in reads_of(reader, "events", "r1").items():
         refusal = reader.call_refusal(tool, **arguments, valid_as_of="2024-01-15")
@@ -90,11 +89,60 @@ def test_each_reading_tool_applies_and_echoes_available_as_of(vintage_reader):
             assert answer[BOUNDS] == echo("available_as_of", moment), tool
 
 
-@requirement("read.register.available-bound-argument")
+@requirement("read.register.available-bound-argument#2")
 def test_each_reading_tool_refuses_available_as_of_on_a_table_without_it(vintage_reader):
     for tool, arguments in reads_of(vintage_reader, "plain", "r1").items():
         refusal = vintage_reader.call_refusal(tool, **arguments, available_as_of="2024-05-01")
         assert refusal.identifier == "StoreAvailableTimeUndeclared", tool
+
+
+@requirement("read.register.bound-arguments#2", "read.register.available-bound-argument#2")
+def test_one_table_without_the_clock_refuses_a_statement_wherever_it_stands(vintage_reader):
+    refusals = {
+        "valid_as_of": "StoreValidTimeUndeclared",
+        "available_as_of": "StoreAvailableTimeUndeclared",
+    }
+    for sql in (
+        "SELECT count(*) FROM {}, gdp",
+        "SELECT count(*) FROM surveys, {}",
+        "SELECT count(*) FROM gdp WHERE EXISTS (SELECT 1 FROM {})",
+    ):
+        for clock, identifier in refusals.items():
+            vintage_reader.query(sql.format("splits"), **{clock: "2024-05-01"})
+            refusal = vintage_reader.refusal(sql.format("plain"), **{clock: "2024-05-01"})
+
+            assert refusal.identifier == identifier
+
+
+@requirement("read.register.available-bound-argument#1,2")
+def test_available_as_of_admits_a_row_to_each_read_from_its_very_instant(worlds):
+    world = worlds.own(
+        tables={"wires": {"available_time": {"column": "sent_at"}}, "plain": {}},
+        declarations={"query_templates": [{"id": "all_wires", "sql": "SELECT id FROM wires"}]},
+    )
+    world.land("wires", [{"id": "a", "sent_at": "2023-05-01T00:00:00Z"}])
+    caller = world.credential(tables=["*"], templates=["*"])
+
+    for tool, arguments in reads_of(caller, "wires", "r1").items():
+        for moment, count in (("2023-04-30T23:59:59Z", 0), ("2023-05-01T00:00:00Z", 1)):
+            answer = caller.call(tool, **arguments, available_as_of=moment)
+            assert rows_seen(tool, answer) == count, tool
+            assert answer[BOUNDS] == echo("available_as_of", moment), tool
+    refusal = caller.refusal("SELECT * FROM plain", available_as_of="2023-05-01")
+    assert refusal.identifier == "StoreAvailableTimeUndeclared"
+
+
+@requirement("read.register.available-bound-listing")
+def test_a_table_with_nothing_yet_available_is_listed_with_its_files(worlds):
+    world = worlds.own(tables={"wires": {"available_time": {"column": "sent_at"}}, "plain": {}})
+    world.land("wires", [{"id": "a", "sent_at": "2023-05-01T00:00:00Z"}])
+    caller = world.credential(tables=["*"])
+
+    for tool in ("context.describe", "context.files"):
+        bounded = caller.call(tool, available_as_of="2000-01-01")
+
+        assert BOUNDS not in bounded
+        assert entries(tool, bounded) == unordered(entries(tool, caller.call(tool)))
 
 
 @requirement("read.register.bound-listing")
@@ -105,7 +153,7 @@ def test_the_file_listing_shows_the_files_of_its_as_of(reader):
     assert listed_paths(reader, "events", as_of="2024-04-30") == []
 
 
-@requirement("read.register.bound-listing")
+@requirement("read.register.bound-listing#1,2")
 @pytest.mark.parametrize("tool", ["context.describe", "context.files"])
 def test_a_listing_echoes_as_of_and_ignores_valid_as_of(reader, tool):
     as_of = "2024-06-01T00:00:00Z"

@@ -187,7 +187,7 @@ def test_a_hint_stands_on_its_own_column(visitor):
     assert columns["shelf"].get("hint") is None
 
 
-@requirement("read.register.column-hints")
+@requirement("read.register.column-hints#2")
 def test_a_hint_for_an_absent_column_appears_nowhere(library, visitor):
     for answer in (visitor.describe("books"), visitor.describe()):
         assert library.values["ghost_hint"] not in answer.text
@@ -256,3 +256,45 @@ def test_declared_budgets_are_advertised_and_undeclared_ones_are_not(worlds):
         advertised = limits(caller, name)
 
         assert {key: advertised[key] for key in budgets if key in advertised} == {name: value}
+
+
+@requirement("read.register.describe-payload")
+def test_a_description_has_a_fingerprint_that_follows_the_schema(worlds):
+    world = worlds.own(tables={"notes": {}})
+    caller = world.credential(tables=["notes"])
+
+    def after(row):
+        world.land("notes", [row])
+        return {text for text in stated(caller.describe("notes")) if len(text) >= 8}
+
+    first, same, wider = after({"a": "x"}), after({"a": "y"}), after({"a": "z", "b": "z"})
+
+    # Something outlasts a run of the same shape, and changes with a new column.
+    assert (first & same) - wider != set()
+
+
+@requirement("read.register.describe-payload")
+@needs("retrieval")
+def test_a_description_gives_the_declared_indexes(worlds):
+    indexes = [{"kind": "fulltext", "column": "body"}]
+    world = worlds.own(tables={"notes": {"primary_key": ["id"], "indexes": indexes}})
+    world.land("notes", [{"id": "a", "body": "text", "aside": "text"}])
+
+    notes = " ".join(stated(world.credential(tables=["notes"]).describe("notes")))
+
+    assert notes.count("body") > notes.count("aside")
+
+
+@requirement("read.register.size-estimate")
+def test_a_row_ceiling_does_not_lower_the_size(reader):
+    # The two tables hold the same ten rows, under ceilings of three and six.
+    assert reader.describe("three")["bytes"] > 0.8 * reader.describe("six")["bytes"]
+
+
+@requirement("read.register.advertised-is-enforced")
+def test_the_advertised_byte_ceiling_is_the_one_applied(reader):
+    advertised = limits(reader, "lean").get("max_response_bytes", 0)
+
+    answer = reader.query("SELECT repeat('x', 900) FROM lean")
+
+    assert advertised / 4 < compact_size(answer.payload) <= advertised

@@ -2,8 +2,15 @@
 
 import json
 
-from contextful_suite import advisory, query_message, request_message, requirement, tool_message
-from contextful_suite.checks.listening import FIRST_TITLE, names_in
+from contextful_suite import (
+    advisory,
+    exactly,
+    query_message,
+    request_message,
+    requirement,
+    tool_message,
+)
+from contextful_suite.checks.listening import FIRST_TITLE, REQUEST_IDS, names_in
 from contextful_suite.harness.client import GREETING
 
 MEBIBYTE = 1024 * 1024
@@ -14,7 +21,7 @@ def padded(size):
     return json.dumps(query_message(FIRST_TITLE)).encode().ljust(size)
 
 
-@requirement("read.register.network-transport")
+@requirement("read.register.network-transport#1,2")
 def test_a_posted_message_is_answered_as_json(office, analyst):
     reply = office.listener.post(analyst, {**query_message(FIRST_TITLE), "id": "first"})
     refused = office.listener.query(analyst, "SELECT id FROM payroll")
@@ -24,9 +31,13 @@ def test_a_posted_message_is_answered_as_json(office, analyst):
     assert reply.response["id"] == "first"
     assert reply.answer.rows == [["Handbook"]]
     assert "EnforceUnknownRelation" in refused.text
+    assert refused.headers.get("content-type") == reply.headers.get("content-type")
+    for request_id in REQUEST_IDS:
+        echoed = office.listener.post(analyst, request_message("ping", None, request_id))
+        assert (echoed.status, echoed.response["id"]) == (200, exactly(request_id))
 
 
-@requirement("read.register.network-transport")
+@requirement("read.register.network-transport#2")
 def test_the_answer_over_http_is_the_answer_over_stdio(office, analyst):
     stdio = analyst.over("stdio")
 
@@ -50,13 +61,13 @@ def test_a_notification_is_accepted_with_no_body(office, analyst):
         name: value for name, value in query_message(FIRST_TITLE).items() if name != "id"
     }
 
-    for notification in (NOTIFICATION, nameless_call):
+    for notification in (NOTIFICATION, nameless_call, {**NOTIFICATION, "method": "unheard/of"}):
         reply = office.listener.post(analyst, notification)
 
         assert (reply.status, reply.body) == (202, b"")
 
 
-@requirement("read.register.stateless-session")
+@requirement("read.register.stateless-session#2")
 def test_there_is_no_session_no_stream_and_no_other_path(office, analyst):
     listener = office.listener
 
@@ -67,7 +78,12 @@ def test_there_is_no_session_no_stream_and_no_other_path(office, analyst):
     assert greeted.status == 200
     assert "mcp-session-id" not in greeted.headers
     assert (stream.status, ended.status) == (405, 405)
-    for method, path in (("GET", "/nowhere"), ("POST", "/mcp/more"), ("POST", "/mcpx")):
+    for method, path in (
+        ("GET", "/nowhere"),
+        ("POST", "/mcp/more"),
+        ("POST", "/mcpx"),
+        ("GET", "/healthx"),
+    ):
         assert listener.send(method, path, analyst).status == 404
 
 
@@ -99,6 +115,22 @@ def test_a_body_above_one_mebibyte_is_refused_before_it_has_arrived(office, anal
         wire.close()
 
 
+@requirement("read.register.request-body")
+def test_a_body_above_one_mebibyte_is_not_served_in_chunks_either(office, analyst):
+    framing = {"content-length": None, "transfer-encoding": "chunked"}
+    body = padded(MEBIBYTE + 1)
+    chunks = [body[: MEBIBYTE // 2], body[MEBIBYTE // 2 :], b""]
+    wire = office.listener.socket()
+
+    wire.send(office.listener.framed(analyst, b"", framing))
+    wire.send(b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks))
+    reply = wire.receive_or_close()
+    wire.close()
+
+    # A server may refuse every chunked body, and its answer may be overtaken by a TCP reset.
+    assert reply is None or reply.status >= 400
+
+
 @requirement("read.register.malformed-body")
 def test_a_body_that_is_no_json_object_is_a_bad_request(office, analyst):
     ping = request_message("ping")
@@ -120,7 +152,7 @@ def test_a_body_that_is_no_json_object_is_a_bad_request(office, analyst):
     assert office.listener.post(None, b"{").status == 401
 
 
-@requirement("read.register.origin-check")
+@requirement("read.register.origin-check#1,2")
 def test_a_request_from_an_untrusted_origin_is_forbidden(office, analyst):
     assert office.listener.query(analyst, FIRST_TITLE).answer.rows == [["Handbook"]]
 
@@ -134,6 +166,8 @@ def test_a_request_from_an_untrusted_origin_is_forbidden(office, analyst):
 
         assert reply.status == 403
         assert "Handbook" not in reply.text
+    for message in (request_message("tools/list"), NOTIFICATION):
+        assert office.listener.post(analyst, message, {"origin": "null"}).status == 403
 
 
 @requirement("read.register.origin-check")

@@ -86,7 +86,7 @@ def test_a_ledger_follows_its_table_s_ceiling_and_zone(ledgers, owner):
     assert list(withheld(excluded).values()) == [(True, 3, [])]
 
 
-@requirement("read.register.scoped-ledger")
+@requirement("read.register.scoped-ledger#1,2")
 def test_a_tenant_scope_or_a_row_policy_closes_the_ledger_and_the_refusal_says_which(
     tenants, customer, zones
 ):

@@ -24,7 +24,7 @@ def test_a_table_s_view_spans_all_its_committed_runs_each_time(visitor):
         assert visitor.query("SELECT title FROM archive").rows == [["Ledger of 1911"]]
 
 
-@requirement("read.register.connection-views")
+@requirement("read.register.connection-views#1,2")
 def test_reading_skips_uncommitted_files_and_leaves_the_tables_files_alone(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"text": "only"}])
@@ -112,6 +112,12 @@ def test_a_declared_table_with_nothing_landed_reads_as_empty(visitor):
     assert answer.rows == []
     assert answer.truncated is False
     assert visitor.query("SELECT CAST(count(*) AS INTEGER) FROM orders").cell == 0
+    for sql in (
+        "SELECT id FROM archive WHERE NOT EXISTS (SELECT 1 FROM orders)",
+        "SELECT id FROM archive LEFT JOIN orders ON true",
+    ):
+        assert visitor.query(sql).rows == [[1]]
+    visitor.describe("orders")
 
 
 @requirement("read.register.quiet-table")
@@ -126,10 +132,11 @@ def test_a_quiet_table_is_listed_and_has_the_engine_s_columns(visitor):
 @requirement("read.register.bare-name")
 def test_a_bare_name_means_the_same_view_in_sql_and_in_a_template(visitor):
     assert visitor.query("SELECT title FROM books WHERE id = 1").rows == [["Volume 1, revised"]]
+    assert visitor.query("SELECT title FROM BOOKS WHERE id = 1").rows == [["Volume 1, revised"]]
     assert visitor.call("title_of", id=1).rows == [["Volume 1, revised"]]
 
 
-@requirement("read.register.bare-name")
+@requirement("read.register.bare-name#2")
 def test_a_name_with_a_slash_is_read_in_double_quotes(visitor):
     expected = unordered([["Åsa"], ["Noor"], ["明子"]])
 
@@ -137,7 +144,7 @@ def test_a_name_with_a_slash_is_read_in_double_quotes(visitor):
     assert visitor.call("borrowers").rows == expected
 
 
-@requirement("read.register.join-route")
+@requirement("read.register.join-route#1,2")
 def test_two_tables_are_joined_inside_one_statement(visitor):
     answer = visitor.query('SELECT title, borrower FROM books JOIN "desk/loans" ON book = id')
 
@@ -147,7 +154,7 @@ def test_two_tables_are_joined_inside_one_statement(visitor):
     assert [name for name in visitor.tools() if "join" in name] == []
 
 
-@requirement("read.register.stdio-one-credential")
+@requirement("read.register.stdio-one-credential#1,2")
 def test_no_message_switches_a_stdio_server_to_another_credential(library, visitor):
     librarian = library.caller("librarian")
     sql = "SELECT debtor FROM fines"

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from contextful_suite import advisory, idle, query_message, requirement, slow
+from contextful_suite import advisory, idle, query_message, request_message, requirement, slow
 from contextful_suite.checks.listening import (
     ENDLESS,
     FIRST_TITLE,
@@ -87,6 +87,12 @@ def test_a_request_past_the_ceiling_is_told_to_retry(office, analyst, deadline_s
 
     assert shed.headers.get("retry-after") == "1"
     assert "Handbook" not in shed.text
+    # The ceiling is the listener's, and neither one credential's nor one method's.
+    for request in (
+        quick_request(listener, office.caller("director")),
+        listener.framed(analyst, request_message("tools/list")),
+    ):
+        eventually(deadline_seconds, "503", partial(reply_with, 503, listener, request))
     assert [wire.answered() for wire in running] == [False, False]
 
 
@@ -103,7 +109,7 @@ def test_a_request_that_takes_the_last_slot_is_served(office, analyst, deadline_
     assert running.answered() is False
 
 
-@requirement("read.register.connection-ceiling")
+@requirement("read.register.connection-ceiling#1,2")
 def test_a_slot_is_held_until_the_answer_and_a_surplus_is_not_parsed(
     office, analyst, deadline_seconds
 ):
@@ -119,6 +125,29 @@ def test_a_slot_is_held_until_the_answer_and_a_surplus_is_not_parsed(
         served = eventually(deadline_seconds, "200", lambda: reply_with(200, listener, quick))
 
         assert served.answer.cell == "Handbook"
+
+
+@requirement("read.register.connection-ceiling")
+def test_a_request_frees_its_slot_however_it_is_answered(office, analyst, deadline_seconds):
+    listener = office.listen(max_in_flight=1)
+    quick = quick_request(listener, analyst)
+
+    def is_taken_up(request):
+        return reply_with(503, listener, request) is None
+
+    for request in (
+        listener.framed(None, query_message(FIRST_TITLE)),
+        listener.framed("not-a-credential", query_message(FIRST_TITLE)),
+        listener.framed(analyst, b"{not json"),
+        listener.framed(analyst, {"jsonrpc": "2.0", "method": "notifications/initialized"}),
+        listener.framed(analyst, query_message("SELECT id FROM payroll")),
+        listener.framed(analyst, query_message("SELECT absent")),
+        listener.framed(analyst, query_message(ENDLESS, max_duration_ms=1)),
+        health_request(listener),
+        health_request(listener).replace(b"/health", b"/nowhere"),
+    ):
+        eventually(deadline_seconds, "a free slot", partial(is_taken_up, request))
+        eventually(deadline_seconds, "200", partial(reply_with, 200, listener, quick))
 
 
 @requirement("read.register.hang-up-frees-slot")
@@ -175,7 +204,7 @@ def test_a_draining_server_tells_new_connections_to_retry(office, analyst, deadl
         assert reply.headers.get("retry-after") == "1"
 
 
-@requirement("read.register.drain-unfinished")
+@requirement("read.register.drain-unfinished#1,2")
 @slow
 @idle
 def test_a_drain_drops_and_counts_what_is_still_open(office, analyst):

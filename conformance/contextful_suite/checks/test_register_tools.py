@@ -4,8 +4,16 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from contextful_suite import advisory, requirement, shared_caller, shared_world, unordered
-from contextful_suite.checks.payloads import listed_path, listed_paths
+from contextful_suite import (
+    Refusal,
+    advisory,
+    needs,
+    requirement,
+    shared_caller,
+    shared_world,
+    unordered,
+)
+from contextful_suite.checks.payloads import built_in_calls, listed_path, listed_paths
 
 library = shared_world("library")
 visitor = shared_caller("library", "visitor")
@@ -28,6 +36,14 @@ def listed_tool(caller, name):
     tools = caller.tools()
     assert name in tools
     return tools[name]
+
+
+def assert_offers_budgets(tool):
+    schema = tool["inputSchema"]
+    for budget in ("max_duration_ms", "max_response_bytes"):
+        assert budget in schema.get("properties", {}), tool["name"]
+        assert budget not in schema.get("required", []), tool["name"]
+        assert schema["properties"][budget].get("default") is None, tool["name"]
 
 
 def preview_refusal(caller, path):
@@ -73,26 +89,19 @@ def test_every_read_tool_offers_both_budgets_as_optional_and_without_a_default(v
 
     assert "context.query" in names
     for name in names:
-        schema = tools[name]["inputSchema"]
-        for budget in ("max_duration_ms", "max_response_bytes"):
-            assert budget in schema.get("properties", {}), name
-            assert budget not in schema.get("required", []), name
-            assert schema["properties"][budget].get("default") is None, name
+        assert_offers_budgets(tools[name])
+
+
+@requirement("read.register.budget-arguments")
+@needs("memory")
+def test_each_memory_tool_offers_both_budgets(visitor):
+    for name in ("memory.recall", "memory.traverse", "memory.explain"):
+        assert_offers_budgets(listed_tool(visitor, name))
 
 
 @requirement("read.register.budget-arguments")
 def test_generous_budgets_change_no_answer(visitor):
-    calls = [
-        ("context.describe", {}),
-        ("context.describe", {"table": "books"}),
-        ("context.query", {"sql": "SELECT title FROM books ORDER BY id"}),
-        ("context.execute_query", {"id": "title_of", "arguments": {"id": 4}}),
-        ("title_of", {"id": 4}),
-        ("context.files", {}),
-        ("context.file", {"path": listed_path(visitor, "desk/loans", "tuesday")}),
-    ]
-
-    for tool, arguments in calls:
+    for tool, arguments in [*built_in_calls(visitor), ("title_of", {"id": 4})]:
         budgeted = visitor.call(tool, **arguments, max_duration_ms=10**6, max_response_bytes=10**6)
 
         assert budgeted == visitor.call(tool, **arguments)
@@ -111,7 +120,19 @@ def test_the_listings_meet_even_a_deadline_of_zero(visitor):
     assert visitor.call("context.files", max_duration_ms=0) == visitor.call("context.files")
 
 
-@requirement("read.register.duration-no-statement")
+@requirement("read.register.duration-no-statement#2")
+def test_a_deadline_that_no_statement_meets_stops_a_description_too(visitor):
+    def expiries(tool, **arguments):
+        replies = [visitor.attempt(tool, **arguments, max_duration_ms=0) for _ in range(5)]
+        return [isinstance(reply, Refusal) for reply in replies]
+
+    # A quick statement may beat even this deadline, unless the server lets none do so.
+    none_meets_it = all(expiries("context.query", sql="SELECT 1"))
+
+    assert any(expiries("context.describe", table="books")) or not none_meets_it
+
+
+@requirement("read.register.duration-no-statement#2")
 @advisory("upstream code")
 def test_describing_one_table_runs_a_statement_that_can_expire(visitor):
     refusal = visitor.call_refusal("context.describe", table="books", max_duration_ms=0)
@@ -172,12 +193,12 @@ def test_a_part_of_an_ungranted_table_is_not_previewed(library, visitor, librari
     assert library.values["debtor"] not in refusal.text
 
 
-@requirement("read.register.file-preview-target")
+@requirement("read.register.file-preview-target#2")
 def test_a_snapshot_part_is_not_previewed(visitor):
     assert preview_refusal(visitor, listed_path(visitor, "archive")) == "FilePreviewNotATable"
 
 
-@requirement("read.register.file-preview-target")
+@requirement("read.register.file-preview-target#2")
 def test_traversals_and_absolute_paths_are_refused(library, visitor, librarian):
     path = listed_path(visitor, "desk/loans", "monday")
     head, _, rest = path.partition("/")
@@ -189,12 +210,13 @@ def test_traversals_and_absolute_paths_are_refused(library, visitor, librarian):
         f"../{path}",
         f"{head}/../{path}",
         f"{head}/x/../{rest}",
+        f"{path}/../{PurePosixPath(path).name}",
         f"{path}/{'../' * (path.count('/') + 1)}{ungranted}",
     ):
         assert preview_refusal(visitor, bent) == "FilePreviewNotATable", bent
 
 
-@requirement("read.register.file-preview-target")
+@requirement("read.register.file-preview-target#2")
 @upstream_layout
 def test_a_ledger_file_is_not_previewed(visitor):
     ledger = "tables/desk/loans/requests/monday.node-a.parquet"

@@ -4,11 +4,12 @@ import re
 
 from hypothesis import strategies as st
 
-from contextful_suite import advisory, requirement, shared_caller
+from contextful_suite import advisory, needs, requirement, shared_caller, shared_world
 from contextful_suite.checks.payloads import compact_size, listed_path
 from contextful_suite.checks.properties import for_all
 from contextful_suite.harness.answers import Answer, read_reply
 
+ceilings = shared_world("ceilings")
 reader = shared_caller("ceilings", "reader")
 rationed = shared_caller("ceilings", "rationed")
 impatient = shared_caller("ceilings", "impatient")
@@ -47,6 +48,15 @@ def assert_expired(refusal, ceiling, source):
     assert source in refusal.message.lower()
 
 
+def assert_neighbour_outlasts_a_deadline(listener, caller):
+    expiring = listener.begin(caller, endless("numbers"), max_duration_ms=60)
+    neighbour = listener.client(caller).query(COUNT_TO(12000))
+
+    assert neighbour.cell == 12000
+    assert not isinstance(read_reply(expiring.receive().response), Answer)
+    expiring.close()
+
+
 @requirement("read.respond.byte-ceiling")
 def test_each_source_s_byte_ceiling_drops_whole_trailing_rows(reader, rationed):
     assert len(reader.query(PADDED("numbers")).rows) == 101
@@ -83,7 +93,7 @@ def test_a_small_row_is_not_taken_after_a_large_one_was_dropped(reader):
     assert reader.query(sql, max_response_bytes=2000).rows == [[1, "x"], [2, "x"]]
 
 
-@requirement("read.respond.byte-ceiling")
+@requirement("read.respond.byte-ceiling#2")
 def test_a_first_row_that_cannot_fit_is_refused(reader):
     sql = "SELECT repeat('x', CASE WHEN n = 1 THEN 5000 ELSE 1 END) FROM numbers WHERE n <= {} "
     sql += "ORDER BY n"
@@ -95,7 +105,7 @@ def test_a_first_row_that_cannot_fit_is_refused(reader):
         assert "x" * 50 not in refusal.text
 
 
-@requirement("read.respond.byte-ceiling")
+@requirement("read.respond.byte-ceiling#2")
 def test_an_envelope_that_cannot_fit_is_refused_even_with_no_rows(reader):
     sql = "SELECT n FROM numbers WHERE n < 0"
 
@@ -157,7 +167,7 @@ def test_a_statement_inside_its_deadline_is_answered(rationed):
     assert rationed.query(sql, max_duration_ms=TEN_MINUTES).cell == 101
 
 
-@requirement("read.respond.duration-ceiling")
+@requirement("read.respond.duration-ceiling#1,2")
 def test_the_request_s_deadline_stops_a_statement_and_returns_no_rows(rationed):
     refusal = rationed.refusal(endless("numbers"), max_duration_ms=41)
 
@@ -187,7 +197,7 @@ def test_a_deadline_of_zero_always_expires(reader):
     assert_expired(reader.refusal("SELECT 1", max_duration_ms=0), 0, "request")
 
 
-@requirement("read.respond.deadline-is-per-statement")
+@requirement("read.respond.deadline-is-per-statement#1,2")
 def test_a_deadline_does_not_outlive_its_statement(reader):
     reader.query("SELECT 1")
     # On a warm server this usually beats its deadline, and must then leave no timer armed.
@@ -200,8 +210,11 @@ def test_a_deadline_does_not_outlive_its_statement(reader):
     assert after_an_expired_one.cell == 200
 
 
-@requirement("read.respond.deadline-is-per-statement")
-def test_a_statement_sent_beside_an_expiring_one_is_answered(reader):
+@requirement("read.respond.deadline-is-per-statement#1,2")
+def test_a_statement_sent_beside_an_expiring_one_is_answered(ceilings, reader):
+    if reader.transport == "http":
+        assert_neighbour_outlasts_a_deadline(ceilings.listener, reader)
+        return
     server = reader.connect()
     calls = {
         "expiring": {"sql": endless("numbers"), "max_duration_ms": 130},
@@ -227,4 +240,66 @@ def test_the_table_listing_keeps_to_the_byte_ceiling(reader):
 
     refusal = reader.call_refusal("context.describe", max_response_bytes=10)
 
+    assert refusal.identifier == "ReadResponseTooLarge"
+
+
+@requirement("read.respond.deadline-is-per-statement#2")
+@needs("http")
+def test_a_deadline_stops_no_other_request_on_its_listener(ceilings, reader):
+    assert_neighbour_outlasts_a_deadline(ceilings.listener, reader)
+
+
+@requirement("read.respond.duration-ceiling#1,2")
+def test_a_grant_s_or_a_table_s_deadline_holds_for_templates_and_joins(reader, impatient):
+    beside_others = endless("(SELECT n FROM three JOIN hurried USING (n) JOIN numbers USING (n)) t")
+
+    assert_expired(reader.refusal(beside_others), 47, "table")
+    assert_expired(reader.call_refusal("endless_hurried"), 47, "table")
+    assert_expired(impatient.call_refusal("context.execute_query", id="endless"), 43, "grant")
+
+
+@requirement("read.respond.byte-ceiling")
+def test_a_grant_s_or_a_table_s_byte_ceiling_holds_on_every_tool(ceilings, reader):
+    frugal = ceilings.credential(tables=["*"], templates=["*"], max_response_bytes=4000)
+
+    for answer in (
+        reader.call("padded_lean"),
+        reader.call("context.execute_query", id="padded_lean"),
+        reader.query(PADDED("numbers JOIN lean USING (n)")),
+        reader.query(PADDED("lean JOIN numbers USING (n)")),
+        reader.query(PADDED("numbers WHERE n IN (SELECT n FROM lean)")),
+        frugal.call("padded"),
+        frugal.call("context.execute_query", id="padded"),
+        frugal.call("context.file", path=listed_path(reader, "numbers")),
+    ):
+        assert answer.rows != []
+        assert compact_size(answer.payload) <= 4000
+
+
+@requirement("read.respond.byte-ceiling#2")
+def test_no_tool_takes_a_byte_ceiling_of_zero_for_none(reader):
+    for tool, arguments in (
+        ("context.query", {"sql": "SELECT 1"}),
+        ("padded", {}),
+        ("context.execute_query", {"id": "padded"}),
+        ("context.describe", {"table": "numbers"}),
+        ("context.files", {}),
+        ("context.file", {"path": listed_path(reader, "numbers")}),
+    ):
+        refusal = reader.call_refusal(tool, **arguments, max_response_bytes=0)
+
+        assert refusal.identifier == "ReadResponseTooLarge", tool
+
+
+@requirement("read.respond.byte-ceiling#1,2")
+@needs("retrieval")
+def test_a_search_keeps_to_the_byte_ceiling(reader):
+    search = {"query": "", "tables": ["numbers"], "limit": 20}
+    ceiling = compact_size(reader.call("corpus.retrieve", **search).payload) // 2
+
+    cut = reader.call("corpus.retrieve", **search, max_response_bytes=ceiling)
+    refusal = reader.call_refusal("corpus.retrieve", **search, max_response_bytes=10)
+
+    assert cut.rows != []
+    assert compact_size(cut.payload) <= ceiling
     assert refusal.identifier == "ReadResponseTooLarge"

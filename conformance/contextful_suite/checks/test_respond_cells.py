@@ -13,6 +13,8 @@ import pytest
 from hypothesis import strategies as st
 
 from contextful_suite import advisory, duckdb_dialect, exactly, requirement, shared_caller
+from contextful_suite.checks.listening import started_under
+from contextful_suite.checks.payloads import listed_path
 from contextful_suite.checks.properties import for_all
 
 reader = shared_caller("cells", "reader")
@@ -74,7 +76,7 @@ def test_empty_and_false_values_are_not_null(reader):
     assert received == exactly(["", False, True, 0, "null"])
 
 
-@requirement("read.respond.cell-encoding")
+@requirement("read.respond.cell-encoding#2")
 @pytest.mark.parametrize("kind", ["REAL", "DOUBLE PRECISION"])
 def test_non_finite_floats_are_named(reader, kind):
     values = ["NaN", "Infinity", "-Infinity", "1.5"]
@@ -94,7 +96,7 @@ def test_any_text_comes_back_as_it_was_sent(reader, seed):
         assert cells(reader, ["'" + text.replace("'", "''") + "'" for text in texts]) == texts
 
 
-@requirement("read.respond.cell-encoding")
+@requirement("read.respond.cell-encoding#3")
 def test_dates_times_and_instants_are_iso_8601(reader, seed):
     @for_all(seed, st.datetimes())
     def check(moment):
@@ -108,14 +110,14 @@ def test_dates_times_and_instants_are_iso_8601(reader, seed):
         assert "T" in instant
 
 
-@requirement("read.respond.cell-encoding")
+@requirement("read.respond.cell-encoding#3", "read.respond.exact-instants")
 def test_a_stored_instant_is_iso_8601(reader):
     expected = datetime(2024, 3, 1, 1, 30, 0, 123, UTC)
 
     assert parsed(datetime, stored(reader, "seen_at")) == expected
 
 
-@requirement("read.respond.cell-encoding")
+@requirement("read.respond.cell-encoding#3")
 @duckdb_dialect
 def test_an_interval_keeps_its_months_days_and_seconds_apart(reader, seed):
     @for_all(seed, st.integers(0, 400), st.integers(0, 400), st.integers(0, 10**11))
@@ -125,7 +127,7 @@ def test_an_interval_keeps_its_months_days_and_seconds_apart(reader, seed):
         assert duration(cell(reader, sql)) == (months, days, Decimal(microseconds) / 10**6)
 
 
-@requirement("read.respond.cell-encoding")
+@requirement("read.respond.cell-encoding#3")
 @duckdb_dialect
 def test_an_enum_is_its_label_and_a_union_its_member_s_text(reader):
     union = "UNION(whole INTEGER, word VARCHAR)"
@@ -168,14 +170,16 @@ def test_uuid_and_json_values_are_strings(reader):
 
 @requirement("read.respond.exact-instants")
 @duckdb_dialect
-def test_an_instant_does_not_depend_on_the_server_s_time_zone(reader):
+def test_an_instant_does_not_depend_on_the_server_s_time_zone(worlds, reader):
     sql = (
         "SELECT seen_at, TIMESTAMPTZ '2024-06-30 23:30:00+00', TIMESTAMP '2024-06-30 23:30:00', "
         "TIMESTAMPTZ '2024-06-30 23:30:00', CAST(seen_at AS DATE) FROM samples WHERE id = 1"
     )
 
     usual = reader.query(sql).rows
-    far_west = reader.connect(variables={"TZ": "Pacific/Honolulu"}).query(sql).rows
+    far_west = (
+        started_under({"TZ": "Pacific/Honolulu"}, worlds.shared("cells"), reader).query(sql).rows
+    )
 
     assert far_west == usual
     assert parsed(datetime, usual[0][3]) == datetime(2024, 6, 30, 23, 30, tzinfo=UTC)
@@ -191,7 +195,7 @@ def test_nanoseconds_are_kept(reader, day):
     assert cell(reader, f"[{instant}]") == [f"{day}T23:59:59.123456789Z"]
 
 
-@requirement("read.respond.exact-instants")
+@requirement("read.respond.exact-instants#2")
 @duckdb_dialect
 @pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP", "TIMESTAMPTZ"])
 def test_infinite_and_distant_dates_stay_distinct(reader, kind):
@@ -239,7 +243,7 @@ def test_a_vector_s_members_are_encoded_as_float_cells(reader):
     assert cell(reader, f"[{', '.join(members)}]::FLOAT[3]") == cells(reader, members)
 
 
-@requirement("read.respond.nested-values")
+@requirement("read.respond.nested-values#1,2")
 def test_stored_lists_structs_and_maps_are_arrays_and_objects(reader):
     one, largest, people = cells(
         reader, [f"CAST({number} AS BIGINT)" for number in (1, 2**63 - 1, 77000)]
@@ -250,7 +254,7 @@ def test_stored_lists_structs_and_maps_are_arrays_and_objects(reader):
     assert stored(reader, "scores") == {"depth": 1.5, "reach": None}
 
 
-@requirement("read.respond.nested-values")
+@requirement("read.respond.nested-values#2")
 @duckdb_dialect
 @pytest.mark.parametrize(
     "member",
@@ -292,7 +296,7 @@ def test_a_map_s_keys_become_text_and_empty_containers_keep_their_kind(reader):
     )
 
 
-@requirement("read.respond.wide-number-shape")
+@requirement("read.respond.wide-number-shape#1,2")
 def test_the_type_and_not_the_value_chooses_between_number_and_string(reader):
     kinds = [
         "SMALLINT",
@@ -315,7 +319,7 @@ def test_a_count_and_a_stored_64_bit_integer_are_strings(reader):
     assert stored(reader, "narrow") == -2147483648
 
 
-@requirement("read.respond.wide-number-shape")
+@requirement("read.respond.wide-number-shape#2")
 @duckdb_dialect
 def test_every_integer_type_is_exact_at_both_ends(reader):
     widths = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}
@@ -337,7 +341,7 @@ def test_any_finite_double_comes_back_as_the_same_number(reader, seed):
         assert [float(n) if type(n) is int else n for n in received] == values
 
 
-@requirement("read.respond.wide-number-shape")
+@requirement("read.respond.wide-number-shape#2")
 def test_any_decimal_keeps_every_digit(reader, seed):
     @for_all(seed, st.data(), st.integers(1, 38), examples=25)
     def check(data, precision):
@@ -363,3 +367,37 @@ def test_a_wide_decimal_shows_its_whole_scale_and_a_float_is_widened(reader):
     )
 
     assert received == ["4.2500", "0.000000000", 0.10000000149011612]
+
+
+def assert_alike_on_every_tool(caller, *columns):
+    def chosen(answer):
+        rows = sorted(answer.records, key=lambda row: row["id"])
+        return [[row[column] for column in columns] for row in rows]
+
+    queried = chosen(caller.query("SELECT * FROM samples"))
+
+    assert chosen(caller.call("all_samples")) == exactly(queried)
+    assert chosen(caller.call("context.execute_query", id="all_samples")) == exactly(queried)
+    assert chosen(caller.call("context.file", path=listed_path(caller, "samples"))) == exactly(
+        queried
+    )
+
+
+@requirement("read.respond.cell-encoding#1,3")
+def test_templates_and_previews_encode_nulls_and_instants_as_a_query_does(reader):
+    assert_alike_on_every_tool(reader, "flag", "label", "seen_at")
+
+
+@requirement("read.respond.bytes-and-vectors")
+def test_templates_and_previews_encode_bytes_and_vectors_as_a_query_does(reader):
+    assert_alike_on_every_tool(reader, "payload", "vector")
+
+
+@requirement("read.respond.nested-values#1,2")
+def test_templates_and_previews_encode_nested_values_as_a_query_does(reader):
+    assert_alike_on_every_tool(reader, "counts", "place", "scores")
+
+
+@requirement("read.respond.wide-number-shape#1,2")
+def test_templates_and_previews_encode_numbers_as_a_query_does(reader):
+    assert_alike_on_every_tool(reader, "narrow", "wide", "ratio")

@@ -3,7 +3,7 @@
 import pytest
 
 from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
-from contextful_suite.checks.payloads import leaves, listed_path, schema_violations
+from contextful_suite.checks.payloads import built_in_calls, leaves, listed_path, schema_violations
 
 library = shared_world("library")
 visitor = shared_caller("library", "visitor")
@@ -111,9 +111,11 @@ def test_a_cut_result_offers_no_continuation(reader):
 
 
 @requirement("read.respond.zero-rows-is-success")
-def test_a_read_that_matches_nothing_succeeds(visitor):
+def test_a_read_that_matches_nothing_succeeds(library, visitor):
     assert visitor.query("SELECT title FROM books WHERE id = 99").rows == []
     assert visitor.call("title_of", id=99).rows == []
+    assert visitor.call("context.execute_query", id="title_of", arguments={"id": 99}).rows == []
+    assert library.credential(tables=["orders"]).call("context.files").rows == []
 
 
 @requirement("read.respond.zero-rows-is-success")
@@ -137,8 +139,21 @@ def test_an_empty_result_still_names_its_columns(visitor):
         ("context.query", {}),
         ("context.describe", {"table": "fines"}),
         ("context.file", {"path": "../outside"}),
+        ("context.execute_query", {"id": "debtors"}),
+        ("title_of", {"id": "four"}),
+        ("context.files", {"max_response_bytes": 1}),
     ],
-    ids=["write", "ungranted", "engine", "arguments", "describe", "preview"],
+    ids=[
+        "write",
+        "ungranted",
+        "engine",
+        "arguments",
+        "describe",
+        "preview",
+        "template",
+        "binding",
+        "budget",
+    ],
 )
 def test_a_refusal_is_flagged_inside_the_exchange_and_serving_goes_on(visitor, tool, arguments):
     response = visitor.request("tools/call", {"name": tool, "arguments": arguments})
@@ -154,7 +169,9 @@ def test_ordinary_results_hold_no_store_path(library, visitor):
         visitor.query('SELECT * FROM "desk/loans"'),
         visitor.query("SELECT * FROM archive"),
         visitor.call("borrowers"),
+        visitor.call("context.execute_query", id="borrowers"),
         visitor.describe(),
+        visitor.describe("archive"),
         visitor.describe("desk/loans"),
     ]
 
@@ -164,7 +181,7 @@ def test_ordinary_results_hold_no_store_path(library, visitor):
         assert str(library.directory) not in answer.text
 
 
-@requirement("read.respond.paths-stay-inside")
+@requirement("read.respond.paths-stay-inside#2")
 def test_a_row_s_origin_is_told_by_columns(visitor):
     answer = visitor.query("SELECT * FROM \"desk/loans\" WHERE borrower = 'Noor'")
 
@@ -172,13 +189,14 @@ def test_a_row_s_origin_is_told_by_columns(visitor):
     assert answer.column("_ingested_at")[0].startswith("2024-01-01T01:00:00")
 
 
-@requirement("read.respond.internals-opt-in")
+@requirement("read.respond.internals-opt-in#2")
 def test_internals_are_absent_unless_asked_for(visitor):
-    sql = "SELECT id FROM books WHERE id = 3"
+    for tool, arguments in built_in_calls(visitor):
+        visitor.call(tool, **arguments, internals=True)
 
-    assert "contextful.internals" not in visitor.query(sql)
-    assert "contextful.internals" not in visitor.query(sql, internals=False)
-    assert "contextful.internals" not in visitor.describe("books")
+        assert "contextful.internals" not in visitor.call(tool, **arguments), tool
+        assert "contextful.internals" not in visitor.call(tool, **arguments, internals=False), tool
+    assert "contextful.internals" not in visitor.call("borrowers")
 
 
 @requirement("read.respond.internals-opt-in")
@@ -193,14 +211,14 @@ def test_internals_give_the_statement_the_limit_and_the_row_count(visitor):
 
 @requirement("read.respond.internals-opt-in")
 def test_each_built_in_read_gives_internals_on_request(visitor):
-    path = listed_path(visitor, "desk/loans", "monday")
+    for tool, arguments in built_in_calls(visitor):
+        assert "contextful.internals" in visitor.call(tool, **arguments, internals=True), tool
 
-    assert "contextful.internals" in visitor.describe("books", internals=True)
-    assert "contextful.internals" in visitor.call("context.files", internals=True)
-    assert "contextful.internals" in visitor.call("context.file", path=path, internals=True)
-    assert "contextful.internals" in visitor.call(
-        "context.execute_query", id="borrowers", internals=True
-    )
+    template = visitor.call("context.execute_query", id="borrowers", limit=113, internals=True)
+
+    reported = [str(leaf) for leaf in leaves(template["contextful.internals"])]
+    assert any("borrower" in text for text in reported)
+    assert {"113", "3"} <= set(reported)
 
 
 @requirement("read.respond.internals-opt-in")
@@ -233,7 +251,7 @@ def test_a_query_s_internals_repeat_its_typed_parameters(visitor):
     assert answer["contextful.internals"].get("parameters") == exactly(parameters)
 
 
-@requirement("read.respond.operator-metadata")
+@requirement("read.respond.operator-metadata#1,2")
 def test_the_operator_sees_files_columns_and_a_count_of_live_rows(cli):
     cli.declare({"notes": {"primary_key": ["id"]}})
     cli.land("notes", [{"id": 1, "text": "draft"}, {"id": 2, "text": "draft"}])

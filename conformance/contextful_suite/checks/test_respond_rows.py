@@ -61,14 +61,16 @@ def test_the_least_ceiling_wins_whichever_source_has_it(reader, rationed):
         "WITH kept AS (SELECT n FROM three) SELECT n FROM kept ORDER BY n",
         "SELECT n FROM numbers UNION SELECT n FROM three ORDER BY n",
         "SELECT n FROM three ORDER BY n LIMIT 8",
+        "SELECT n FROM three JOIN six USING (n) ORDER BY n",
+        "SELECT n FROM THREE AS numbers ORDER BY n",
     ],
-    ids=["join", "subquery", "cte", "union", "own-limit"],
+    ids=["join", "subquery", "cte", "union", "own-limit", "join-first", "respelt"],
 )
 def test_a_table_s_ceiling_holds_however_the_statement_touches_it(reader, sql):
     assert reader.query(sql).rows == first(3)
 
 
-@requirement("read.respond.row-ceiling")
+@requirement("read.respond.row-ceiling#2")
 def test_a_ceiling_does_not_limit_the_rows_scanned(rationed):
     totals = rationed.query("SELECT CAST(count(*) AS INTEGER), max(n) FROM three", limit=1)
 
@@ -90,9 +92,10 @@ def test_no_read_delivers_more_than_ten_thousand_rows(reader):
     assert len(reader.query(PAIRS).rows) == 10000
     assert len(reader.query(PAIRS, limit=10001).rows) == 10000
     assert len(reader.call("pairs").rows) == 10000
+    assert len(reader.call("context.execute_query", id="pairs", limit=10001).rows) == 10000
 
 
-@requirement("read.respond.truncation-is-exact")
+@requirement("read.respond.truncation-is-exact#1,2")
 @pytest.mark.parametrize(("extra", "expected"), [(-1, False), (0, False), (1, True)])
 def test_only_a_row_beyond_the_ceiling_sets_truncated(reader, rationed, extra, expected):
     up_to = "SELECT n FROM {} WHERE n <= {}".format
@@ -101,6 +104,8 @@ def test_only_a_row_beyond_the_ceiling_sets_truncated(reader, rationed, extra, e
     assert reader.query(up_to("three", 3 + extra)).truncated == expected
     assert rationed.query(up_to("numbers", 6 + extra)).truncated == expected
     assert five_numbers(reader, highest=5 + extra).truncated == expected
+    assert reader.call("five_numbers", highest=5 + extra).truncated == expected
+    assert reader.query(up_to("numbers", extra), limit=0).truncated == expected
 
 
 @requirement("read.respond.truncation-is-exact")
@@ -163,12 +168,14 @@ def test_an_answer_cut_by_bytes_is_truncated(reader):
     assert reader.query("SELECT repeat('x', 900) FROM lean").truncated is True
 
 
-@requirement("read.respond.truncation-cause")
+@requirement("read.respond.truncation-cause#2")
 def test_an_answer_that_fills_its_ceiling_reports_no_cut(rationed):
     assert "contextful.truncation" not in rationed.query("SELECT n FROM three WHERE n <= 3")
+    assert "contextful.truncation" not in rationed.call("five_numbers", highest=5)
+    assert "contextful.truncation" not in five_numbers(rationed, highest=0, limit=0)
 
 
-@requirement("read.respond.truncation-tie")
+@requirement("read.respond.truncation-tie#2")
 def test_equal_row_ceilings_are_attributed_in_a_fixed_order(reader, rationed):
     assert cause(rationed.query("SELECT n FROM six", limit=6)) == ("rows", 6, "grant")
     assert cause(reader.query("SELECT n FROM six", limit=6)) == ("rows", 6, "table")
@@ -177,7 +184,7 @@ def test_equal_row_ceilings_are_attributed_in_a_fixed_order(reader, rationed):
     assert len(rationed.query("SELECT n FROM six", limit=6).rows) == 6
 
 
-@requirement("read.respond.truncation-tie")
+@requirement("read.respond.truncation-tie#2")
 def test_equal_byte_ceilings_are_attributed_in_a_fixed_order(reader, rationed):
     sql = "SELECT repeat('x', 900) FROM lean"
 
@@ -196,3 +203,48 @@ def test_a_row_that_both_ceilings_stop_is_stopped_by_bytes(reader):
 
     assert cause(rows_first) == ("rows", 2, "request")
     assert cause(both) == ("bytes", 2000, "request")
+
+
+@requirement("read.respond.row-ceiling")
+def test_a_limit_of_zero_delivers_no_row_and_a_namesake_brings_no_ceiling(reader):
+    namesake = "WITH three AS (SELECT n FROM numbers) SELECT n FROM three AS six ORDER BY n"
+
+    assert reader.query("SELECT n FROM numbers", limit=0).rows == []
+    assert five_numbers(reader, limit=0).rows == []
+    assert reader.call("context.file", path=listed_path(reader, "numbers"), limit=0).rows == []
+    assert reader.query(namesake).rows == first(101)
+
+
+@requirement("read.respond.face-ceiling")
+def test_no_higher_ceiling_lifts_the_face_s_on_any_tool(worlds):
+    higher = {"max_rows": 20000}
+    world = worlds.own(
+        tables={"vast": {"policy": {"limits": higher}}},
+        declarations={"query_templates": [{"id": "whole", "sql": "SELECT n FROM vast", **higher}]},
+    )
+    world.land("vast", [{"n": n} for n in range(10001)])
+    caller = world.credential(tables=["*"], templates=["*"], **higher)
+
+    assert len(caller.query("SELECT n FROM vast", limit=20000).rows) == 10000
+    assert len(caller.call("whole").rows) == 10000
+    assert len(caller.call("context.file", path=listed_path(caller, "vast")).rows) == 10000
+
+
+@requirement("read.respond.truncation-cause")
+def test_a_cut_template_or_preview_is_flagged_and_names_its_cause(reader, rationed):
+    numbers, three = listed_path(reader, "numbers"), listed_path(reader, "three")
+
+    for answer, expected in (
+        (reader.call("five_numbers", highest=9), ("rows", 5, "template")),
+        (reader.call("five_of_three"), ("rows", 3, "table")),
+        (reader.call("padded_lean"), ("bytes", 4000, "table")),
+        (rationed.call("context.execute_query", id="padded"), ("bytes", 4000, "grant")),
+        (reader.call("context.file", path=three), ("rows", 3, "table")),
+        (rationed.call("context.file", path=numbers), ("rows", 6, "grant")),
+        (reader.call("context.file", path=numbers, limit=0), ("rows", 0, "request")),
+        (
+            reader.call("context.file", path=numbers, max_response_bytes=2000),
+            ("bytes", 2000, "request"),
+        ),
+    ):
+        assert (answer.truncated, cause(answer)) == (True, expected)

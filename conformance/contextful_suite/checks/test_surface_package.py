@@ -2,7 +2,7 @@ from contextful_suite import advisory, requirement
 from contextful_suite.checks.credentials import refused_start
 
 
-@requirement("surface.package.stdio-credential")
+@requirement("surface.package.stdio-credential#1,2")
 def test_the_stdio_server_does_not_start_without_a_credential(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"note": "kept"}])
@@ -25,7 +25,7 @@ def test_a_blank_credential_counts_as_none(cli):
     assert "StdioCredentialMissing" in refusal.identifiers
 
 
-@requirement("surface.package.stdio-credential")
+@requirement("surface.package.stdio-credential#2")
 def test_the_owner_flag_is_no_substitute_for_a_credential(cli):
     cli.succeed("init", cli.name)
 
@@ -35,7 +35,7 @@ def test_the_owner_flag_is_no_substitute_for_a_credential(cli):
     assert refusal.stdout == ""
 
 
-@requirement("surface.package.owner-flag")
+@requirement("surface.package.owner-flag#1,2")
 def test_the_owner_flag_needs_an_owner_claim(cli):
     cli.succeed("init", cli.name)
     cli.declare({"notes": {}})
@@ -49,7 +49,7 @@ def test_the_owner_flag_needs_an_owner_claim(cli):
     assert refusal.stdout == ""
 
 
-@requirement("surface.package.owner-flag")
+@requirement("surface.package.owner-flag#1,2")
 def test_an_owner_claim_does_not_carry_over_to_a_recreated_store(cli):
     cli.succeed("init", cli.name)
     former = cli.mint(owner=True)
