@@ -36,7 +36,9 @@ def test_a_call_returns_the_matching_rows_under_a_prefix_with_snippet_and_proven
 
 
 @requirement("read.retrieve.ranked-call#2")
-def test_a_call_leaves_every_table_and_file_as_it_was(seeker):
+def test_a_call_leaves_every_table_and_file_as_it_was(ranked):
+    seeker = ranked.credential(tables=["shelf/*"])
+
     def state():
         rows = seeker.query('SELECT * FROM "shelf/birds" ORDER BY id').records
         return rows, sorted(seeker.call("context.files").column("path"))

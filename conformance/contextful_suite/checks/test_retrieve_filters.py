@@ -14,8 +14,8 @@ def stock(caller, **arguments):
     return found(caller, "stock/", "ware", **arguments)
 
 
-def refused(caller, prefix="stock/", **arguments):
-    return caller.call_refusal(TOOL, query="ware", prefix=prefix, **arguments).identifier
+def refused(caller, prefix="stock/", query="ware", **arguments):
+    return caller.call_refusal(TOOL, query=query, prefix=prefix, **arguments).identifier
 
 
 def conditions(count):
@@ -143,7 +143,7 @@ def test_one_bad_condition_fails_the_call_even_on_a_column_that_no_table_has(see
         assert refused(seeker, filter={"kind": "wood", **bad}) == OVER_BUDGET
         assert refused(seeker, filter={**bad, "kind": "wood"}) == OVER_BUDGET
         assert refused(seeker, filter=bad, kinds=["wood"]) == OVER_BUDGET
-        assert seeker.call_refusal(TOOL, query="", filter=bad).identifier == OVER_BUDGET
+        assert refused(seeker, query="", filter=bad) == OVER_BUDGET
 
 
 @requirement("read.retrieve.filter-budget-refusal")

@@ -145,6 +145,13 @@ def test_the_report_is_a_member_that_is_otherwise_absent(revised):
     assert shortfall(search(reader, "revised", vector=EAST, limit=1)) == {}
 
 
+@requirement("read.retrieve.sidecar-generates-candidates")
+def test_the_sidecars_of_the_first_and_of_the_last_arm_are_probed(revised):
+    for tables in (["earlier", "revised"], ["revised", "subsequent"]):
+        for question in ({"query": "amber"}, {"vector": EAST}):
+            assert families(found(reader_of(revised), "", **question, tables=tables)) == {"live"}
+
+
 @requirement("read.retrieve.stale-hit-dropped")
 def test_a_superseded_hit_is_not_returned_and_does_not_end_the_rounds(revised):
     reader = reader_of(revised)

@@ -25,7 +25,7 @@ from contextful_suite.checks.indexed import (
     row,
     search,
 )
-from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.errors import Blocked, LeftOut
 
 SENTENCE = "倉庫の在庫は来週補充されます"
 DOWN = [0, 0, -1]
@@ -159,12 +159,6 @@ def test_a_filter_holds_for_the_hits_of_each_sidecar_before_the_best_is_chosen(r
         assert found(reader, "notes", **question, filter={"weight": 1}) == []
 
 
-@requirement("read.retrieve.sidecar-generates-candidates")
-def test_a_sidecar_is_probed_when_its_table_is_one_of_several(reader):
-    for question in ({"query": "heron"}, {"vector": EAST}):
-        assert "notes" in search(reader, "", **question).column("_table")
-
-
 @requirement("read.retrieve.fulltext-probe")
 def test_the_probe_takes_the_best_of_the_whole_snapshot_for_any_token(reader):
     # More rows hold `common` than a probe returns, and `keen` is neither the first nor the newest.
@@ -268,7 +262,11 @@ def test_a_table_with_no_snapshot_or_a_query_of_another_dimension_is_scanned(rea
 def capped(worlds):
     """A server told that no sidecar is small enough. The contract names no such setting."""
     plain = worlds.shared("plain-sidecars", lambda: notes_world() | {"stamped": []})
-    return reader_of(plain).connect(variables={"CONTEXTFUL_SIDECAR_BYTES": "1"})
+    reader, variables = reader_of(plain), {"CONTEXTFUL_SIDECAR_BYTES": "1"}
+    try:
+        return reader.connect(variables=variables)
+    except LeftOut:
+        return plain.listen(variables=variables).client(reader)
 
 
 @requirement("read.retrieve.sidecar-size-cap")
