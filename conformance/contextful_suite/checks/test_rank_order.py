@@ -203,15 +203,19 @@ def test_no_answer_holds_a_bm25_score(seeker):
 
 
 @requirement("read.rank.absent-block")
-def test_only_a_ranked_read_carries_the_block_and_does_so_without_a_hit(ranked, seeker):
+def test_only_a_ranked_read_carries_the_block_and_does_so_without_a_hit(seeker):
     for prefix in ("bm25", "nothing/"):
         answer = retrieve(seeker, prefix, "absent")
 
         assert (answer.rows, answer[REPORT]["matched"]) == ([], 0)
     assert REPORT not in seeker.query("SELECT id FROM bm25")
     assert REPORT not in seeker.describe("bm25")
+
+
+@requirement("read.rank.absent-block")
+def test_no_listing_carries_the_block(seeker):
     for tool in ("context.describe", "context.files"):
-        assert REPORT not in ranked.credential(tables=["bm25"]).call(tool)
+        assert REPORT not in seeker.call(tool)
 
 
 @requirement("read.respond.match-count")

@@ -21,7 +21,7 @@ def in_schema_order(caller, table, columns):
     return [cell for name, cell in row.items() if name in columns]
 
 
-@requirement("read.retrieve.ranked-call")
+@requirement("read.retrieve.ranked-call#1,2")
 def test_a_call_returns_the_matching_rows_under_a_prefix_with_snippet_and_provenance(seeker):
     answer = retrieve(seeker, "shelf/", "river")
 
