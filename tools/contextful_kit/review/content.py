@@ -1,5 +1,6 @@
 """All that the page shows, as one value that its scripts read."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,11 @@ def content(reports: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _guarantees() -> dict[str, dict[str, str]]:
     whole = table.load()
-    axes = {"guarantees": whole.guarantees, "paths": whole.paths, "states": whole.states}
+    axes: dict[str, Mapping[str, table.Entry]] = {
+        "guarantees": whole.guarantees,
+        "paths": whole.paths,
+        "states": whole.states,
+    }
     reasons = ((one, other, whole.why_not(one, other)) for one, other in whole.every_pair())
     return {
         **{axis: {name: each.about for name, each in of.items()} for axis, of in axes.items()},

@@ -3,7 +3,7 @@
 import os
 import random
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -102,7 +102,9 @@ def run_checks(
         for mark in ("slow", "idle")
     )
     # A slow check, or a long file, that started late would leave the other workers with nothing.
-    in_order = sorted(files, key=lambda file: (file not in slow, -file.stat().st_size, file))
+    lengths = Counter(claim.file for claim in claims)
+    first = slow | {file for file, _ in lengths.most_common(1)}
+    in_order = sorted(files, key=lambda file: (file not in first, -lengths[file], file))
     if settings.shuffle:
         random.Random(settings.seed).shuffle(in_order)
     board = _Board(results, Rota(in_order, keeps_order=settings.shuffle), claims, progress)
