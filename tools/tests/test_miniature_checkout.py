@@ -172,8 +172,9 @@ def test_a_drawn_mutant_is_caught_by_any_test_that_passes_without_it(checkout):
     code, output = checkout.kit("mutants", "--sample", refusal.split("only ")[1].split()[0])
 
     assert code == 0
-    assert "`False` for `True`\n  by test_toy.py::test_caught (wrong-answer)" in output
+    assert "`False` for `True`\n  by test_toy.py::test_caught" in output
     assert "`4` for `3`\n  under toy.verb.failing" in output
+    assert "SURVIVED cli.py:6: `min(None, 2)`" in output, "a crash is no catch"
 
 
 def test_collateral_names_the_other_requirements_that_a_mutant_fails(checkout):
