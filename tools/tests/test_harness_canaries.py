@@ -23,7 +23,6 @@ UNMARKED = {
     "masks:stays.*": "checks join these texts' digests to those of `guests`",
     "masks:findings.*": "a class selects each mask, and checks expect what it makes of the text",
     "ranked:keyed/*.body_hash": "one text meets every mask, and two of them need it to be a number",
-    "ranked:stock/goods.town": "a check filters by the whole name, to see that it matches nothing",
     "ranked:towns.town": "a check filters by the whole name, to see that it matches nothing",
     "tickets:tickets.owner": "the row policy compares it with the caller's own name",
     "tickets:tickets.title": "checks filter by the whole title, to see that it matches nothing",
