@@ -14,6 +14,7 @@ from contextful_suite.harness.errors import Blocked
 builds = shared_world("builds")
 reader = shared_caller("builds", "reader")
 
+WORDS = "SELECT word FROM copied"
 COPY = {
     "id": "copied",
     "sql": "SELECT word FROM notes",
@@ -50,7 +51,7 @@ def test_build_ids_rise_though_the_clock_stands_still_or_goes_back(notes):
         with suppress(Blocked):
             ids.append(notes.build_model("copied", instant))
 
-    answer = notes.credential(tables=["copied"]).query("SELECT word FROM copied")
+    answer = notes.credential(tables=["copied"]).query(WORDS)
 
     assert ids == sorted(set(ids))
     assert answer["contextful.resolved"]["copied"]["build_id"] == ids[-1]
@@ -161,12 +162,12 @@ def test_readers_keep_the_previous_build_after_a_refused_one(notes):
     # The step fails, as it must; what matters is what it leaves behind.
     with suppress(Blocked):
         notes.build_model("copied")
-    answer = caller.query("SELECT word FROM copied")
+    answer = caller.query(WORDS)
 
     assert answer.rows == [["kind"]]
     assert answer["contextful.resolved"]["copied"]["build_id"] == good
     assert int(caller.describe("copied")["row_count"]) == 1
-    assert caller.query("SELECT word FROM copied", as_of="2199-01-01").rows == [["kind"]]
+    assert caller.query(WORDS, as_of="2199-01-01").rows == [["kind"]]
     assert caller.call("context.files").rows == unordered(files)
 
 
@@ -175,14 +176,14 @@ def test_readers_keep_the_previous_build_while_another_runs(notes):
     good = notes.build_model("copied")
     caller = notes.credential(tables=["copied"])
     notes.land("notes", [{"word": "rude"}])
-    caller.query("SELECT word FROM copied")
+    caller.query(WORDS)
 
     # This build fails its test in the end, so there is no moment at which it may be read.
     with ThreadPoolExecutor(1) as pool:
         building = pool.submit(notes.build_model, "copied")
-        answers = [caller.query("SELECT word FROM copied")]
+        answers = [caller.query(WORDS)]
         while not building.done():
-            answers.append(caller.query("SELECT word FROM copied"))
+            answers.append(caller.query(WORDS))
     with suppress(Blocked):
         building.result()
 
@@ -199,28 +200,45 @@ def test_a_collected_build_is_refused_with_the_oldest_that_is_left(notes):
     notes.fold("copied")
     caller = notes.credential(tables=["copied"])
 
-    refusal = caller.refusal("SELECT word FROM copied", pin={"copied": collected})
+    refusal = caller.refusal(WORDS, pin={"copied": collected})
 
-    assert caller.query("SELECT word FROM copied", pin={"copied": oldest}).rows == [["kind"]]
+    assert caller.query(WORDS, pin={"copied": oldest}).rows == [["kind"]]
     assert refusal.identifier == "PinnedBuildUnavailable"
     assert oldest in refusal.message
 
 
-@requirement("run.publish.hold", "store.fold.retention#2")
-def test_a_held_build_outlives_its_retention_until_the_hold_expires(notes):
-    held, loose = (notes.build_model("copied", f"2024-01-0{day}T00:00:00Z") for day in (2, 3))
+def pass_at(world, day):
+    world.build_model("copied", f"{day}T00:00:00Z")
+    world.fold("copied")
+
+
+@pytest.fixture
+def held_and_loose(notes):
+    """Two builds, both long superseded, on the last day of the first one's hold."""
+    held = notes.build_model("copied", "2024-01-02T00:00:00Z")
+    notes.land("notes", [{"word": "later"}])
+    loose = notes.build_model("copied", "2024-01-03T00:00:00Z")
     notes.hold("copied", held, "60d")
+    pass_at(notes, "2024-01-04")
+    pass_at(notes, "2024-03-02")
+    return {"copied": held}, {"copied": loose}
+
+
+@requirement("run.publish.hold")
+def test_a_held_build_outlives_its_retention(notes, held_and_loose):
+    held, _ = held_and_loose
+
+    assert notes.credential(tables=["copied"]).query(WORDS, pin=held).rows == [["kind"]]
+
+
+@requirement("store.fold.retention#2")
+@needs("time")
+def test_a_pass_spares_only_the_held_build_and_only_until_the_hold_expires(notes, held_and_loose):
+    held, loose = held_and_loose
     caller = notes.credential(tables=["copied"])
-    words = "SELECT word FROM copied"
 
-    def pass_at(day):
-        notes.build_model("copied", f"{day}T00:00:00Z")
-        notes.fold("copied")
+    assert caller.query(WORDS, pin=held).rows == [["kind"]]
+    assert caller.refusal(WORDS, pin=loose).identifier == "PinnedBuildUnavailable"
 
-    pass_at("2024-01-04")
-    pass_at("2024-03-02")
-    assert caller.query(words, pin={"copied": held}).rows == [["kind"]]
-    assert caller.refusal(words, pin={"copied": loose}).identifier == "PinnedBuildUnavailable"
-
-    pass_at("2024-04-01")
-    assert caller.refusal(words, pin={"copied": held}).identifier == "PinnedBuildUnavailable"
+    pass_at(notes, "2024-04-01")
+    assert caller.refusal(WORDS, pin=held).identifier == "PinnedBuildUnavailable"

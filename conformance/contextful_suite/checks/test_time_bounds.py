@@ -7,6 +7,7 @@ import pytest
 from contextful_suite import (
     advisory,
     exactly,
+    needs,
     requirement,
     shared_caller,
     shared_world,
@@ -16,6 +17,7 @@ from contextful_suite.checks.payloads import listed_path
 from contextful_suite.checks.table_reads import (
     answers,
     beside,
+    citations,
     each_read,
     each_read_or_citation,
     refusals,
@@ -319,6 +321,24 @@ def test_every_tool_names_the_table_without_valid_time_even_before_its_first_row
 
 
 @requirement("store.bound-time.beneath-enforcement")
+@pytest.mark.parametrize("clock", ["as_of", "valid_as_of", "available_as_of"])
+def test_no_bound_opens_a_table_outside_the_grants(vintages, clock):
+    bound = {clock: "2025-01-01T11:00:00Z"}
+    outsider = vintages.credential(tables=["surveys"])
+    calls = {
+        "context.query": {"sql": "SELECT label FROM gdp"},
+        "context.describe": {"table": "gdp"},
+        **citations("gdp"),
+    }
+    answers(vintages.caller("reader"), calls, **bound)
+
+    assert ids(outsider, "surveys", **bound) != []
+    for tool, refusal in refusals(outsider, calls, **bound):
+        assert refusal.identifier == "EnforceUnknownRelation", tool
+
+
+@requirement("store.bound-time.beneath-enforcement")
+@needs("policy")
 def test_no_bound_lifts_a_restriction_that_was_declared_after_the_rows_landed(vintages):
     sql = "SELECT id, phone FROM guarded"
     everyone = vintages.caller("reader")
