@@ -1,9 +1,11 @@
 """What the checks of recall share: one world of landed claims, and ways to read an answer.
 
 Each subject belongs to one question. The world is computed, since some claims cite 4097 rows.
+Only the `GUARDED` tables rest on a policy, so a target without that profile gets all the others.
 """
 
 import json
+import re
 from typing import NamedTuple
 
 import pytest
@@ -26,7 +28,9 @@ BLOCK = "contextful.recall"
 UNRESOLVED, OVERFLOW = "MemoryEvidenceUnresolved", "MemoryEvidenceOverflow"
 RANKED, EMPTY, LABELLED = "memory/ranked", "memory/empty", "memory/labelled"
 LEFT, RIGHT = "memory/pair_left", "memory/pair_right"
-OPEN_TABLES = ["notes", "tickets", "staff", "vault", "verdicts", "memory/*"]
+GUARDED, GUARDED_EDGES = "memory/guarded", "memory/guarded_edges"
+GUARDED_LABELS = "memory/guarded_labels"
+OPEN_TABLES = ["notes", "tickets", "verdicts", "cases", "staff", "vault", "rulings", "memory/*"]
 MOST_CITATIONS = 4096
 # The first claims, then more claims, then the run of notes that one of the first claims cites.
 AFTER_FIRST_CLAIMS, AFTER_MORE_CLAIMS = "2024-01-01T01:30:00Z", "2024-01-01T02:30:00Z"
@@ -66,12 +70,19 @@ UNRESOLVABLE = {
             "absent-row": cite(MOST_CITATIONS + 1),
             "absent-run": cite(run="r77"),
             "ungranted-table": SECRET,
-            "filtered-row": cite(1, "tickets"),
-            "masked-row": cite(table="staff"),
-            "zoned-table": cite(table="vault"),
         }.items()
     },
 }
+RESTRICTED = {
+    name: {"evidence": json.dumps([cite(), citation])}
+    for name, citation in {
+        "filtered-row": cite(1, "cases"),
+        "masked-row": cite(table="staff"),
+        "zoned-table": cite(table="vault"),
+    }.items()
+}
+# The subjects that have a `-good` claim and a `-bad` one, by the table that holds those.
+FAULTS = {CLAIMS: UNRESOLVABLE, GUARDED: RESTRICTED}
 # Neither sorted, nor in an order that sorting the sequences as text would give.
 HEAVY = [*notes(2, "r2"), cite(table="tickets"), *reversed(notes(297))]
 # Sorted by run before table, these would lose a note and keep the ticket.
@@ -80,10 +91,29 @@ NEAR_SUBJECTS = ["café", "Café ", "Cafe\u0301", "%", " Café", "Cafés", "Caf�
 LAST_SECOND = "2022-02-28T23:59:59.500Z"
 
 
+def _good_and_bad(faults, readable):
+    return [
+        *(stored(f"{name}-bad", name) | cells for name, cells in faults.items()),
+        *(stored(f"{name}-good", name, [cite(), readable]) for name in faults),
+    ]
+
+
+def _closed(unreadable):
+    """Two citations into a closed table, and one of an unreadable row in an open table."""
+    return [
+        stored("closed-open", "closed"),
+        stored("closed-twice", "closed", [cite(), SECRET, cite(1, "secrets")]),
+        stored("closed-unread", "closed", [unreadable]),
+    ]
+
+
+def _guarded_claims():
+    return [*_good_and_bad(RESTRICTED, cite(0, "cases")), *_closed(cite(1, "cases"))]
+
+
 def _claims():
     return [
-        *(stored(f"{name}-bad", name) | cells for name, cells in UNRESOLVABLE.items()),
-        *(stored(f"{name}-good", name, [cite(), cite(0, "tickets")]) for name in UNRESOLVABLE),
+        *_good_and_bad(UNRESOLVABLE, cite(0, "tickets")),
         stored("uncited-null", "uncited") | {"evidence": None},
         stored("uncited-empty", "uncited", []),
         stored("heavy", "heavy", HEAVY),
@@ -93,9 +123,7 @@ def _claims():
         stored("bound-at", "bound", notes(MOST_CITATIONS)),
         stored("bound-over", "bound", notes(MOST_CITATIONS + 1)),
         stored("tail-secret", "tail", [*notes(300), SECRET]),
-        stored("closed-open", "closed"),
-        stored("closed-twice", "closed", [cite(), SECRET, cite(1, "secrets")]),
-        stored("closed-filtered", "closed", [cite(1, "tickets")]),
+        *_closed(cite(2, "tickets")),
         stored("single", "single"),
         stored("two-runs", "two-runs", [*notes(100), *notes(2, "r2")]),
         stored("exact-plain", "Café"),
@@ -162,16 +190,17 @@ def _pair():
 
 def _entities():
     """One for each subject, so that a card can be asked for it."""
-    subjects = sorted({"forecasts", *(each["subject"] for each in _claims())} - {*NEAR_SUBJECTS})
-    return [entity_row(f"entity-{n}", subject) for n, subject in enumerate(subjects)]
+    subjects = {"forecasts", *RESTRICTED, *(each["subject"] for each in _claims())}
+    names = sorted(subjects - {*NEAR_SUBJECTS})
+    return [entity_row(f"entity-{n}", name) for n, name in enumerate(names)]
 
 
-def _edges():
+def _edges(claims):
     """Edges that cite what the claims of the gate's checks cite, and start at their subjects."""
     return [
         edge_row(each["claim_id"], each["subject"], "end") | {"evidence": each["evidence"]}
-        for each in _claims()
-        if each["subject"] in (*UNRESOLVABLE, "tail")
+        for each in claims
+        if each["subject"] in (*UNRESOLVABLE, *RESTRICTED, "tail")
     ]
 
 
@@ -194,46 +223,50 @@ def _keys():
         for spelling, verdict in outcomes.items()
         for n in range(10)
     ]
-    edges = shaped(EDGES, "memory_edges")
+    edges = [shaped(name, "memory_edges") for name in (EDGES, GUARDED_EDGES)]
     later = [
         stored("known-later", "known"),
         stored("revised", "revised", valid_to="2021-01-01T00:00:00Z"),
     ]
     return {
         "stamped": [
-            f"{CLAIMS}.claim_id",
-            f"{CLAIMS}.superseded_by",
-            f"{RANKED}.claim_id",
-            f"{RANKED}.superseded_by",
+            f"{table}.{column}"
+            for table in (CLAIMS, GUARDED, RANKED)
+            for column in ("claim_id", "superseded_by")
         ],
         "tables": {
             "notes": {},
             "secrets": {},
-            "tickets": {"policy": OWN_ROWS},
-            "verdicts": {"policy": OWN_ROWS},
+            "tickets": {},
+            "verdicts": {},
+            "cases": {"policy": OWN_ROWS},
+            "rulings": {"policy": OWN_ROWS},
             "staff": {"policy": {"columns": {"text": {"strategy": "drop"}}}},
             "vault": {"policy": {"zone": {"allow": ["local:device"]}}},
         },
         "declarations": {
             "table": [
-                *map(shaped, (CLAIMS, RANKED, EMPTY, LEFT, RIGHT)),
+                *map(shaped, (CLAIMS, GUARDED, RANKED, EMPTY, LEFT, RIGHT)),
                 shaped(LABELLED, labels="verdicts"),
+                shaped(GUARDED_LABELS, labels="rulings"),
                 shaped(ENTITIES, "memory_entities"),
-                edges | {"columns": [*edges["columns"], *EDGE_TYPES]},
+                *(each | {"columns": [*each["columns"], *EDGE_TYPES]} for each in edges),
             ]
         },
         "steps": [
             land("notes", [{"text": "a note"}] * (MOST_CITATIONS + 1)),
             land("notes", [{"text": "a plum"}] * 2),
             land("secrets", [{"text": "a secret"}] * 2),
-            land("tickets", owners),
-            land("verdicts", verdicts),
+            *(land(table, owners) for table in ("tickets", "cases")),
+            *(land(table, verdicts) for table in ("verdicts", "rulings")),
             *(land(table, [{"text": "private"}]) for table in ("staff", "vault")),
             *(land(RANKED, rows, CLAIM_TYPES) for rows in _ranked_claims()),
-            land(LABELLED, labelled, CLAIM_TYPES),
+            *(land(table, labelled, CLAIM_TYPES) for table in (LABELLED, GUARDED_LABELS)),
             *(land(table, rows, CLAIM_TYPES) for table, rows in _pair().items()),
             land(ENTITIES, _entities()),
-            land(EDGES, _edges(), EDGE_TYPES),
+            land(EDGES, _edges(_claims()), EDGE_TYPES),
+            land(GUARDED_EDGES, _edges(_guarded_claims()), EDGE_TYPES),
+            land(GUARDED, _guarded_claims(), CLAIM_TYPES),
             land(CLAIMS, _claims(), CLAIM_TYPES, at="2024-01-01T01:00:00Z"),
             land(CLAIMS, later, CLAIM_TYPES, at="2024-01-01T02:00:00Z"),
             land("notes", [{"text": "a late note"}], at="2024-01-01T03:00:00Z"),
@@ -297,8 +330,23 @@ RELEVANCE = pytest.param(by_relevance, marks=needs("retrieval"))
 
 
 def suppressed(answer):
-    """The counts of hidden claims that are not zero."""
-    return {name: count for name, count in answer[BLOCK]["suppressed"].items() if count}
+    """The counts of hidden claims that are not zero, however the block nests them."""
+    counts = re.findall(r'"(Memory\w+)": "?(\d+)', json.dumps(answer[BLOCK]))
+    return {name: int(count) for name, count in counts if int(count)}
+
+
+def counted(answer, member):
+    """`stale` or `withheld`, of which a zero may go unsaid."""
+    return int(answer[BLOCK].get(member) or 0)
+
+
+def omitted(row):
+    return int(row["evidence_omitted"] or 0)
+
+
+def digest_in(citation):
+    """Whatever a stored citation has beyond its place, under any name."""
+    return [cell for name, cell in citation.items() if name not in cite() and cell is not None]
 
 
 def cited(evidence):

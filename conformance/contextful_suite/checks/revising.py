@@ -19,6 +19,7 @@ from contextful_suite.checks.remembered import (
     shaped,
 )
 from contextful_suite.harness.endpoint import ScriptedEndpoint
+from contextful_suite.harness.errors import Blocked, LeftOut
 
 FADING, EPISODES, PREFERENCES = "memory/fading", "memory/episodes", "memory/preferences"
 # Like `FADING` without the half-life. The claims that checks write would fill a search's window.
@@ -26,6 +27,7 @@ STEADY = "memory/steady"
 ACTOR, SESSION, AGENT = "user://ada", "s1", "agent://helper"
 ROUTE = "/memory/claims"
 PAGE = cite(table="pages")
+THIRD_PARTY = "ingested:third-party"
 DIRECT_WAYS = ("command", "route")
 WAYS = (*DIRECT_WAYS, "synthesis")
 
@@ -132,14 +134,30 @@ class Desk:
             self.world.synthesize(self.person, "inbox", CLAIMS, endpoint.url)
         return endpoint.calls
 
-    def state(self, way, stated, by=None):
+    def state(self, way, stated, by=None, into=CLAIMS):
         """Offer a claim in one of the `WAYS`. Only the route gives it a scope."""
         if way == "command":
-            self.write(stated, by)
+            self.write(stated, by, into)
         elif way == "route":
-            self.post(body(stated, f"key {next(self._numbers)}"), by)
+            return self.post(body(stated, f"key {next(self._numbers)}", into=into), by)
         else:
             self.synthesize(stated)
+        return None
+
+    def objection(self, way, stated, by=None, into=CLAIMS):
+        """Offer a claim that may be refused. Gives the identifier or the step's error, or ""."""
+        try:
+            reply = self.state(way, stated, by, into)
+        except Blocked as error:
+            if way == "route":
+                raise
+            return str(error)
+        return (reply.identifier or reply.text) if reply and reply.status >= 400 else ""
+
+    def plant(self, subject, object, **cells):
+        """Land a `derived` claim, which no rule of writing or revision has touched."""
+        row = claim_row(f"planted-{next(self._numbers)}", subject, object=object, **cells)
+        self.world.land(CLAIMS, [row], types=CLAIM_TYPES)
 
     def stored(self, subject, table=CLAIMS):
         """The subject's claims, retired ones too, by their start and then their object."""
@@ -148,6 +166,14 @@ class Desk:
 
     def cells(self, subject, *columns):
         return [[row[column] for column in columns] for row in self.stored(subject)]
+
+    def rows_if_any(self, table):
+        """Of a table that need not exist before its first row."""
+        answer = self.person.attempt("context.query", sql=f'SELECT * FROM "{table}"')
+        return getattr(answer, "records", [])
+
+    def letters(self):
+        return self.rows_if_any(f"{CLAIMS}_dead_letter")
 
     def believed(self, subject, by=None, table=CLAIMS):
         """The objects that recall serves now."""
@@ -164,7 +190,29 @@ class Desk:
         """A citation of a row labelled `ingested:third-party`, which only synthesis can make."""
         subject = self.subject()
         self.synthesize(claim(subject))
+        if [row.get("_taint") for row in self.stored(subject)] != [THIRD_PARTY]:
+            raise Blocked(f"synthesis labelled no row `{THIRD_PARTY}`", optional=True)
         return self.citation(subject)
+
+    @cached_property
+    def weakening(self):
+        """`third_party`, for a check that only needs a `derived` direct write."""
+        self._need_derived(self.person, [self.third_party])
+        return self.third_party
+
+    @cached_property
+    def agent(self):
+        """A writer whose direct writes are `derived`."""
+        writer = self.writer(agent=AGENT)
+        self._need_derived(writer, [])
+        return writer
+
+    def _need_derived(self, writer, evidence):
+        """That such a write is lowered is for its own clause to judge, and for no other."""
+        subject = self.subject()
+        self.write(claim(subject, evidence=evidence), writer)
+        if self.cells(subject, "tier") != [["derived"]]:
+            raise LeftOut("the target does not lower this kind of direct write to `derived`")
 
 
 def shared_desk():

@@ -4,7 +4,15 @@ import json
 
 import pytest
 
-from contextful_suite import Refusal, advisory, requirement, shared_caller, shared_world, unordered
+from contextful_suite import (
+    Refusal,
+    advisory,
+    needs,
+    requirement,
+    shared_caller,
+    shared_world,
+    unordered,
+)
 from contextful_suite.checks.audit_chain import reads
 from contextful_suite.checks.recollections import by_card
 from contextful_suite.checks.remembered import (
@@ -130,7 +138,7 @@ def test_a_card_has_the_live_evidenced_claims_under_its_id_or_name(directory, re
 
     assert claim_ids(reader) == ["by-id", "by-name"]
     assert claim_ids(directory.credential(tables=["*"])) == ["by-id", "by-name", "guarded"]
-    assert "claims" not in card(reader, "Acme")
+    assert not card(reader, "Acme").payload.get("claims")
 
 
 @requirement("read.resolve-entity.card-claims")
@@ -209,24 +217,35 @@ def test_the_verb_prints_and_records_what_the_tool_does(acme):
     assert entries[len(asked) :] == entries[: len(asked)]
 
 
-@requirement("read.resolve-entity.graph-index#1,2")
-def test_a_card_follows_each_commit_and_erasure_and_the_caller_s_grants(worlds):
+@pytest.fixture
+def two_entities(worlds):
     world = worlds.own(
         tables={"notes": {}}, declarations={"table": [shaped(ENTITIES, "memory_entities")]}
     )
     world.land(ENTITIES, [entity_row("e1", "Acme", "Apex"), entity_row("e2", "Globex")])
-    world.anchor()
+    return world
+
+
+def known(world):
     caller = world.credential(tables=["*"])
+    return [name for name in ("Apex", "Zenith", "Globex") if card(caller, name)["entity"]]
 
-    def known():
-        return [name for name in ("Apex", "Zenith", "Globex") if card(caller, name)["entity"]]
 
-    assert known() == ["Apex", "Globex"]
-    world.credential(tables=["notes"]).call_refusal(TOOL, table=ENTITIES, reference="Apex")
-    world.land(ENTITIES, [entity_row("e1", "Acme", "Zenith")])
-    assert known() == ["Zenith", "Globex"]
-    world.erase(key_set={"column": "entity_id", "keys": ["e2"]})
-    assert known() == ["Zenith"]
+@requirement("read.resolve-entity.graph-index#1,2")
+def test_a_card_follows_each_commit_and_the_caller_s_grants(two_entities):
+    assert known(two_entities) == ["Apex", "Globex"]
+    two_entities.credential(tables=["notes"]).call_refusal(TOOL, table=ENTITIES, reference="Apex")
+    two_entities.land(ENTITIES, [entity_row("e1", "Acme", "Zenith")])
+    assert known(two_entities) == ["Zenith", "Globex"]
+
+
+@requirement("read.resolve-entity.graph-index#1,2")
+@needs("time")
+def test_a_card_follows_an_erasure(two_entities):
+    two_entities.anchor()
+    assert known(two_entities) == ["Apex", "Globex"]
+    two_entities.erase(key_set={"column": "entity_id", "keys": ["e2"]})
+    assert known(two_entities) == ["Apex"]
 
 
 @requirement("read.resolve-entity.graph-index#1,2")

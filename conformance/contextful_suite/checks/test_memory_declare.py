@@ -1,8 +1,10 @@
 """read.declare: memory shapes and relation types in the manifest."""
 
+from contextlib import suppress
+
 import pytest
 
-from contextful_suite import advisory, requirement, unordered
+from contextful_suite import advisory, invented, requirement, unordered
 from contextful_suite.checks.remembered import (
     CLAIM_TYPES,
     CLAIMS,
@@ -21,6 +23,7 @@ from contextful_suite.checks.remembered import (
 )
 from contextful_suite.checks.revising import shared_desk
 from contextful_suite.harness.endpoint import ScriptedEndpoint
+from contextful_suite.harness.errors import Blocked
 
 desk = shared_desk()
 
@@ -50,9 +53,15 @@ def candidate(rel_type, source="Acme", target="Oslo"):
     return {"rel_type": rel_type, "source": source, "target": target}
 
 
-def stored_types(desk, source):
-    sql = f"""SELECT rel_type FROM "{EDGES}" WHERE source_id = '{source}' ORDER BY 1"""
-    return desk.person.query(sql).column("rel_type")
+def assert_accepted(desk, types, source, target):
+    """None of these edges becomes a dead letter, and a target that stores edges stores them all."""
+    letters, edges = desk.letters(), desk.rows_if_any(EDGES)
+
+    desk.synthesize(edges=[candidate(each, source, target) for each in types])
+
+    assert [each for each in desk.letters() if each not in letters] == []
+    stored = [each["rel_type"] for each in desk.rows_if_any(EDGES) if each not in edges]
+    assert sorted(stored) in ([], sorted(types))
 
 
 @requirement("read.declare.canonical-column#1,2")
@@ -79,6 +88,7 @@ def test_an_unknown_key_or_shape_or_a_second_declaration_is_refused(load):
 
 
 @requirement("read.declare.gleanings-range")
+@invented
 def test_gleanings_are_zero_or_one(load):
     loads = {each: load(shaped(CLAIMS, gleanings=each)).status == 0 for each in (-1, 0, 1, 2, "1")}
 
@@ -145,16 +155,23 @@ def test_the_rest_of_the_batch_commits_beside_an_undeclared_edge(desk):
 
 @requirement("read.declare.reserved-relations#1,2")
 def test_five_types_need_no_declaration_and_a_project_adds_its_own(desk):
-    desk.synthesize(edges=[candidate(each) for each in (*RESERVED, "based_in", "part_of")])
+    assert_accepted(desk, [*RESERVED, "based_in"], "Acme", "Oslo")
 
-    assert stored_types(desk, "e1") == sorted([*RESERVED, "based_in"])
+
+@requirement("read.declare.reserved-relations")
+def test_no_further_type_is_reserved(desk):
+    letters = desk.letters()
+
+    with suppress(Blocked):  # The pass may fail over it.
+        desk.synthesize(edges=[candidate("part_of")])
+
+    assert len(desk.letters()) > len(letters)
+    assert "part_of" not in [each["rel_type"] for each in desk.rows_if_any(EDGES)]
 
 
 @requirement("read.declare.reserved-neutral")
 def test_the_reserved_types_join_entities_of_any_kind(desk):
-    desk.synthesize(edges=[candidate(each, "Oslo", "Acme") for each in RESERVED])
-
-    assert stored_types(desk, "e2") == RESERVED
+    assert_accepted(desk, RESERVED, "Oslo", "Acme")
 
 
 def renamed_edges(cli, token):

@@ -9,13 +9,17 @@ from contextful_suite import advisory, exactly, needs, requirement, unordered
 from contextful_suite.checks import recollections as shared
 from contextful_suite.checks.recollections import (
     BLOCK,
+    FAULTS,
+    GUARDED,
     MIXED,
     OWN_ROWS,
-    UNRESOLVABLE,
     by_card,
     cited,
+    counted,
+    digest_in,
     land,
     notes,
+    omitted,
     recall,
     recalled,
     suppressed,
@@ -35,13 +39,14 @@ recollections, reader, insider = shared.recollections, shared.reader, shared.ins
 UNRESOLVED, OVERFLOW = "MemoryEvidenceUnresolved", "MemoryEvidenceOverflow"
 KEYED = {"primary_key": ["id"]}
 MEMORY = {"table": [shaped(CLAIMS)]}
-PLACE = {"table", "run", "seq"}
+TABLE_OF = {fault: table for table, faults in FAULTS.items() for fault in faults}
+either_table = pytest.mark.parametrize("table", [CLAIMS, GUARDED])
 
 
 @requirement("read.recall.evidence-unresolved#1,2")
-@pytest.mark.parametrize("fault", UNRESOLVABLE)
+@pytest.mark.parametrize("fault", TABLE_OF)
 def test_one_citation_that_does_not_resolve_hides_its_claim_alone(reader, fault):
-    answer = recall(reader, fault)
+    answer = recall(reader, fault, TABLE_OF[fault])
 
     assert answer.column("claim_id") == [f"{fault}-good"]
     assert suppressed(answer) == {UNRESOLVED: 1}
@@ -62,11 +67,11 @@ def test_null_or_empty_evidence_is_malformed(reader):
 
 @requirement("read.recall.evidence-references#1,2")
 def test_the_first_256_citations_are_served_and_the_rest_counted(reader):
-    for subject, omitted in (("full", 0), ("one-over", 1), ("heavy", 44)):
+    for subject, rest in (("full", 0), ("one-over", 1), ("heavy", 44)):
         (row,) = recall(reader, subject).records
         served = cited(row["evidence"])
 
-        assert (len(served), int(row["evidence_omitted"])) == (256, omitted)
+        assert (len(served), omitted(row)) == (256, rest)
         assert {(each["table"], each["run"]) for each in served} == {("notes", "r1")}
     assert [each["seq"] for each in served] in (
         list(range(256)),
@@ -86,6 +91,7 @@ def test_citations_sort_by_table_before_run(reader):
 def test_sequences_sort_as_numbers_and_a_short_list_is_left_as_stored(reader):
     assert cited(recall(reader, "heavy").records[0]["evidence"]) == notes(256)
     assert recall(reader, "full").column("evidence") == [json.dumps(notes(256)[::-1])]
+    assert recall(reader, "full").column("evidence_omitted") == exactly([0])
 
 
 @requirement("read.recall.evidence-gate-bound#1,2")
@@ -131,46 +137,72 @@ def test_counts_of_zero_are_present(reader):
 
 
 @requirement("read.recall.suppression-count#1,2")
-def test_a_hidden_claim_leaves_a_count_and_nothing_else(reader):
-    for subject, counts, hidden in (
-        ("closed", {UNRESOLVED: 2}, ["closed-twice", "closed-filtered"]),
-        ("bound", {OVERFLOW: 1}, ["bound-over"]),
-    ):
-        answer = recall(reader, subject, internals=True)
+@either_table
+def test_a_hidden_claim_leaves_a_count_and_nothing_else(reader, table):
+    answer = recall(reader, "closed", table, internals=True)
 
-        assert suppressed(answer) == counts
-        assert [name for name in hidden if name in answer.text] == []
+    assert suppressed(answer) == {UNRESOLVED: 2}
+    assert [name for name in ("closed-twice", "closed-unread") if name in answer.text] == []
+
+
+@requirement("read.recall.suppression-count#1,2")
+def test_an_overflowing_claim_leaves_a_count_and_nothing_else(reader):
+    answer = recall(reader, "bound", internals=True)
+
+    assert suppressed(answer) == {OVERFLOW: 1}
+    assert "bound-over" not in answer.text
 
 
 @requirement("disclosure.attest.lineage-elision")
-def test_citations_of_a_closed_table_are_counted_and_never_named(reader, insider):
-    closed, whole = (recall(caller, "closed", internals=True) for caller in (reader, insider))
+@either_table
+def test_citations_of_a_closed_table_are_counted_and_never_named(reader, insider, table):
+    closed, whole = (recall(each, "closed", table, internals=True) for each in (reader, insider))
 
-    assert (closed[BLOCK]["withheld"], whole[BLOCK]["withheld"]) == (2, 0)
+    assert (counted(closed, "withheld"), counted(whole, "withheld")) == (2, 0)
     assert "secrets" not in closed.text
     assert "secrets" in whole.text
 
 
+def served_counts(caller):
+    return len(recalled(caller)), len(by_card(caller, "acme").claims)
+
+
+def citing_world(worlds, notes_keys, row):
+    """A world with one claim about an entity, which cites the one row of `notes`."""
+    world = worlds.own(
+        tables={"notes": notes_keys},
+        declarations={"table": [shaped(CLAIMS), shaped(ENTITIES, "memory_entities")]},
+        steps=[land("notes", [row]), land(ENTITIES, [entity_row("e1", "acme")])],
+    )
+    world.write_claim(world.credential(**WRITER), CLAIMS, claim())
+    return world
+
+
 @requirement("read.recall.revocation-next-recall#1,2")
+def test_a_claim_goes_with_the_grant_on_its_row_and_with_the_row(worlds):
+    world = citing_world(worlds, {"write_mode": "replace"}, {"text": "first"})
+    wide, narrow = (world.credential(tables=[pattern]) for pattern in ("*", "memory/*"))
+
+    served = [served_counts(caller) for caller in (wide, narrow, wide)]
+    world.land("notes", [{"text": "second"}])
+
+    assert served == [(1, 1), (0, 0), (1, 1)]
+    assert served_counts(wide) == (0, 0)
+
+
+@requirement("read.recall.revocation-next-recall#1,2")
+@needs("policy")
 def test_a_claim_goes_and_returns_with_the_access_to_its_row(worlds):
     def ticket(number, owner):
         return {"id": number, "owner": f"user://{owner}"}
 
-    world = worlds.own(
-        tables={"notes": {**KEYED, "policy": OWN_ROWS}},
-        declarations={"table": [shaped(CLAIMS), shaped(ENTITIES, "memory_entities")]},
-        steps=[land("notes", [ticket(1, "reader")]), land(ENTITIES, [entity_row("e1", "acme")])],
-    )
+    world = citing_world(worlds, {**KEYED, "policy": OWN_ROWS}, ticket(1, "reader"))
     caller = world.credential(**WRITER)
-    world.write_claim(caller, CLAIMS, claim())
 
-    def counts():
-        return len(recalled(caller)), len(by_card(caller, "acme").claims)
-
-    served = [counts()]
+    served = [served_counts(caller)]
     for owner in ("other", "reader"):
         world.land("notes", [ticket(1, owner)])
-        served.append(counts())
+        served.append(served_counts(caller))
 
     assert served == [(1, 1), (0, 0), (1, 1)]
 
@@ -197,9 +229,7 @@ def test_a_citation_follows_its_key_once_a_fold_drops_the_cited_version(restated
     before, after = restated
     citations = [each for cell in before.column("evidence") for each in json.loads(cell)]
 
-    assert (
-        len({json.dumps([each[name] for name in each.keys() - PLACE]) for each in citations}) == 3
-    )
+    assert len({json.dumps(digest_in(each)) for each in citations}) == 3
     assert after.column("predicate") == unordered(["cfo", "ceo"])
     assert suppressed(after) == {}
 
@@ -208,7 +238,7 @@ def test_a_citation_follows_its_key_once_a_fold_drops_the_cited_version(restated
 def test_stale_counts_claims_and_marks_none(restated):
     before, after = restated
 
-    assert (before[BLOCK]["stale"], after[BLOCK]["stale"]) == (0, 1)
+    assert (counted(before, "stale"), counted(after, "stale")) == (0, 1)
     assert after.records == before.records != []
     assert not any(name in json.dumps(after[BLOCK]) for name in after.column("claim_id"))
 
@@ -237,7 +267,7 @@ def test_a_digest_resolves_to_no_row_but_that_of_its_whole_key_in_its_own_table(
     answer = recall(caller)
 
     assert answer.column("predicate") == ["kept"]
-    assert (answer[BLOCK]["stale"], suppressed(answer)) == (1, {UNRESOLVED: 1})
+    assert (counted(answer, "stale"), suppressed(answer)) == (1, {UNRESOLVED: 1})
 
 
 def stored_citations(worlds, tables, evidence, **writer):
@@ -266,9 +296,7 @@ def test_only_a_hidden_key_prevents_a_digest(worlds):
 
     citations = stored_citations(worlds, tables, evidence, zone="public-cloud:far")
 
-    digested = [
-        table for table, each in citations.items() if any(map(each.get, each.keys() - PLACE))
-    ]
+    digested = [table for table, each in citations.items() if digest_in(each)]
     assert digested == unordered(["masked_text", "zoned_text"])
 
 
@@ -282,7 +310,7 @@ def test_a_stored_citation_holds_no_cell_of_its_row(worlds):
     assert {name: cell for name, cell in citations["plain"].items() if cell is not None} == cite(
         table="plain"
     )
-    assert len(citations["keyed"].keys() - PLACE) == 1
+    assert len(digest_in(citations["keyed"])) <= 1
 
 
 @requirement("read.recall.evidence-no-value", "read.recall.evidence-key")

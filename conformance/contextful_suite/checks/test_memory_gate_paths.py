@@ -7,22 +7,25 @@ import pytest
 from contextful_suite import needs, requirement, unordered
 from contextful_suite.checks import recollections as shared
 from contextful_suite.checks.recollections import (
-    BLOCK,
+    FAULTS,
+    GUARDED,
+    GUARDED_EDGES,
     LEFT,
     MIXED,
     OVERFLOW,
     RELEVANCE,
     RIGHT,
-    UNRESOLVABLE,
     UNRESOLVED,
     by_card,
     by_relevance,
     by_subject,
     cited,
+    counted,
+    omitted,
     suppressed,
 )
-from contextful_suite.checks.remembered import EDGES, ENTITIES, cite, claim, entity_row
-from contextful_suite.checks.revising import WAYS, body, shared_desk
+from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, cite, claim, entity_row
+from contextful_suite.checks.revising import DIRECT_WAYS, WAYS, shared_desk
 
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 desk = shared_desk()
@@ -31,27 +34,32 @@ further_ways = pytest.mark.parametrize("ask", [by_card, RELEVANCE])
 
 
 @requirement("read.recall.evidence-unresolved#1,2")
-@needs("policy")
 @further_ways
-def test_each_fault_of_a_citation_hides_its_claim_from_a_card_and_a_search(reader, ask):
-    for fault in UNRESOLVABLE:
-        assert ask(reader, fault).column("claim_id") == [f"{fault}-good"]
+@pytest.mark.parametrize("table", FAULTS)
+def test_each_fault_of_a_citation_hides_its_claim_from_a_card_and_a_search(reader, ask, table):
+    for fault in FAULTS[table]:
+        assert ask(reader, fault, table).column("claim_id") == [f"{fault}-good"]
+
+
+def walked_cells(caller, seed, table=EDGES):
+    answer = caller.call("memory.traverse", table=table, seed=seed, hops=1)
+    return [cell for row in answer.rows for cell in row]
 
 
 @requirement("read.traverse.enforced-edges")
-@needs("policy")
-def test_each_fault_of_a_citation_hides_its_edge_from_a_walk(reader, insider):
-    def cells(caller, seed):
-        answer = caller.call("memory.traverse", table=EDGES, seed=seed, hops=1)
-        return [cell for row in answer.rows for cell in row]
-
-    for fault in UNRESOLVABLE:
-        walked = cells(reader, fault)
+@pytest.mark.parametrize(("claims", "edges"), [(CLAIMS, EDGES), (GUARDED, GUARDED_EDGES)])
+def test_each_fault_of_a_citation_hides_its_edge_from_a_walk(reader, claims, edges):
+    for fault in FAULTS[claims]:
+        walked = walked_cells(reader, fault, edges)
 
         assert f"{fault}-good" in walked
         assert f"{fault}-bad" not in walked
-    assert "tail-secret" in cells(insider, "tail")
-    assert cells(reader, "tail") == []
+
+
+@requirement("read.traverse.enforced-edges")
+def test_a_walk_checks_the_citations_that_it_would_leave_out(reader, insider):
+    assert "tail-secret" in walked_cells(insider, "tail")
+    assert walked_cells(reader, "tail") == []
 
 
 @requirement("read.recall.evidence-unresolved")
@@ -72,8 +80,8 @@ def test_a_card_and_a_search_serve_4096_citations_and_no_more(reader, ask):
 def test_a_card_and_a_search_serve_the_first_256_citations(reader, ask):
     (full,), (mixed,) = (ask(reader, subject).claims for subject in ("full", "mixed"))
 
-    assert (len(cited(full["evidence"])), int(full["evidence_omitted"])) == (256, 0)
-    assert (cited(mixed["evidence"]), int(mixed["evidence_omitted"])) == (unordered(MIXED[1:]), 1)
+    assert (len(cited(full["evidence"])), omitted(full)) == (256, 0)
+    assert (cited(mixed["evidence"]), omitted(mixed)) == (unordered(MIXED[1:]), 1)
 
 
 @requirement("read.recall.suppression-count#2")
@@ -105,23 +113,29 @@ def outdate(desk, way, predicates=("cfo",)):
     return subject
 
 
-@requirement("read.recall.evidence-key#1,2", "read.recall.evidence-no-value#1,2")
+@requirement("read.recall.evidence-key#1,2")
 @pytest.mark.parametrize("way", WAYS)
-def test_by_each_way_in_a_citation_gets_a_digest_and_no_cell(desk, way):
+def test_by_each_way_in_a_citation_outlives_its_version(desk, way):
+    assert desk.believed(outdate(desk, way)) == ["Dana"]
+
+
+@requirement("read.recall.evidence-no-value#1,2")
+@pytest.mark.parametrize("way", WAYS)
+def test_by_each_way_in_a_citation_gets_no_cell(desk, way):
     subject = outdate(desk, way)
 
     ((evidence,),) = desk.cells(subject, "evidence")
 
-    assert desk.believed(subject) == ["Dana"]
     assert subject not in evidence
     assert "heliotrope" not in evidence
 
 
 @requirement("read.recall.evidence-no-value#1,2")
-def test_a_cell_that_a_writer_puts_in_a_citation_is_not_stored(desk):
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_a_cell_that_a_writer_puts_in_a_citation_is_not_stored(desk, way):
     subject = desk.subject()
 
-    desk.post(body(claim(subject, evidence=[cite(1, "people") | {"role": "cook"}])))
+    desk.objection(way, claim(subject, evidence=[cite(1, "people") | {"role": "cook"}]))
 
     assert "cook" not in json.dumps(desk.cells(subject, "evidence"))
 
@@ -144,4 +158,4 @@ def test_stale_counts_only_the_claims_that_were_served(desk, ask):
     subject = outdate(desk, "command", ("cfo", "ceo", "cto"))
 
     for limit in (3, 1):
-        assert ask(desk.person, subject, limit=limit).answer[BLOCK]["stale"] == limit
+        assert counted(ask(desk.person, subject, limit=limit).answer, "stale") == limit

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from contextful_suite import Answer, advisory, requirement, slow, unordered
+from contextful_suite import Answer, advisory, needs, requirement, slow, unordered
 from contextful_suite.checks.audit_chain import auditing, reads
 from contextful_suite.checks.recollections import BLOCK, interval, land, recall, recalled, stored
 from contextful_suite.checks.remembered import (
@@ -93,7 +93,8 @@ def test_an_entry_lists_every_table_behind_the_answer(cli, server):
     ]
 
 
-@requirement("disclosure.record.bound-entry", "read.recall.keyed-clocks")
+@requirement("disclosure.record.bound-entry")
+@needs("memory")
 def test_an_entry_records_the_instant_at_which_validity_was_judged(cli):
     land_claims(cli)
 

@@ -12,6 +12,7 @@ from contextful_suite.checks.recollections import (
     AFTER_MORE_CLAIMS,
     BLOCK,
     EMPTY,
+    GUARDED_LABELS,
     LABELLED,
     LEFT,
     NEAR_SUBJECTS,
@@ -22,8 +23,10 @@ from contextful_suite.checks.recollections import (
     UNRESOLVED,
     by_card,
     cited,
+    counted,
     land,
     notes,
+    omitted,
     recall,
     recalled,
     stored,
@@ -34,6 +37,7 @@ from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, COLUMNS, EDG
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 
 BOUNDS = "contextful.bounds"
+LIVE = ["curated", "derived", "derived-weaker", "researched", "ends-later", "heavy"]
 IN_ORDER = [f"order-{n}" for n in (8, 9, 10, 3, 4, 5, 6)]
 
 
@@ -148,7 +152,7 @@ def test_claims_past_the_one_that_shows_a_cut_are_not_counted(reader):
 
         assert answer.column("claim_id") == ["window-0", "window-2", "window-4"][:limit]
         assert suppressed(answer) == hidden
-        assert answer[BLOCK].get("withheld", 0) <= limit
+        assert counted(answer, "withheld") <= limit
         assert answer.truncated == (limit < 3)
 
 
@@ -170,7 +174,14 @@ def test_the_statements_follow_the_runs_cited_and_not_the_rows(reader):
     assert 0 < one_row == many_rows < two_runs <= 2 * one_row
 
 
-@requirement("read.recall.keyed-order", "read.revise.tier#2")
+@requirement("read.revise.tier#2")
+def test_the_three_tiers_rank_from_curated_down(reader):
+    tiers = [each for each in recall(reader, "order").column("tier") if each != "folklore"]
+
+    assert tiers == ["curated", *["derived"] * 4, "researched"]
+
+
+@requirement("read.recall.keyed-order")
 def test_claims_sort_by_tier_then_start_then_id(reader):
     assert recalled(reader, "order") == IN_ORDER
 
@@ -231,18 +242,33 @@ def test_a_faulty_argument_is_a_protocol_error(reader, tool, key):
     assert getattr(reader.attempt(tool, **whole), "form", None) != "protocol"
 
 
+@pytest.fixture
+def other(recollections):
+    """Has the reader's grants, but sees none of the outcomes that have a row policy."""
+    return recollections.credential(tables=OPEN_TABLES, subject={"on_behalf_of": "user://other"})
+
+
 def labels(caller, table=LABELLED, subject="forecasts"):
     records = recall(caller, subject, table).records
     return {(row["predicate"], row["confidence_label"]) for row in records}
 
 
 @requirement("read.recall.confidence-label#1,2")
-def test_a_claim_is_calibrated_only_by_outcomes_that_the_caller_sees(recollections, reader):
-    other = recollections.credential(tables=OPEN_TABLES, subject={"on_behalf_of": "user://other"})
+def test_a_claim_is_calibrated_only_by_a_labels_table_that_is_granted(recollections, reader):
+    ungranted = recollections.credential(tables=["notes", "memory/*"])
 
     assert labels(reader) == {("settled", "calibrated"), ("open", "uncalibrated")}
-    assert labels(other) == {("settled", "uncalibrated"), ("open", "uncalibrated")}
-    assert recall(other, "forecasts", LABELLED).column("confidence") == [0.9] * 20
+    reply = ungranted.attempt("memory.recall", table=LABELLED, subject="forecasts")
+    for row in getattr(reply, "records", []):
+        assert (row["confidence"], row["confidence_label"]) == (0.9, "uncalibrated")
+
+
+@requirement("read.recall.confidence-label#1,2")
+@needs("policy")
+def test_a_claim_is_calibrated_only_by_outcomes_that_the_caller_sees(reader, other):
+    assert labels(reader, GUARDED_LABELS) == {("settled", "calibrated"), ("open", "uncalibrated")}
+    assert labels(other, GUARDED_LABELS) == {("settled", "uncalibrated"), ("open", "uncalibrated")}
+    assert recall(other, "forecasts", GUARDED_LABELS).column("confidence") == [0.9] * 20
 
 
 @requirement("read.recall.confidence-label#1,2", "read.synthesize.confidence-calibration#1,2")
@@ -254,28 +280,25 @@ def test_a_fit_is_made_from_more_claims_than_the_answer_holds(reader):
 
 
 @requirement("read.synthesize.confidence-calibration#1,2")
-@needs("policy")
-def test_a_card_reports_the_confidence_that_recall_does(recollections, reader):
-    other = recollections.credential(tables=OPEN_TABLES, subject={"on_behalf_of": "user://other"})
-
+@pytest.mark.parametrize("table", [LABELLED, GUARDED_LABELS])
+def test_a_card_reports_the_confidence_that_recall_does(reader, other, table):
     def confidences(claims):
         return {each["claim_id"]: (each["confidence"], each["confidence_label"]) for each in claims}
 
     for caller in (reader, other):
-        recalled_claims = recall(caller, "forecasts", LABELLED).records
+        recalled_claims = recall(caller, "forecasts", table).records
 
-        assert confidences(by_card(caller, "forecasts", LABELLED).claims) == confidences(
+        assert confidences(by_card(caller, "forecasts", table).claims) == confidences(
             recalled_claims
         )
 
 
 @requirement("read.recall.confidence-label#2")
 @needs("policy", "http")
-def test_one_callers_fit_is_not_served_to_the_next_on_a_listener(recollections, reader):
-    other = recollections.credential(tables=OPEN_TABLES, subject={"on_behalf_of": "user://other"})
-
+def test_one_callers_fit_is_not_served_to_the_next_on_a_listener(reader, other):
     fitted = [
-        ("settled", "calibrated") in labels(each.over("http")) for each in (reader, other, reader)
+        ("settled", "calibrated") in labels(each.over("http"), GUARDED_LABELS)
+        for each in (reader, other, reader)
     ]
 
     assert fitted == [True, False, True]
@@ -302,10 +325,7 @@ def test_sql_reads_claims_that_recall_would_not_serve(reader):
 
 @requirement("read.recall.ranked-arm#1,2")
 def test_retrieval_serves_live_claims_from_behind_any_number_of_dead_ones(reader, insider):
-    live = ["curated", "derived", "derived-weaker", "researched", "ends-later", "heavy"]
-
-    assert retrieved(reader, limit=10) == unordered(live)
-    assert retrieved(reader, limit=10, as_of="2024-05-01") == unordered([*live, "ended-since"])
+    assert retrieved(reader, limit=10) == unordered(LIVE)
     assert any(name.startswith("hidden") for name in retrieved(insider, limit=10))
 
 
@@ -328,6 +348,7 @@ def test_dead_claims_stay_out_however_their_table_is_searched(reader):
 @requirement("read.recall.ranked-arm")
 @needs("retrieval", "time")
 def test_a_claim_that_ends_at_the_anchor_has_ended(reader):
+    assert retrieved(reader, limit=10, as_of="2024-05-01") == unordered([*LIVE, "ended-since"])
     for anchor, is_live in (("2024-05-31T23:59:59Z", True), ("2024-06-01T00:00:00Z", False)):
         assert ("ended-since" in retrieved(reader, limit=10, as_of=anchor)) == is_live, anchor
 
@@ -395,16 +416,16 @@ def test_every_retrieval_has_the_count_of_omitted_citations(reader):
     mixed = retrieve(reader, "plum", ["notes", RANKED])
 
     assert plain.column("evidence_omitted") == [None, None]
-    assert {(row["_table"], row["evidence_omitted"]) for row in mixed.records} == {
-        ("notes", None),
-        (RANKED, 0),
-    }
+    assert {row["evidence_omitted"] for row in mixed.records if row["_table"] == "notes"} == {None}
+    assert {omitted(row) for row in mixed.records if row["_table"] == RANKED} == {0}
     assert "evidence_omitted" in retrieve(reader, "unmatched", ["notes"]).columns
     assert set(retrieve(reader, "", [EDGES]).column("evidence_omitted")) == {None}
 
 
-@requirement("read.recall.evidence-references", "read.recall.ranked-arm")
-def test_a_retrieved_claim_has_its_citations_cut_too(reader):
+@requirement("read.recall.evidence-references")
+@advisory("upstream code")
+def test_a_retrieved_claim_has_its_citations_cut_in_numeric_order_too(reader):
     (hit,) = retrieve(reader, filter={"subject": "seed"}).records
 
     assert (cited(hit["_row"]["evidence"]), hit["evidence_omitted"]) == (notes(256), 44)
+    assert set(retrieve(reader, "plum").column("evidence_omitted")) == {0}

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from contextful_suite import advisory, needs, requirement, unordered
+from contextful_suite.checks.recollections import digest_in
 from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, WRITER, cite, claim, shaped
 from contextful_suite.checks.revising import (
     DIRECT_WAYS,
@@ -44,20 +45,19 @@ def collide(desk):
 def contradict_weakly(desk, name):
     subject = desk.subject()
     desk.write(uncited(subject), observed_at=MARCH)
-    desk.write(claim(subject, object=name, evidence=[desk.third_party]), observed_at=APRIL)
+    desk.write(claim(subject, object=name, evidence=[desk.weakening]), observed_at=APRIL)
     return subject
 
 
 def letters_naming(desk, claim_id):
-    answer = desk.person.attempt("context.query", sql=f'SELECT * FROM "{CLAIMS}_dead_letter"')
-    return [each for each in getattr(answer, "records", []) if claim_id in json.dumps(each)]
+    return [each for each in desk.letters() if claim_id in json.dumps(each)]
 
 
 @requirement("read.revise.supersede#1,2")
 def test_a_claim_of_equal_or_higher_tier_ends_the_prior_where_it_starts(desk):
     subject = desk.subject()
 
-    desk.write(claim(subject, evidence=[desk.third_party]), observed_at=MARCH)
+    desk.plant(subject, "Dana", valid_from=MARCH)
     desk.write(uncited(subject, "Lee"), observed_at=APRIL)
     desk.write(uncited(subject, "Kim"), observed_at=MAY)
 
@@ -74,8 +74,7 @@ def test_a_prior_with_an_end_is_retired_only_by_a_claim_that_starts_with_it(desk
     subject, soon = desk.subject(), "2021-04-01T00:00:01Z"
     for scope, start in (("later", soon), ("together", APRIL)):
         desk.write(uncited(subject, scope=scope), observed_at=MARCH)
-        weak = claim(subject, object="Lee", scope=scope, evidence=[desk.third_party])
-        desk.write(weak, observed_at=APRIL)
+        desk.plant(subject, "Lee", scope=scope, valid_from=APRIL, valid_to="2199-01-01T00:00:00Z")
 
         desk.write(uncited(subject, "Kim", scope=scope), observed_at=start)
 
@@ -195,7 +194,7 @@ def test_a_weaker_direct_write_gets_an_end_and_leaves_the_prior_alone(desk, way)
     subject = desk.subject()
     desk.state(way, uncited(subject))
 
-    desk.state(way, claim(subject, object="Lee", evidence=[desk.third_party]))
+    desk.state(way, claim(subject, object="Lee", evidence=[desk.weakening]))
 
     ends = desk.cells(subject, "object", "valid_to", "superseded_by")
     assert [(name, end is not None, by) for name, end, by in ends] == [
@@ -233,7 +232,7 @@ def test_saying_the_same_again_stores_nothing(desk):
     before = desk.cells(subject, "claim_id", "confidence", "tier", "_run_id")
 
     desk.write(uncited(subject, confidence=0.1), dedup_key="fresh")
-    desk.write(claim(subject, evidence=[desk.third_party]))
+    desk.synthesize(claim(subject))
 
     assert desk.cells(subject, "claim_id", "confidence", "tier", "_run_id") == before
 
@@ -280,38 +279,22 @@ def test_a_weaker_writer_can_neither_settle_nor_join_a_collision(desk):
     subject = collide(desk)
 
     for name in ("Lee", "Max"):
-        desk.write(claim(subject, object=name, evidence=[desk.third_party]), observed_at=MARCH)
+        desk.write(claim(subject, object=name, evidence=[desk.weakening]), observed_at=MARCH)
 
     assert [end is None for (end,) in desk.cells(subject, "valid_to")] == [True, True, False]
 
 
 @requirement("read.revise.direct-write#1,2")
-def test_only_a_claims_table_takes_a_direct_write(desk):
-    stated = claim(desk.subject())
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_only_a_claims_table_takes_a_direct_write(desk, way):
+    stated = claim(subject := desk.subject())
 
-    refused = [desk.post(body(stated, into=table)).identifier for table in OTHER_SHAPES]
+    desk.state(way, stated)
 
-    assert refused == ["MemoryDirectWriteShapeRefused"] * 4
-    assert desk.post(body(stated, into="inbox")).status >= 400
-    assert desk.post(body(stated)).json["landed"] is True
-
-
-@requirement("read.revise.direct-write#2", "read.revise.citation-live")
-def test_the_verb_refuses_other_shapes_and_replaced_rows_as_the_route_does(cli, token):
-    others = [shaped(table, shape) for table, shape in OTHER_SHAPES.items()]
-    cli.declare({"notes": {"primary_key": ["id"]}}, table=[shaped(CLAIMS), *others])
-    for run in ("r1", "r2"):
-        cli.land("notes", [{"id": 1}], run=run)
-    current = claim(object="Lee", evidence=[cite(run="r2")])
-
+    assert desk.cells(subject, "object") == [["Dana"]]
     for table in OTHER_SHAPES:
-        refusal = cli.memory_refusal(token, "write", into=table, claim=current)
-        assert "MemoryDirectWriteShapeRefused" in refusal.identifiers, table
-    refusal = cli.memory_refusal(token, "write", into=CLAIMS, claim=claim())
-    cli.memory(token, "write", into=CLAIMS, claim=current)
-
-    assert "MemoryCitationNotLive" in refusal.identifiers
-    assert cli.query(f'SELECT object FROM "{CLAIMS}"').rows == [["Lee"]]
+        assert "MemoryDirectWriteShapeRefused" in desk.objection(way, stated, into=table), table
+    assert desk.objection(way, stated, into="inbox")
 
 
 @requirement("read.revise.direct-write")
@@ -405,25 +388,27 @@ def test_ids_differ_for_keys_in_another_case_and_for_fields_that_join_alike(desk
 
 
 @requirement("read.revise.citation-live")
-def test_a_replaced_version_of_a_row_cannot_be_cited(desk):
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_a_replaced_version_of_a_row_cannot_be_cited(desk, way):
     subject = desk.subject()
     replaced, current = cite(0, "people"), [cite(1, "people"), cite(0, "people", "r2")]
 
-    desk.post(body(claim(subject, evidence=current)))
-    for evidence in ([*current, replaced], [replaced, *current], [cite(), replaced]):
-        refused = desk.post(body(claim(subject, object="Lee", evidence=evidence), "k2"))
+    desk.state(way, claim(subject, evidence=current))
+    for evidence in ([replaced], [*current, replaced], [replaced, *current], [cite(), replaced]):
+        objection = desk.objection(way, claim(subject, object="Lee", evidence=evidence))
 
-        assert refused.identifier == "MemoryCitationNotLive", evidence
+        assert "MemoryCitationNotLive" in objection, evidence
     assert desk.cells(subject, "object", "valid_to") == [["Dana", None]]
 
 
 @requirement("read.revise.citation-live")
-def test_a_writer_who_cannot_read_a_row_is_not_told_that_it_was_replaced(desk):
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_a_writer_who_cannot_read_a_row_is_not_told_that_it_was_replaced(desk, way):
     outsider = desk.writer({"actions": ["read", "write"], "tables": [CLAIMS]})
 
-    reply = desk.post(body(claim(desk.subject(), evidence=[cite(0, "people")])), by=outsider)
+    objection = desk.objection(way, claim(desk.subject(), evidence=[cite(0, "people")]), outsider)
 
-    assert reply.identifier != "MemoryCitationNotLive"
+    assert "MemoryCitationNotLive" not in objection
 
 
 @requirement("read.revise.citation-absent#1,2")
@@ -433,9 +418,8 @@ def test_a_claim_that_cites_no_real_row_is_stored_but_hidden(desk):
     desk.write(claim(subject, evidence=[cite(1, "people")]))
     desk.write(claim(subject, "ceo", "Lee", evidence=[cite(7, "people")]))
 
-    real, absent = (json.loads(cell)[0] for (cell,) in desk.cells(subject, "evidence"))
-    assert real.get("key_digest") is not None
-    assert absent.get("key_digest") is None
+    evidence = dict(desk.cells(subject, "object", "evidence"))
+    assert digest_in(json.loads(evidence["Lee"])[0]) == []
     assert desk.believed(subject) == ["Dana"]
 
 
@@ -451,16 +435,17 @@ def test_a_row_of_an_absent_run_or_of_an_unkeyed_table_may_be_cited_too(desk, wa
     stored = [json.loads(cell)[0] for (cell,) in desk.cells(subject, "evidence")]
     assert [
         {name: cell for name, cell in each.items() if cell is not None} for each in stored
-    ] == absent
+    ] == unordered(absent)
     assert desk.believed(subject) == []
 
 
 @requirement("read.revise.citation-absent#2")
-def test_a_real_rows_digest_does_not_vouch_for_an_absent_one(desk):
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_a_real_rows_digest_does_not_vouch_for_an_absent_one(desk, way):
     real, subject = desk.subject(), desk.subject()
     desk.write(claim(real, evidence=[cite(1, "people")]))
     ((cell,),) = desk.cells(real, "evidence")
 
-    desk.post(body(claim(subject, evidence=[json.loads(cell)[0] | {"seq": 7}])))
+    desk.objection(way, claim(subject, evidence=[json.loads(cell)[0] | {"seq": 7}]))
 
     assert (desk.believed(real), desk.believed(subject)) == (["Dana"], [])

@@ -26,7 +26,7 @@ WRITES = strategies.tuples(
 )
 @advisory("upstream code")
 def test_any_sequence_of_writes_leaves_what_the_model_does(desk, seed):
-    evidence = {"curated": [], "derived": [desk.third_party]}
+    evidence = {"curated": [], "derived": [desk.weakening]}
 
     @for_all(seed, strategies.lists(WRITES, min_size=5, max_size=8), examples=6)
     def agrees(writes):

@@ -53,7 +53,18 @@ def test_the_route_writes_under_the_requests_own_credential(desk):
 
     assert [reply.status for reply in turned_away] == [401, 401, 401]
     assert read_only.status >= 400
-    assert desk.cells(subject, "object", "_authored_by") == [["Dana", ACTOR]]
+    assert desk.cells(subject, "object") == [["Dana"]]
+
+
+@requirement("read.synthesize.attribution")
+@needs("memory")
+def test_a_served_claim_names_the_principal_of_its_request(desk):
+    subject, other = desk.subject(), "user://bob"
+
+    desk.post(body(claim(subject)))
+    desk.post(body(claim(subject, object="Lee"), actor=other), by=desk.writer(on_behalf_of=other))
+
+    assert dict(desk.cells(subject, "object", "_authored_by")) == {"Dana": ACTOR, "Lee": other}
 
 
 @requirement("read.revise.served-write")

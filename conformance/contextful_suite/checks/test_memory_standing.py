@@ -1,9 +1,12 @@
 """read.revise: the tier of a claim, what age does to it, and what must never be stored."""
 
+import json
+
 import pytest
 
-from contextful_suite import advisory, needs, requirement
+from contextful_suite import advisory, needs, requirement, unordered
 from contextful_suite.checks.ranked_reads import retrieve
+from contextful_suite.checks.recollections import RELEVANCE, by_subject
 from contextful_suite.checks.remembered import CLAIMS, cite, claim, shaped
 from contextful_suite.checks.revising import (
     AGENT,
@@ -11,6 +14,8 @@ from contextful_suite.checks.revising import (
     FADING,
     PAGE,
     STEADY,
+    THIRD_PARTY,
+    WAYS,
     body,
     shared_desk,
     uncited,
@@ -23,7 +28,8 @@ LONG_AGO = "2001-01-01T00:00:00Z"
 # In two parts, so that no scanner takes this file for a leak.
 AWS_KEY = "AKIA" + "EXAMPLEEXAMPLE00"
 # For each shape, a text that has it and one that just misses it.
-OTHER_SECRETS = [
+SECRETS = [
+    (AWS_KEY, AWS_KEY[:-1]),
     ("-----BEGIN RSA PRIVATE" + " KEY-----", "-----BEGIN RSA PUBLIC KEY-----"),
     *((start + "a" * length, start + "a" * (length - 1)) for start, length in [
         ("sk-", 32), ("AIza", 35), ("sk_live_", 24), ("eyJa.eyJa.", 1), ("ghp_", 36),
@@ -43,27 +49,29 @@ def test_the_way_in_decides_the_tier_and_the_higher_comes_first(desk):
     desk.write(uncited(subject, "written", predicate="ceo"))
     desk.synthesize(claim(subject, object="synthesized", confidence=1.0))
 
-    assert desk.cells(subject, "object", "tier") == [
-        ["written", "curated"],
-        ["synthesized", "derived"],
-    ]
+    assert desk.cells(subject, "object", "tier") == unordered(
+        [["written", "curated"], ["synthesized", "derived"]]
+    )
 
 
 @requirement("read.revise.tier")
-def test_a_payload_cannot_choose_its_tier(desk):
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_a_payload_cannot_choose_its_tier(desk, way):
     subject = desk.subject()
 
-    desk.post(body(uncited(subject, tier="researched")))
+    desk.objection(way, uncited(subject, tier="researched"))
 
     assert desk.cells(subject, "tier") in ([], [["curated"]])
 
 
 @requirement("read.revise.tier")
-def test_a_payload_cannot_raise_its_tier(desk):
-    weak = claim(subject := desk.subject(), evidence=[desk.third_party])
+@pytest.mark.parametrize("way", DIRECT_WAYS)
+def test_a_payload_cannot_raise_its_tier(desk, way):
+    weak = claim(subject := desk.subject(), evidence=[desk.weakening])
 
-    desk.post(body(weak | {"tier": "curated"}))
-    desk.post(body(weak | {"predicate": "ceo"}, tier="curated"))
+    desk.objection(way, weak | {"tier": "curated"})
+    if way == "route":
+        desk.post(body(weak | {"predicate": "ceo"}, tier="curated"))
 
     assert ["curated"] not in desk.cells(subject, "tier")
 
@@ -76,17 +84,27 @@ def test_a_tier_in_a_payload_is_an_unknown_field(desk):
     assert reply.identifier == "MemoryClaimMalformed"
 
 
+def curated_citation(desk):
+    desk.write(uncited(premise := desk.subject()))
+    return desk.citation(premise)
+
+
+@requirement("read.revise.mixed-grounding")
+def test_a_curated_source_does_not_raise_a_synthesized_claim(desk):
+    subject = desk.subject()
+
+    desk.synthesize(claim(subject, evidence=[curated_citation(desk)]))
+
+    assert desk.cells(subject, "tier") == [["derived"]]
+
+
 @requirement("read.revise.mixed-grounding")
 def test_one_weak_source_lowers_the_whole_claim(desk):
-    premise, direct, drawn = desk.subject(), desk.subject(), desk.subject()
-    desk.write(uncited(premise))
-    curated = desk.citation(premise)
+    subject = desk.subject()
 
-    desk.write(claim(direct, evidence=[curated, desk.third_party, cite()]))
-    desk.synthesize(claim(drawn, evidence=[curated]))
+    desk.write(claim(subject, evidence=[curated_citation(desk), desk.weakening, cite()]))
 
-    assert desk.cells(direct, "tier") == [["derived"]]
-    assert desk.cells(drawn, "tier") == [["derived"]]
+    assert desk.cells(subject, "tier") == [["derived"]]
 
 
 @requirement("read.revise.mixed-grounding", "read.revise.researched-expiry")
@@ -102,7 +120,7 @@ def test_a_claim_that_cites_a_captured_page_is_researched_and_has_an_end(desk):
     assert desk.believed(subject) == []
 
 
-@requirement("read.revise.agent-write", "read.revise.tier#3")
+@requirement("read.revise.agent-write")
 def test_an_agents_write_is_derived(desk):
     subject = desk.subject()
 
@@ -132,7 +150,7 @@ def test_one_third_party_row_anywhere_among_the_citations_lowers_a_write(desk, w
     assert desk.cells(subject, "tier") == [["derived"]] * 3
 
 
-@requirement("read.revise.third-party-write", "read.revise.tier#3")
+@requirement("read.revise.third-party-write")
 def test_a_person_who_cites_a_third_party_writes_a_derived_claim(desk):
     subject = desk.subject()
 
@@ -160,13 +178,22 @@ def test_the_program_that_sends_a_claim_does_not_change_its_tier(desk):
 
 
 @requirement("read.revise.promotion#1,2")
-def test_repeating_a_claim_does_not_raise_it(desk):
-    subject = desk.subject()
-    repeated = claim(subject, evidence=[desk.third_party])
+def test_synthesis_does_not_raise_a_claim_by_repeating_it(desk):
+    repeated = claim(subject := desk.subject())
 
     desk.synthesize(repeated, repeated)
     desk.synthesize(repeated)
-    desk.write(repeated, by=desk.writer(agent=AGENT))
+
+    assert {tier for (tier,) in desk.cells(subject, "tier")} == {"derived"}
+
+
+@requirement("read.revise.promotion#1,2")
+def test_an_agent_does_not_raise_a_claim_by_repeating_it(desk):
+    repeated = claim(subject := desk.subject())
+    desk.synthesize(repeated)
+
+    desk.write(repeated, by=desk.agent)
+    desk.write(repeated, by=desk.agent)
 
     assert {tier for (tier,) in desk.cells(subject, "tier")} == {"derived"}
 
@@ -175,7 +202,7 @@ def test_repeating_a_claim_does_not_raise_it(desk):
 @advisory("upstream code")
 def test_a_person_promotes_a_claim_by_writing_it(desk):
     subject = desk.subject()
-    desk.write(claim(subject, evidence=[desk.third_party]))
+    desk.synthesize(claim(subject))
 
     desk.write(uncited(subject))
 
@@ -185,25 +212,43 @@ def test_a_person_promotes_a_claim_by_writing_it(desk):
 @requirement("read.revise.researched-expiry#1,2")
 def test_age_ends_neither_a_curated_nor_a_derived_claim(desk):
     subject = desk.subject()
-    weak = claim(subject, "ceo", "Lee", evidence=[desk.third_party])
 
     desk.write(uncited(subject), observed_at=LONG_AGO)
-    desk.write(weak, observed_at=LONG_AGO)
+    desk.plant(subject, "Lee", predicate="ceo", valid_from=LONG_AGO)
+    desk.synthesize(claim(subject, "cto", "Kim"))
 
-    assert desk.cells(subject, "tier", "valid_to") == [["curated", None], ["derived", None]]
+    assert desk.cells(subject, "valid_to") == [[None]] * 3
+    assert desk.believed(subject) == unordered(["Lee", "Kim"])
+
+
+@requirement("read.revise.researched-expiry#1,2")
+def test_a_lowered_direct_write_gets_no_end(desk):
+    subject = desk.subject()
+
+    desk.write(claim(subject, evidence=[desk.weakening]), observed_at=LONG_AGO)
+
+    assert desk.cells(subject, "valid_to") == [[None]]
 
 
 @requirement("read.revise.retention-default#1,2")
-def test_a_claim_of_many_half_lives_keeps_its_interval(desk):
+@pytest.mark.parametrize("ask", [by_subject, RELEVANCE])
+def test_a_claim_of_many_half_lives_keeps_its_interval(desk, ask):
     subject = desk.subject()
     desk.write(claim(subject), into=FADING, observed_at=LONG_AGO)
 
-    found = ranked(desk, FADING, "Dana")
+    found = ask(desk.person, subject, FADING).column("object")
 
     (stored,) = desk.stored(subject, FADING)
     assert (stored["valid_from"], stored["valid_to"]) == (LONG_AGO, None)
-    assert stored["claim_id"] in found
-    assert desk.believed(subject, table=FADING) == ["Dana"]
+    assert found == desk.believed(subject, table=FADING) == ["Dana"]
+
+
+@requirement("read.revise.retention-default#2")
+@needs("retrieval")
+def test_a_search_by_words_still_finds_a_claim_of_many_half_lives(desk):
+    desk.write(claim(desk.subject(), object="ocelot"), into=FADING, observed_at=LONG_AGO)
+
+    assert len(ranked(desk, FADING, "ocelot")) == 1
 
 
 @requirement("read.revise.decay")
@@ -241,11 +286,12 @@ def test_a_start_after_the_anchor_earns_no_more_than_the_whole_score(desk):
 
 @requirement("store.reserve.taint")
 def test_only_the_engine_labels_a_row(desk):
-    sql = f"""SELECT _taint FROM "{CLAIMS}" WHERE _run_id = '{desk.third_party["run"]}'"""
+    desk.synthesize(claim(subject := desk.subject()))
 
+    (produced,) = desk.stored(subject)
     (landed,) = desk.person.query("SELECT * FROM notes").records
 
-    assert desk.person.query(sql).rows == [["ingested:third-party"]]
+    assert produced.get("_taint") not in (None, "", "operator")
     assert desk.world.rows("notes")[0]["_taint"] == "operator"
     assert landed.get("_taint") is None
 
@@ -260,20 +306,26 @@ def test_a_models_claim_keeps_its_label_when_a_person_retires_it(desk):
 
     assert desk.stored(subject)[0]["superseded_by"] is not None
     assert desk.cells(subject, "object", "_taint") == [
-        ["Dana", "ingested:third-party"],
+        ["Dana", THIRD_PARTY],
         ["Lee", None],
     ]
 
 
 @requirement("authority.resist.credential-shaped-value")
-def test_a_written_secret_is_refused(desk):
+@pytest.mark.parametrize("way", WAYS)
+def test_a_secret_is_refused_by_each_way_in(desk, way):
     subject = desk.subject()
+    desk.state(way, claim(subject, object="see the wiki."))
+    earlier = desk.letters()
 
-    desk.post(body(claim(subject, object=f"see {AWS_KEY[:-1]}.")))
-    refused = desk.post(body(claim(subject, object=f"see {AWS_KEY}."), "k2"))
+    objection = desk.objection(way, claim(subject, object=f"see {AWS_KEY}."))
 
-    assert refused.identifier == "EnforceCredentialShapedValue"
-    assert desk.cells(subject, "object") == [[f"see {AWS_KEY[:-1]}."]]
+    letters = json.dumps([each for each in desk.letters() if each not in earlier])
+    assert desk.cells(subject, "object", "valid_to") == [["see the wiki.", None]]
+    assert AWS_KEY not in letters
+    # A pass that succeeds has no way to tell a driver what it turned away.
+    if way in DIRECT_WAYS:
+        assert "EnforceCredentialShapedValue" in objection
 
 
 @requirement("authority.resist.credential-shaped-value")
@@ -300,8 +352,8 @@ def test_a_synthesized_secret_reaches_no_table(cli):
 def test_each_tabled_shape_is_refused_and_its_near_miss_is_not(desk):
     subject = desk.subject()
 
-    refused = [desk.post(body(claim(subject, object=text))) for text, _ in OTHER_SECRETS]
-    admitted = desk.post(body(claim(subject, object=" ".join(miss for _, miss in OTHER_SECRETS))))
+    refused = [desk.post(body(claim(subject, object=text))) for text, _ in SECRETS]
+    admitted = desk.post(body(claim(subject, object=" ".join(miss for _, miss in SECRETS))))
 
     assert {(each.status, each.identifier) for each in refused} == {
         (400, "EnforceCredentialShapedValue")

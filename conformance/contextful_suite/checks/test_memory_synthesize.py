@@ -5,7 +5,7 @@ import json
 import time
 from datetime import datetime
 
-from contextful_suite import advisory, requirement
+from contextful_suite import advisory, invented, requirement
 from contextful_suite.checks import synthesizing
 from contextful_suite.checks.credentials import verified
 from contextful_suite.checks.remembered import (
@@ -263,6 +263,7 @@ def test_a_second_synthesis_does_not_launder_a_label(workshop):
 
 
 @requirement("read.synthesize.gleaning-pass")
+@invented
 def test_each_valid_batch_gets_one_further_prompt_that_knows_the_first_answer(workshop):
     workshop.declare(claims={"gleanings": 1})
     workshop.note(filling("quokka"), filling("wombat"))
@@ -275,6 +276,7 @@ def test_each_valid_batch_gets_one_further_prompt_that_knows_the_first_answer(wo
 
 
 @requirement("read.synthesize.gleaning-pass")
+@invented
 def test_an_exhausted_batch_is_not_gleaned(workshop):
     workshop.note("quokka")
     plain = workshop.failure(INVALID)
@@ -284,6 +286,7 @@ def test_an_exhausted_batch_is_not_gleaned(workshop):
 
 
 @requirement("read.synthesize.gleaned-marker")
+@invented
 def test_a_gleaned_claim_is_marked_and_shares_its_batch_s_commit(workshop):
     workshop.declare(claims={"gleanings": 1})
     workshop.note("quokka")
@@ -308,6 +311,7 @@ def test_a_first_pass_claim_has_a_null_marker_even_if_gleaning_repeats_it(worksh
 
 
 @requirement("read.synthesize.gleaning-failure")
+@invented
 def test_a_failed_further_prompt_costs_only_its_own_claims(workshop):
     workshop.declare(claims={"gleanings": 1})
     workshop.note("quokka")

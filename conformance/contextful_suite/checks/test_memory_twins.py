@@ -67,17 +67,13 @@ def test_the_twelve_come_first_and_in_order(worlds):
     assert list(worlds.shared("library").caller("visitor").tools())[:12] == BUILT_IN
 
 
-@requirement("authority.compose.complete-mediation", "read.recall.suppression-count")
-def test_no_memory_tool_tells_the_twins_apart(twins):
-    recall, _, traverse = probes = memory_probes("memory")
+def assert_no_tool_tells_the_twins_apart(twins, folder):
+    recall, _, traverse = probes = memory_probes(folder)
     hidden_text = twins.worlds[1].values["hidden_text"]
     # The statements may spell the instant of the call, unless one is given.
     inspected = varied([recall], internals=True, observed_at=AFTER_EVERYTHING)
 
-    twins.agree(
-        "outsider",
-        [*probes, *varied([recall], limit=1), *inspected],
-    )
+    twins.agree("outsider", [*probes, *varied([recall], limit=1), *inspected])
 
     assert recall.ask(twins.worlds[1].caller("outsider")).column("claim_id") == ["open"]
     assert edge_ids(traverse.ask(twins.worlds[1].caller("outsider"))) == ["open"]
@@ -85,40 +81,72 @@ def test_no_memory_tool_tells_the_twins_apart(twins):
         assert hidden_text in probe.ask(twins.worlds[1].caller("insider")).text, probe.tool
 
 
-@requirement("authority.compose.complete-mediation", "read.recall.ranked-arm")
-def test_no_ranked_recall_tells_the_twins_apart(twins):
+@requirement("read.recall.suppression-count")
+def test_no_memory_tool_tells_of_evidence_in_a_closed_table(twins):
+    assert_no_tool_tells_the_twins_apart(twins, "memory")
+
+
+@requirement("authority.compose.complete-mediation", "read.recall.suppression-count")
+def test_no_memory_tool_tells_the_twins_apart(twins):
+    for folder in ("memory", "guarded"):
+        assert_no_tool_tells_the_twins_apart(twins, folder)
+
+
+def assert_no_search_tells_the_twins_apart(twins, table):
     queries = ["", "Dana", "Dana harmless", twins.worlds[1].values["hidden_text"]]
-    probes = [Probe("corpus.retrieve", {"prefix": "memory/claims", "query": q}) for q in queries]
+    probes = [Probe("corpus.retrieve", {"prefix": table, "query": q}) for q in queries]
 
     twins.agree("outsider", probes + varied(probes, limit=1))
 
     assert len(probes[1].ask(twins.worlds[1].caller("outsider")).rows) == 1
 
 
-@requirement("authority.refuse.ungranted-table", "read.recall.keyed-not-claims")
+@requirement("read.recall.ranked-arm")
+def test_no_ranked_recall_tells_of_evidence_in_a_closed_table(twins):
+    assert_no_search_tells_the_twins_apart(twins, "memory/claims")
+
+
+@requirement("authority.compose.complete-mediation", "read.recall.ranked-arm")
+def test_no_ranked_recall_tells_the_twins_apart(twins):
+    for table in ("memory/claims", "guarded/claims"):
+        assert_no_search_tells_the_twins_apart(twins, table)
+
+
+@requirement("authority.refuse.ungranted-table")
+@needs("memory")
 def test_an_ungranted_table_is_refused_alike_whatever_its_shape(twins):
-    outsider = twins.worlds[1].caller("outsider")
+    stranger = twins.worlds[1].credential(tables=["notes"])
 
     for probe in memory_probes("memory"):
-        for table in ("dated/claims", "dated/entities", "dated/edges", "secrets", "nowhere"):
-            refusal = outsider.call_refusal(probe.tool, **probe.arguments | {"table": table})
+        for table in ("memory/claims", "memory/entities", "memory/edges", "secrets", "nowhere"):
+            refusal = stranger.call_refusal(probe.tool, **probe.arguments | {"table": table})
 
             assert refusal.identifier == "EnforceUnknownRelation", (probe.tool, table)
+
+
+def assert_the_future_is_hidden(twins, probes):
+    twins.agree("backtest", probes)
+
+    for probe in (each for each in probes if each.tool != "memory.explain"):
+        seen = probe.ask(twins.worlds[1].caller("insider")).text
+        assert twins.worlds[1].values["hidden_text"] in seen
 
 
 @requirement("read.horizon.inherited-bound", "read.horizon.recall-horizon")
 def test_no_memory_tool_tells_the_futures_apart(twins):
     recall, _, traverse = probes = memory_probes("dated")
+
+    assert_the_future_is_hidden(
+        twins, [*probes, *varied([recall, traverse], as_of_ingest=AFTER_EVERYTHING)]
+    )
+
+
+@requirement("read.horizon.inherited-bound")
+@needs("memory", "retrieval")
+def test_no_ranked_recall_tells_the_futures_apart(twins):
     browse = Probe("corpus.retrieve", {"prefix": "dated/claims", "query": ""})
-    later = varied([recall, traverse], as_of_ingest=AFTER_EVERYTHING)
 
-    twins.agree("backtest", [*probes, *later, browse])
-
-    for probe in (recall, traverse, browse):
-        assert (
-            twins.worlds[1].values["hidden_text"]
-            in probe.ask(twins.worlds[1].caller("insider")).text
-        )
+    assert_the_future_is_hidden(twins, [browse])
 
 
 @requirement("read.horizon.recall-horizon")
@@ -155,7 +183,8 @@ def test_a_walk_crosses_the_edges_valid_at_the_horizon(twins, backtest):
     )
 
 
-@requirement("read.register.network-transport", "read.recall.keyed")
+@requirement("read.register.network-transport")
+@needs("memory")
 def test_http_remembers_as_stdio_does(twins):
     outsider = twins.worlds[1].caller("outsider")
     probes = memory_probes("memory")
@@ -170,7 +199,8 @@ def test_http_remembers_as_stdio_does(twins):
             assert (http.form, http.identifier) == (stdio.form, stdio.identifier)
 
 
-@requirement("read.register.budget-arguments", "read.recall.keyed")
+@requirement("read.register.budget-arguments")
+@needs("memory")
 def test_each_memory_tool_takes_both_budgets(twins):
     outsider = twins.worlds[1].caller("outsider")
     generous = {"max_duration_ms": 10**6, "max_response_bytes": 10**6}

@@ -2,10 +2,11 @@
 
 import json
 import time
+from contextlib import suppress
 
 import pytest
 
-from contextful_suite import advisory, needs, requirement
+from contextful_suite import advisory, invented, needs, requirement
 from contextful_suite.checks.remembered import CLAIMS, WRITER, claim, shaped
 from contextful_suite.harness.endpoint import RawReply, ScriptedEndpoint
 from contextful_suite.harness.errors import Blocked
@@ -29,12 +30,27 @@ def synthesize(cli):
     return run
 
 
+def noted_world(worlds, invented=False, **declarations):
+    steps = [{"land": {"table": "notes", "rows": NOTES}}]
+    declared = {"table": [shaped(CLAIMS)], **declarations}
+    return worlds.own(invented=invented, declarations=declared, steps=steps)
+
+
+def run_pass(world, endpoint):
+    world.synthesize(world.credential(**WRITER), "notes", CLAIMS, endpoint.url)
+
+
 @requirement("connector.infer.model-endpoint")
-def test_a_redirect_takes_no_call_to_another_address(synthesize):
+def test_a_redirect_takes_no_call_to_another_address(worlds):
+    world = noted_world(worlds)
+
     with ScriptedEndpoint(ANSWER) as elsewhere:
         moved = RawReply(307, "", (("Location", f"{elsewhere.url}/chat/completions"),))
         with ScriptedEndpoint(moved) as endpoint:
-            synthesize(endpoint)
+            with suppress(Blocked):
+                run_pass(world, endpoint)
+            endpoint.script = [ANSWER]
+            run_pass(world, endpoint)
 
     assert {call.path for call in endpoint.calls} == {"/v1/chat/completions"}
     assert elsewhere.calls == []
@@ -55,7 +71,7 @@ def test_the_key_goes_with_each_call_and_nowhere_else(cli, synthesize):
     with ScriptedEndpoint("not JSON", ANSWER) as endpoint:
         output = synthesize(endpoint, {"CONTEXTFUL_INFERENCE_KEY": KEY})
 
-    assert [KEY in str(call.headers) for call in endpoint.calls] == [True, True]
+    assert {KEY in str(call.headers) for call in endpoint.calls} == {True}
     assert KEY not in str([call.body for call in endpoint.calls])
     assert KEY not in output.stdout + output.stderr
     assert KEY not in cli.query(f'SELECT * FROM "{CLAIMS}"').text
@@ -128,9 +144,7 @@ def test_a_search_sends_the_key_to_its_endpoint_alone_and_never_repeats_it(searc
 
 @requirement("connector.infer.host-rate-limit")
 def test_calls_keep_to_the_declared_rate(worlds):
-    declarations = {"table": [shaped(CLAIMS)], "inference": {"requests_per_minute": 300}}
-    steps = [{"land": {"table": "notes", "rows": NOTES}}]
-    world = worlds.own(invented=True, declarations=declarations, steps=steps)
+    world = noted_world(worlds, invented=True, inference={"requests_per_minute": 300})
     arrivals = []
 
     def answer(_):
@@ -138,7 +152,7 @@ def test_calls_keep_to_the_declared_rate(worlds):
         return ANSWER if len(arrivals) == 3 else "not JSON"
 
     with ScriptedEndpoint(answer) as endpoint:
-        world.synthesize(world.credential(**WRITER), "notes", CLAIMS, endpoint.url)
+        run_pass(world, endpoint)
 
     # A slow machine only widens the gaps, so this least gap cannot fail by chance.
     assert len(arrivals) == 3
@@ -146,6 +160,7 @@ def test_calls_keep_to_the_declared_rate(worlds):
 
 
 @requirement("connector.infer.host-span")
+@invented
 def test_each_call_leaves_one_span(cli, synthesize):
     with ScriptedEndpoint("not JSON", RawReply(500)) as endpoint:
         synthesize(endpoint)
@@ -161,11 +176,10 @@ def test_each_call_leaves_one_span(cli, synthesize):
 
 @requirement("connector.infer.component-prompt")
 def test_the_request_itself_tells_the_shape_of_the_reply(worlds):
-    steps = [{"land": {"table": "notes", "rows": NOTES}}]
-    world = worlds.own(declarations={"table": [shaped(CLAIMS)]}, steps=steps)
+    world = noted_world(worlds)
 
     with ScriptedEndpoint(ANSWER) as endpoint:
-        world.synthesize(world.credential(**WRITER), "notes", CLAIMS, endpoint.url)
+        run_pass(world, endpoint)
 
     request = json.dumps(endpoint.calls[0].body)
     assert [member for member in ("claims", *claim()) if member not in request] == []

@@ -71,7 +71,11 @@ def _memory_step(*verb: str) -> Step:
         options = dict(fields)
         if "aliases" in options:
             options["alias"] = options.pop("aliases")
-        project.memory(options.pop("credential"), *verb, **options)
+        presented = {"CONTEXTFUL_TOKEN": options.pop("credential")}
+        output = project.run(*project.memory_words(*verb, **options), variables=presented)
+        if output.status != 0:
+            # All of stderr, since a check may look for a refusal's identifier in it.
+            raise Blocked(f"exit status {output.status}\n{output.stderr.strip()}")
         return {}
 
     return step
