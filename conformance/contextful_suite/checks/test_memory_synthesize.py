@@ -315,9 +315,10 @@ def test_a_first_pass_claim_has_a_null_marker_even_if_gleaning_repeats_it(worksh
 def test_a_failed_further_prompt_costs_only_its_own_claims(workshop):
     workshop.declare(claims={"gleanings": 1})
     workshop.note("quokka")
-    workshop.attempt(answer("Ada"), RawReply(500))
+    first = workshop.attempt(answer("Ada"), RawReply(500))
     workshop.note("wombat", run="r2")
     workshop.attempt(answer("Bo"), answer("Lost", remarks="none"))
 
+    assert len(first.calls) > 1
     assert workshop.objects() == ["Ada", "Bo"]
     assert workshop.synthesize(model="another").sent == []

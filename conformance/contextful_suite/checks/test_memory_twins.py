@@ -27,6 +27,7 @@ BUILT_IN = [
     "memory.explain",
 ]
 AFTER_EVERYTHING = "2030-01-01T00:00:00Z"
+either_folder = pytest.mark.parametrize("folder", ["memory", "guarded"])
 
 
 def memory_probes(folder):
@@ -67,29 +68,46 @@ def test_the_twelve_come_first_and_in_order(worlds):
     assert list(worlds.shared("library").caller("visitor").tools())[:12] == BUILT_IN
 
 
-def assert_no_tool_tells_the_twins_apart(twins, folder):
-    recall, _, traverse = probes = memory_probes(folder)
-    hidden_text = twins.worlds[1].values["hidden_text"]
-    # The statements may spell the instant of the call, unless one is given.
-    inspected = varied([recall], internals=True, observed_at=AFTER_EVERYTHING)
+def assert_only_an_insider_tells_them_apart(twins, caller, probes):
+    twins.agree(caller, probes)
 
-    twins.agree("outsider", [*probes, *varied([recall], limit=1), *inspected])
-
-    assert recall.ask(twins.worlds[1].caller("outsider")).column("claim_id") == ["open"]
-    assert edge_ids(traverse.ask(twins.worlds[1].caller("outsider"))) == ["open"]
     for probe in probes:
-        assert hidden_text in probe.ask(twins.worlds[1].caller("insider")).text, probe.tool
+        seen = probe.ask(twins.worlds[1].caller("insider")).text
+        assert twins.worlds[1].values["hidden_text"] in seen, probe.tool
 
 
 @requirement("read.recall.suppression-count")
-def test_no_memory_tool_tells_of_evidence_in_a_closed_table(twins):
-    assert_no_tool_tells_the_twins_apart(twins, "memory")
+@either_folder
+def test_neither_a_recall_nor_a_card_tells_the_twins_apart(twins, folder):
+    recall, card, _ = memory_probes(folder)
+    # The statements may spell the instant of the call, unless one is given.
+    inspected = varied([recall], internals=True, observed_at=AFTER_EVERYTHING)
+
+    probes = [recall, card, *varied([recall], limit=1), *inspected]
+    assert_only_an_insider_tells_them_apart(twins, "outsider", probes)
+    assert recall.ask(twins.worlds[1].caller("outsider")).column("claim_id") == ["open"]
 
 
-@requirement("authority.compose.complete-mediation", "read.recall.suppression-count")
-def test_no_memory_tool_tells_the_twins_apart(twins):
-    for folder in ("memory", "guarded"):
-        assert_no_tool_tells_the_twins_apart(twins, folder)
+@requirement("read.traverse.enforced-edges")
+@either_folder
+def test_no_walk_tells_the_twins_apart(twins, folder):
+    *_, traverse = memory_probes(folder)
+
+    assert_only_an_insider_tells_them_apart(twins, "outsider", [traverse])
+    assert edge_ids(traverse.ask(twins.worlds[1].caller("outsider"))) == ["open"]
+
+
+@requirement("authority.compose.complete-mediation")
+@needs("memory")
+@either_folder
+def test_no_memory_tool_tells_the_twins_apart(twins, folder):
+    assert_only_an_insider_tells_them_apart(twins, "outsider", memory_probes(folder))
+
+
+@requirement("read.recall.ranked-arm")
+@either_folder
+def test_no_ranked_recall_tells_the_twins_apart(twins, folder):
+    assert_no_search_tells_the_twins_apart(twins, f"{folder}/claims")
 
 
 def assert_no_search_tells_the_twins_apart(twins, table):
@@ -101,15 +119,10 @@ def assert_no_search_tells_the_twins_apart(twins, table):
     assert len(probes[1].ask(twins.worlds[1].caller("outsider")).rows) == 1
 
 
-@requirement("read.recall.ranked-arm")
-def test_no_ranked_recall_tells_of_evidence_in_a_closed_table(twins):
-    assert_no_search_tells_the_twins_apart(twins, "memory/claims")
-
-
-@requirement("authority.compose.complete-mediation", "read.recall.ranked-arm")
-def test_no_ranked_recall_tells_the_twins_apart(twins):
-    for table in ("memory/claims", "guarded/claims"):
-        assert_no_search_tells_the_twins_apart(twins, table)
+@requirement("authority.compose.complete-mediation")
+@needs("memory", "retrieval")
+def test_no_search_of_claims_gets_round_a_row_policy(twins):
+    assert_no_search_tells_the_twins_apart(twins, "guarded/claims")
 
 
 @requirement("authority.refuse.ungranted-table")
@@ -124,21 +137,22 @@ def test_an_ungranted_table_is_refused_alike_whatever_its_shape(twins):
             assert refusal.identifier == "EnforceUnknownRelation", (probe.tool, table)
 
 
-def assert_the_future_is_hidden(twins, probes):
-    twins.agree("backtest", probes)
-
-    for probe in (each for each in probes if each.tool != "memory.explain"):
-        seen = probe.ask(twins.worlds[1].caller("insider")).text
-        assert twins.worlds[1].values["hidden_text"] in seen
-
-
-@requirement("read.horizon.inherited-bound", "read.horizon.recall-horizon")
+@requirement("read.horizon.inherited-bound")
+@needs("memory")
 def test_no_memory_tool_tells_the_futures_apart(twins):
-    recall, _, traverse = probes = memory_probes("dated")
+    recall, card, traverse = memory_probes("dated")
+    later = varied([recall, traverse], as_of_ingest=AFTER_EVERYTHING)
 
-    assert_the_future_is_hidden(
-        twins, [*probes, *varied([recall, traverse], as_of_ingest=AFTER_EVERYTHING)]
-    )
+    twins.agree("backtest", [card])
+    assert_only_an_insider_tells_them_apart(twins, "backtest", [recall, traverse, *later])
+
+
+@requirement("read.horizon.recall-horizon")
+def test_no_recall_tells_the_futures_apart(twins):
+    recall, *_ = memory_probes("dated")
+    later = varied([recall], as_of_ingest=AFTER_EVERYTHING)
+
+    assert_only_an_insider_tells_them_apart(twins, "backtest", [recall, *later])
 
 
 @requirement("read.horizon.inherited-bound")
@@ -146,7 +160,7 @@ def test_no_memory_tool_tells_the_futures_apart(twins):
 def test_no_ranked_recall_tells_the_futures_apart(twins):
     browse = Probe("corpus.retrieve", {"prefix": "dated/claims", "query": ""})
 
-    assert_the_future_is_hidden(twins, [browse])
+    assert_only_an_insider_tells_them_apart(twins, "backtest", [browse])
 
 
 @requirement("read.horizon.recall-horizon")
