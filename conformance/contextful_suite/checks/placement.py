@@ -1,5 +1,7 @@
 """What the checks of tenants and zones share."""
 
+from contextful_suite import Answer
+from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.harness.errors import Blocked
 
 RESTRICTION = "contextful.restriction"
@@ -12,6 +14,14 @@ def ids(caller, table):
 def reads(caller, *tables):
     """Those of `tables` from which the caller gets a row."""
     return [table for table in tables if ids(caller, table)]
+
+
+def previewable(caller, table):
+    """The listed paths of a table that this caller can preview, which leaves out a snapshot's."""
+    paths = listed_paths(caller, table)
+    found = [p for p in paths if isinstance(caller.attempt("context.file", path=p), Answer)]
+    assert found != []
+    return found
 
 
 def withheld(answer):

@@ -7,6 +7,7 @@ from contextful_suite.checks.credentials import refused_start, values_under, ver
 from contextful_suite.checks.payloads import leaves, listed_paths
 from contextful_suite.checks.placement import RESTRICTION, ids, objection, reads, withheld
 from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, shaped
+from contextful_suite.harness.errors import Blocked
 
 zones = shared_world("zones")
 headquarters = shared_caller("zones", "headquarters")
@@ -46,6 +47,7 @@ def test_the_device_and_the_three_categories_are_zones(
 @requirement("authority.place.zone-string")
 def test_a_zone_is_trimmed(zones):
     assert ids(placed(zones, " on-prem:lab "), "regional") == [1]
+    assert ids(placed(zones, "local:device "), "internal") == [1, 2, 3, 4]
 
 
 @requirement("authority.place.zone-string#2")
@@ -62,7 +64,9 @@ def test_an_identifier_may_have_from_1_to_128_characters(zones):
 
 @requirement("authority.place.identifier-length")
 @pytest.mark.parametrize(
-    "identifier", ["", "x" * 129, "h\u0430ll", "hq/2"], ids=["empty", "long", "cyrillic", "slash"]
+    "identifier",
+    ["", "x" * 129, "h\u0430ll", "hq/2", "hq\u0662", "hq^"],
+    ids=["empty", "long", "cyrillic", "slash", "arabic-digit", "caret"],
 )
 def test_any_other_identifier_makes_no_zone(zones, identifier):
     assert reads(placed(zones, f"on-prem:{identifier}"), "anywhere", "declared") == ["anywhere"]
@@ -171,6 +175,22 @@ def test_no_tool_lets_an_outsider_assert_a_trusted_zone(public_cloud, zoneless, 
         refusal = caller.call_refusal(tool, **arguments, zone="on-prem:hq")
 
         assert refusal.identifier == "EnforceZoneAssertionWidens"
+        assert "on-prem:hq" in refusal.message
+    assert zoneless.call_refusal(tool, **arguments, zone="nowhere").identifier == refusal.identifier
+
+
+@requirement("authority.place.asserted-zone", "authority.place.caller-zone#1,2")
+def test_a_child_and_an_incognito_session_keep_to_the_signed_zone(zones, laboratory):
+    for caller in (
+        zones.attenuate(laboratory, actions=["read"]),
+        zones.attenuate(laboratory, incognito=True),
+        placed(zones, "on-prem:lab", incognito=True),
+    ):
+        assert len(caller.query("SELECT id FROM regional", zone="on-prem:lab").rows) == 1
+
+        refusal = caller.refusal(INTERNAL, zone="local:device")
+
+        assert refusal.identifier == "EnforceZoneAssertionWidens"
 
 
 @requirement("authority.place.incognito")
@@ -187,15 +207,29 @@ def test_incognito_without_a_zone_is_on_the_device(zones):
 
     assert reads(caller, "regional", "internal") == ["internal"]
     assert caller.describe()["session_zone"] == "local:device"
+    assert caller.describe("internal")["session_zone"] == "local:device"
+    assert caller.query("SELECT diagnosis FROM charts").rows == [[zones.values["diagnosis"]]]
 
 
 @requirement("authority.place.incognito-widening")
-@pytest.mark.parametrize("zone", ["private-cloud:eu", "public-cloud:acme"])
+@pytest.mark.parametrize("zone", ["private-cloud:eu", "public-cloud:acme", "on-prem:a/b"])
 def test_incognito_in_a_cloud_is_refused(zones, zone):
     assert ids(placed(zones, "on-prem:lab", incognito=True), "anywhere") == [1]
 
     subject = {"zone": zone, "incognito": True}
     reason = objection(zones, "SELECT id FROM anywhere", tables=["*"], subject=subject)
+
+    assert "EnforceIncognitoWidening" in reason
+
+
+@requirement("authority.place.incognito-widening")
+def test_a_child_cannot_be_incognito_in_its_parent_s_cloud(zones, laboratory, public_cloud):
+    assert ids(zones.attenuate(laboratory, incognito=True), "anywhere") == [1]
+
+    try:
+        reason = zones.attenuate(public_cloud, incognito=True).admission_refusal(INTERNAL).text
+    except Blocked as refused:
+        reason = str(refused)
 
     assert "EnforceIncognitoWidening" in reason
 
@@ -291,7 +325,10 @@ def test_text_that_only_begins_like_a_zone_is_undeclared(zones, text):
 
 
 @requirement("authority.place.asserted-zone")
-@pytest.mark.parametrize("asserted", ["on-prem:hq2", "on-prem:h", "on-prem:HQ", "on-prem:*"])
+@pytest.mark.parametrize(
+    "asserted",
+    ["on-prem:hq2", "on-prem:h", "on-prem:HQ", "on-prem:*", "private-cloud:hq", "hq", "*", ""],
+)
 def test_a_zone_that_resembles_the_signed_one_cannot_be_asserted(headquarters, asserted):
     refusal = headquarters.refusal(INTERNAL, zone=asserted)
 

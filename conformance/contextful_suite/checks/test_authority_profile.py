@@ -1,5 +1,6 @@
 from contextful_suite import advisory, requirement
 from contextful_suite.checks.credentials import listed_tables, seconds_from_now
+from contextful_suite.checks.payloads import listed_paths
 
 
 @requirement("authority.profile.declared-scope")
@@ -48,3 +49,18 @@ def test_reading_one_table_and_writing_another_does_not_read_both(office):
     assert caller.query("SELECT title FROM documents WHERE id = 1").rows == [["Handbook"]]
     assert caller.refusal("SELECT * FROM payroll").identifier == "EnforceUnknownRelation"
     assert listed_tables(caller) == ["documents"]
+
+
+@requirement("authority.profile.scoped-session#1,2")
+def test_no_other_action_on_every_table_widens_a_read_by_any_tool(office):
+    others = {"actions": ["write", "execute", "admin", "forget"], "tables": ["*"]}
+    caller = office.credential(grants=[{"actions": ["read"], "tables": ["documents"]}, others])
+    path = listed_paths(office.credential(tables=["payroll"]), "payroll")[0]
+
+    assert listed_tables(caller) == ["documents"]
+    assert listed_paths(caller, "payroll") == []
+    for name in ("payroll", "PAYROLL", "payroll__requests"):
+        refusal = caller.refusal(f"SELECT 1 FROM documents, {name}")
+        assert refusal.identifier == "EnforceUnknownRelation"
+    caller.call_refusal("context.describe", table="payroll")
+    caller.call_refusal("context.file", path=path)

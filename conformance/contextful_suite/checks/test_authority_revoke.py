@@ -48,6 +48,8 @@ def test_a_listed_credential_and_its_descendants_are_refused(world):
     world.revoke(listed)
 
     assert standing(listed, grandchild, other) == [REVOKED, REVOKED, READS]
+    world.revoke(other)
+    assert standing(listed, other, child_of(world, other)) == [REVOKED] * 3
 
 
 @requirement("authority.revoke.revocation-id#1,2")
@@ -116,6 +118,24 @@ def test_an_epoch_for_one_tenant_or_class_of_principal_spares_the_others(worlds)
     assert standing(north, south, robot) == [REVOKED, READS, READS]
     world.raise_epoch(principal_class="unattributed")
     assert standing(north, south, robot) == [REVOKED, READS, REVOKED]
+
+
+@requirement("authority.revoke.epoch#1,2")
+def test_each_scope_keeps_its_own_epoch_and_needs_all_of_its_parts_to_match(worlds):
+    world = worlds.own(tables={name: {"partition_by": ["region"]} for name in ("notes", "tags")})
+    world.land("notes", [{"region": "north", "note": "kept"}])
+    north = {"table": "notes", "value": "north"}
+    tags = {"tables": ["tags"], "tenant": {"table": "tags", "value": "south"}}
+    person = reader(world, subject={"agent": "agent://helper"})
+    robot = reader(world, subject={"on_behalf_of": None, "agent": "agent://crawler"}, tenant=north)
+    twofold = world.credential(grants=[tags, {"tables": ["notes"], "tenant": north}])
+
+    world.raise_epoch(tenant="north", principal_class="delegated")
+    renewed = reader(world, tenant=north)
+    world.raise_epoch(tenant="west")
+    assert standing(twofold, robot, person, renewed) == [REVOKED, READS, READS, READS]
+    world.raise_epoch(principal_class="delegated")
+    assert standing(robot, person, renewed) == [READS, REVOKED, REVOKED]
 
 
 @requirement("authority.revoke.epoch")

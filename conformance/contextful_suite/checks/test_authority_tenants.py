@@ -70,20 +70,22 @@ def test_neither_a_later_partition_column_nor_one_named_tenant_holds_the_tenant(
 @requirement("store.index.tenant-verbatim")
 def test_similar_tenants_stay_apart_through_a_fold(worlds):
     names = ["Caf\u00e9", "Cafe\u0301 ", "caf\u00e9", "Caf\u00e9 ", "Cafe\u0301", "Caf%C3%A9"]
+    names += ["a/b=c", "a%2Fb%3Dc", "o'brien, \\ co", "NULL", "__HIVE_DEFAULT_PARTITION__", None]
     rows = [[number, name] for number, name in enumerate(names)]
     world = worlds.own(
         shifted=["notes.id"],
         tables={"notes": {"partition_by": ["account"], "columns": {"id": "int32"}}},
     )
     world.land("notes", [{"id": number, "account": name} for number, name in rows])
-    callers = [world.credential(**scope("notes", name)) for name in names[:2]]
+    asked = [rows[number] for number in (0, 1, 5, 6, 8, 9, 10)]
+    callers = [world.credential(**scope("notes", name)) for _, name in asked]
 
     before = [caller.query("SELECT id, account FROM notes").rows for caller in callers]
     world.fold("notes")
     after = [caller.query("SELECT id, account FROM notes").rows for caller in callers]
 
-    assert before == [[rows[0]], [rows[1]]]
-    assert after == [[rows[0]], [rows[1]]]
+    assert before == [[row] for row in asked]
+    assert after == [[row] for row in asked]
 
 
 @requirement("authority.refuse.scope-denied")
@@ -191,7 +193,6 @@ def test_any_term_of_the_outermost_conjunction_counts(tenants, customer, rest):
 
 
 @requirement("authority.refuse.top-level")
-@advisory("inferred")
 def test_in_a_join_the_term_counts_for_the_scoped_side_alone(tenants, customer):
     sql = "SELECT o.id FROM invoices i JOIN orders o ON o.id = 1 WHERE {}.account = '{}'"
 

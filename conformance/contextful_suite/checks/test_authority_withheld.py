@@ -216,7 +216,6 @@ def test_the_count_is_the_same_for_every_statement(public_cloud, sql, arguments)
 
 
 @requirement("read.respond.whole-relation-count")
-@advisory("inferred")
 def test_the_preview_of_one_run_counts_the_whole_table(headquarters, public_cloud):
     paths = listed_paths(headquarters, "internal")
 

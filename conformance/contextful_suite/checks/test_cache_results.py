@@ -69,6 +69,8 @@ def test_another_statement_parameter_or_ceiling_misses(reader):
     assert starts_afresh(reader, "SELECT id FROM notes")
     assert starts_afresh(reader, TEXTS, limit=1)
     assert [len(reader.query(TEXTS, limit=limit).rows) for limit in (1, 2)] == [1, 2]
+    for limit in (1, 1, 2):
+        assert len(reader.call("context.execute_query", id="all_notes", limit=limit).rows) == limit
 
 
 @requirement("read.cache.result-key", "read.register.bound-arguments")
@@ -130,7 +132,8 @@ def test_every_touched_table_must_opt_in_and_none_be_private(reader):
         assert twice(reader, f"SELECT count(*) FROM {source}") == [False, False]
     for template in ("plain_count", "diary_count") * 2:
         assert state_of(reader.call("context.execute_query", id=template, internals=True)) != "hit"
-    assert twice(reader, f"{TEXTS} WHERE NOT EXISTS (SELECT 1 FROM plain)") == [False, False]
+    for table in ("plain", "diary", "plain__requests", "diary__requests"):
+        assert twice(reader, f"{TEXTS} WHERE NOT EXISTS (SELECT 1 FROM {table})") == [False, False]
 
 
 @requirement("read.cache.cache-is-opt-in#2")
@@ -203,6 +206,12 @@ def test_a_statement_that_calls_a_volatile_function_never_hits(reader):
         "SELECT now() FROM notes",
         "SELECT CURRENT_TIMESTAMP FROM notes",
         "SELECT current_date FROM notes",
+        "SELECT CAST(LOCALTIMESTAMP AS VARCHAR) FROM notes",
+        "SELECT CAST(LOCALTIME AS VARCHAR) FROM notes",
+        "SELECT CAST(CURRENT_TIME AS VARCHAR) FROM notes",
+        "SELECT 1 FROM notes a JOIN notes b ON random() < 2",
+        "SELECT count(*) FROM notes HAVING max(random()) < 2",
+        "SELECT max(random()) OVER () FROM notes",
         f"{TEXTS} WHERE id > (SELECT abs(RANDOM()))",
         f"{TEXTS} ORDER BY random()",
         "WITH drawn AS (SELECT random() AS r) SELECT text FROM notes, drawn WHERE r < 2",
@@ -224,7 +233,12 @@ def test_a_macro_over_a_volatile_function_never_hits(reader):
         "pg_postmaster_start_time pg_conf_load_time transaction_timestamp today uuid uuidv4 uuidv7"
     )
     bare += " gen_random_uuid get_current_time get_current_timestamp current_localtimestamp"
-    for call in ("ago(INTERVAL 1 DAY)", *(f"{name}()" for name in bare.split())):
+    bare += " current_localtime"
+    for call in (
+        "ago(INTERVAL 1 DAY)",
+        "age(TIMESTAMP '2020-01-01')",
+        *(f"{name}()" for name in bare.split()),
+    ):
         for _ in range(2):
             reply = reader.attempt("context.query", sql=f"SELECT {call} FROM notes", internals=True)
             assert not isinstance(reply, Answer) or state_of(reply) != "hit"
@@ -253,6 +267,9 @@ def test_a_run_or_a_fold_ends_the_hits_of_its_own_table_only(worlds):
     assert hits(reader, TEXTS) or not was_kept
     assert [reader.query(sql).cell for sql in counts * 2] == [1, 1, 1, 1]
 
+    world.land("tags", [])
+    assert starts_afresh(reader, counts[0])
+
     world.land("notes", [{"text": "second"}])
     assert [reader.query(sql).cell for sql in counts] == [2, 1]
     assert starts_afresh(reader, TEXTS)
@@ -278,6 +295,8 @@ def test_a_longer_ledger_ends_the_hits_of_its_relation(worlds):
 
     assert hits(reader, requests) is False
     assert reader.query(requests).rows == [["q1"]]
+    world.land("notes", [], requests=[{"request_id": "q2"}])
+    assert reader.query(requests).rows == unordered([["q1"], ["q2"]])
 
 
 @requirement("read.cache.result-key")
@@ -335,16 +354,25 @@ def test_a_result_larger_than_the_budget_is_not_kept(reader, seed):
     assert starts_afresh(reader, TEXTS)
 
     assert twice(reader, bulky(BUDGET + 2, random.Random(seed))) == [False, False]
+    # A short statement, whose two rows pass the budget only together and only in bytes.
+    assert twice(reader, f"SELECT repeat('\U0001f600', {BUDGET // 7}) || id FROM notes") == [
+        False,
+        False,
+    ]
 
 
 @requirement("read.cache.hit-identical")
 def test_a_hit_is_its_miss_byte_for_byte(cached, listener):
     visitor = cached.credential(tables=["*"], subject={"zone": "private-cloud:eu"})
     cut = "SELECT text, id / 3, _ingested_at, count(*) OVER (), NULL FROM notes ORDER BY id"
+    cells = "CAST(id AS DOUBLE), 1e21, 1e-7, 1.50, '\u00e9\"\U0001f600', false, id AS a, text AS a"
+    awkward = f"SELECT {cells} FROM notes ORDER BY id"
 
     for who, sql, limit, block in (
         (visitor, PEOPLE, 5, "restriction"),
         (cached.caller("reader"), cut, 1, "truncation"),
+        (cached.caller("reader"), awkward, 1, "truncation"),
+        (visitor, TEXTS, 5, "restriction"),
     ):
         message = query_message(sql, limit=limit)
         miss, hit = (listener.post(who, message) for _ in range(2))

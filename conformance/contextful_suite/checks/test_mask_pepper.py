@@ -56,6 +56,9 @@ def test_digests_follow_the_pepper_and_not_the_project(worlds, masks, concierge)
     assert in_another_project(masks.pepper) == here
     assert other_hash != here[0]
     assert other_token != here[1]
+    # Longer than a hash function's block, and different only beyond it.
+    first, second = (in_another_project("p" * 70 + last) for last in "aA")
+    assert set(first).isdisjoint(second)
 
 
 @requirement("authority.mask.hash-width")
@@ -87,6 +90,7 @@ def test_no_tool_gives_the_pepper_away(masks, concierge):
         concierge.query("SELECT * FROM guests", internals=True),
         concierge.refusal("SELECT CAST(name || '!' AS INTEGER) FROM guests"),
         concierge.refusal("SELECT missing FROM guests"),
+        concierge.attempt("context.describe", table="guests", internals=True),
         *(concierge.attempt(tool) for tool in concierge.tools()),
         *(
             concierge.attempt("context.file", path=path, internals=True)
@@ -95,6 +99,15 @@ def test_no_tool_gives_the_pepper_away(masks, concierge):
     ]
 
     assert replies[2].rows != []
+    assert_withheld(masks.pepper, replies)
+
+
+@requirement("authority.mask.pepper-secret")
+def test_no_search_gives_the_pepper_away(masks, concierge):
+    search = {"tables": ["guests", "findings"], "internals": True}
+
+    replies = [concierge.call("corpus.retrieve", query=text, **search) for text in ("", "os")]
+
     assert_withheld(masks.pepper, replies)
 
 

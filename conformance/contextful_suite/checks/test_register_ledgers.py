@@ -21,9 +21,17 @@ owner = shared_caller("ledgers", "owner")
 tenants = shared_world("tenants")
 customer = shared_caller("tenants", "customer")
 zones = shared_world("zones")
+layers = shared_world("layers")
 
 CLOSED = "LedgerNotTenantScoped"
 RESERVED = ("_runs", "_items", "_visibility", "_runs/documents")
+
+
+def blamed(refusal):
+    """Which of the two causes a message names, as far as its words can tell."""
+    message = refusal.message.replace(CLOSED, "").lower()
+    words = {"tenant": ("tenant", "scope"), "policy": ("polic", "row", "predicate")}
+    return {cause for cause in words if any(word in message for word in words[cause])}
 
 
 @requirement("read.register.ledger-relation")
@@ -100,14 +108,54 @@ def test_a_tenant_scope_or_a_row_policy_closes_the_ledger_and_the_refusal_says_w
     assert (by_scope.identifier, by_policy.identifier) == (CLOSED, CLOSED)
     # The wording is free, but the statement and the table's name are the same in both.
     assert by_scope.message != by_policy.message
+    assert blamed(by_scope) != {"policy"}
+    assert blamed(by_policy) != {"tenant"}
 
 
 @requirement("read.register.scoped-ledger")
-@advisory("inferred")
 def test_a_scope_on_one_table_closes_the_ledgers_of_the_others(customer):
     customer.query("SELECT * FROM invoices")
 
     assert customer.refusal("SELECT * FROM invoices__requests").identifier == CLOSED
+
+
+@requirement("read.register.scoped-ledger")
+def test_a_scope_in_any_grant_closes_a_ledger_under_any_spelling(tenants, customer):
+    scoped = {"tables": ["orders"], "tenant": {"table": "orders", "value": "north"}}
+    callers = [
+        tenants.credential(grants=[{"tables": ["invoices"]}, scoped]),
+        tenants.credential(grants=[scoped, {"tables": ["*"]}]),
+        tenants.attenuate(customer, actions=["read"]),
+    ]
+
+    for caller in callers:
+        for name in ("invoices__requests", "orders__requests", "ORDERS__REQUESTS"):
+            assert caller.refusal(f"SELECT count(*) FROM {name}").identifier == CLOSED
+
+
+@requirement("read.register.scoped-ledger")
+def test_any_row_policy_closes_its_own_ledger_and_no_other_policy_does(layers):
+    sql = "SELECT count(*) FROM treated__requests, limited__requests, {}__requests"
+
+    for subject in ({}, {"task": "it's"}, {"zone": "private-cloud:eu"}):
+        caller = layers.credential(tables=["*"], templates=["*"], subject=subject)
+        caller.query(sql.format("unlanded"))
+
+        for table in ("cases", "guarded"):
+            assert caller.refusal(sql.format(table)).identifier == CLOSED
+
+
+@requirement("read.register.ledger-relation")
+def test_a_ledger_has_each_request_once_through_empty_runs_replacements_and_folds(worlds):
+    world = worlds.own(tables={"shop/stock": {"primary_key": ["id"], "write_mode": "replace"}})
+    caller = world.credential(tables=["shop/*"])
+
+    for count, rows in enumerate(([], [{"id": 1}], [], [{"id": 1}], [{"id": 2}]), 1):
+        world.land("shop/stock", rows, requests=[{"request_id": f"q{count}"}])
+        if count in (2, 4):
+            world.fold("shop/stock")
+
+        assert len(caller.query('SELECT * FROM "shop/stock__requests"').rows) == count
 
 
 @requirement("read.register.no-tenant-ledger")
@@ -178,4 +226,9 @@ def test_a_credential_may_cover_1024_tables_and_no_more(worlds):
 
     assert len(listed_tables(most)) == 1024
     assert most.query(sql).rows == []
+    overlapping = [{"tables": ["many/*"]}, {"tables": ["many/t1*"]}]
+    writing = {"actions": ["write"], "tables": ["extra"]}
+
+    assert world.credential(grants=[*overlapping, writing]).query(sql).rows == []
     objection(world, sql, tables=["many/*", "extra"])
+    objection(world, "SELECT 1", grants=[{"tables": ["many/*"]}, {"tables": ["extra"]}])
