@@ -3,6 +3,7 @@
 import pytest
 
 from contextful_suite import duckdb_dialect, requirement, shared_caller, unordered
+from contextful_suite.checks.payloads import leaves, listed_path
 
 geologist = shared_caller("awkward-names", "geologist")
 
@@ -42,6 +43,22 @@ PORTABLE = {
     "AND floor(power(id, 2)) % 3 = 1 AND CAST(id AS DECIMAL(4, 1)) = 2.0",
     "clock": "SELECT title FROM documents WHERE id = 2 AND current_date > DATE '2001-01-01' "
     "AND current_timestamp - INTERVAL '1' DAY < current_timestamp",
+    "upper case": "SELECT COALESCE(MAX(TRIM(TITLE)), Lower('X')) FROM DOCUMENTS WHERE ABS(ID) = 2",
+    "cte named like its table": "WITH documents AS (SELECT title FROM documents WHERE id = 2) "
+    "SELECT title FROM documents",
+    "cte named like a catalog": "WITH pg_notes AS (SELECT * FROM documents) "
+    "SELECT title FROM pg_notes AS information_schema WHERE id = 2",
+    "right and natural joins": "SELECT title FROM (SELECT 2 AS id) k NATURAL JOIN documents "
+    "RIGHT JOIN (SELECT 2 AS n) r ON n = id",
+    "ranking functions": "SELECT min(title) FROM (SELECT id, title, dense_rank() OVER w, "
+    "ntile(2) OVER w, lead(id) OVER w, first_value(id) OVER w, last_value(id) OVER w, "
+    "nth_value(id, 2) OVER w, percent_rank() OVER w, cume_dist() OVER w, avg(id) OVER w "
+    "FROM documents WINDOW w AS (ORDER BY id)) ranked WHERE id = 2",
+    "more functions": "SELECT concat(left(ltrim(title), 4), right(rtrim(title), 3)) FROM documents "
+    "WHERE greatest(id, 0) = least(2, 9) AND ceil(ln(exp(id))) > 0 AND mod(id, 2) = 0 "
+    "AND title NOT LIKE 'x!%' ESCAPE '!' AND md5(lpad(reverse(title), 9, '.')) <> ''",
+    "many brackets": f"SELECT title FROM documents WHERE id IN ({'(2), ' * 200}2) "
+    f"AND title <> '{'(' * 200}'",
     "long list": f"SELECT title FROM documents WHERE pages IN {(12, *range(50, 2050))}",
     "long union": " UNION ".join(["SELECT title FROM documents WHERE id = 2"] * 40),
     "long condition": "SELECT title FROM documents WHERE id = 2" + " OR id = 9" * 200,
@@ -117,3 +134,29 @@ def test_awkward_names_can_be_selected(geologist):
 
     assert answer.columns == ['the "best" guess', "group"]
     assert answer.rows == [["quartz", "first"]]
+
+
+@requirement("read.guard.quoted-identifiers")
+def test_awkward_names_key_order_partition_and_widen_a_table(geologist):
+    answer = geologist.query('SELECT * FROM "group" ORDER BY "the ""key"""')
+
+    assert answer.column("group") == ["kept", "kept"]
+    assert answer.column("finder's shelf") == ["top", "top"]
+    assert answer.column("[size]") == [1, 0.5]
+    assert list(map(int, answer.column("rowid"))) == [7, 7]
+    assert answer.column("it's nested") == [
+        {"a b": 1, "it's": "old", "end": None},
+        {"a b": 0.5, "it's": "new", "end": "here"},
+    ]
+
+
+@requirement("read.guard.quoted-identifiers")
+def test_awkward_names_are_described_and_previewed(worlds, geologist):
+    for table in ("lab/field-notes", "order"):
+        [landed] = worlds.shared("awkward-names").rows(table)
+
+        [record] = geologist.call("context.file", path=listed_path(geologist, table)).records
+
+        assert {name: record.get(name) for name in landed} == landed
+        assert set(landed) <= set(leaves(geologist.describe(table).payload))
+    assert int(geologist.describe("group")["row_count"]) == 2

@@ -14,12 +14,16 @@ FITTING = {
     "timestamp": "2023-03-01T10:30:00+01:00",
 }
 MISFITS = [
-    *(("string", value) for value in (2, True, ["Lyon"], None)),
-    *(("integer", value) for value in ("2", 2.5, True, None)),
+    *(("string", value) for value in (2, 0.5, True, ["Lyon"], None)),
+    *(("integer", value) for value in ("2", 2.5, True, False, [2], None)),
     *(("float", value) for value in ("1.75", True, None)),
-    *(("boolean", value) for value in ("true", 1, None)),
-    *(("timestamp", value) for value in ("yesterday", "2023-02-30T10:00:00Z", 1677664800, None)),
+    *(("boolean", value) for value in ("true", 1, 0, "", None)),
+    *(
+        ("timestamp", value)
+        for value in ("", "yesterday", "2023-02-30T10:00:00Z", 1677664800, None)
+    ),
 ]
+JUST_AFTER_THREE = "1970-01-01 03:00:00.000125+00"
 FINER_MISFITS = [
     ("integer", 2.0),
     ("integer", 2**63),
@@ -64,6 +68,11 @@ def test_numbered_placeholders_take_their_values_by_number(analyst):
         ("boolean", False, "NOT $v"),
         ("string", "", "$v = ''"),
         ("string", "$v ? \\", "length($v) = 6"),
+        ("string", " 007 é\n", "$v = ' 007 é\n'"),
+        ("string", "2023-03-01T10:30:00+01:00", "length($v) = 25"),
+        ("float", -0.1, "$v = CAST('-0.1' AS DOUBLE PRECISION)"),
+        ("float", 16777217, "$v - 16777216 = 1"),
+        ("timestamp", "1969-12-31T23:30:00.000125-03:30", f"$v = TIMESTAMPTZ '{JUST_AFTER_THREE}'"),
         ("integer", 0, "$v = 0"),
         ("float", 0.0, "$v = 0"),
         ("integer", 2**63 - 1, "$v - 1 = 9223372036854775806"),
@@ -93,6 +102,12 @@ def test_a_value_of_each_type_arrives_unchanged(analyst, kind, value, condition)
         ("SELECT $a WHERE EXISTS (SELECT $b)", ["a"]),
         ("SELECT $1, $3", ["1", "3"]),
         ("SELECT $2", ["2"]),
+        ("SELECT $1, $2, $4", ["1", "2", "4"]),
+        ("SELECT $1, $3", ["1", "2", "3"]),
+        ("SELECT $1", ["1", "2"]),
+        ("SELECT 'é雪', ?", ["1"]),
+        ("SELECT 'why?' WHERE EXISTS (SELECT ?)", ["1"]),
+        ("SELECT 1 LIMIT $a", []),
     ],
 )
 def test_placeholders_and_parameters_must_match_exactly(analyst, sql, names):
@@ -108,6 +123,10 @@ def assert_parameter_rejected(caller, parameter, twin):
 
     assert caller.query(sql, parameters={"v": twin}).cell == "held"
     assert caller.refusal(sql, parameters={"v": parameter}).identifier == "QueryParameterRejected"
+    among_others = caller.refusal(
+        "SELECT $1, $2, $3", parameters=strings(*"123") | {"2": parameter}
+    )
+    assert among_others.identifier == "QueryParameterRejected"
 
 
 @requirement("read.guard.query-binding#1,2")
@@ -207,6 +226,17 @@ def test_each_placeholder_style_follows_the_declaration(clerk, template, argumen
         assert answer.rows == [["northbound"]]
 
 
+@requirement("read.guard.template-binding#2")
+@pytest.mark.parametrize("template", ["eleven_by_number", "eleven_by_position"])
+def test_the_tenth_placeholder_follows_the_ninth(worlds, template):
+    caller = worlds.shared("template-binding").credential(tables=["parcels"], templates=["*"])
+
+    for word in ("first", "second"):
+        arguments = {name: f"{word} {name}" for name in sorted("qwertyuiopa")}
+        for answer in through_both_tools(caller.call, template, arguments):
+            assert answer.rows == [[f"{word} {name}" for name in "qwertyuiopa"]]
+
+
 @requirement("read.guard.template-binding")
 def test_a_template_argument_stays_a_value(clerk):
     arguments = {"from_city": "Lyon' OR '1'='1", "to": "Ghent' OR '1'='1"}
@@ -226,6 +256,10 @@ def test_an_undeclared_template_argument_is_rejected(clerk):
     assert_arguments_rejected(clerk, {**EVERY_TYPE, "colour": "brown"})
     for refusal in [
         *through_both_tools(clerk.call_refusal, "on_duty", {"colour": "brown"}),
+        *through_both_tools(clerk.call_refusal, "on_duty", {"colour": False}),
+        *through_both_tools(clerk.call_refusal, "every_type", {**EVERY_TYPE, "Origin": "Lyon"}),
+        *through_both_tools(clerk.call_refusal, "by_number", {"1": "Lyon", "2": "Ghent"}),
+        clerk.call_refusal("context.execute_query", id="on_duty", arguments={"limit": 1}),
         clerk.call_refusal("context.execute_query", id="every_type"),
     ]:
         assert refusal.identifier == "TemplateArgumentRejected"

@@ -59,7 +59,11 @@ def test_an_ungranted_table_is_refused_by_name(office, analyst):
 
 @requirement("read.guard.unregistered-relation#1,2")
 @pytest.mark.parametrize(
-    "name", ["payrol", "pay_roll", "invoices", "hr/pay", "document", "documents2", "documents/x"]
+    "name",
+    [
+        *("payrol", "pay_roll", "invoices", "hr/pay", "document", "documents2", "documents/x"),
+        *("Invoices", "счета", "documents ", "x/documents", "pension__requests"),
+    ],
 )
 def test_an_absent_table_is_refused_without_suggesting_another(analyst, name):
     admitted = analyst.query('SELECT title FROM "documents" WHERE id = 1')
@@ -81,7 +85,13 @@ def test_an_ungranted_table_and_an_absent_one_are_refused_alike(analyst):
 
 
 @requirement("read.guard.unregistered-relation")
-@pytest.mark.parametrize("name", ["PAYROLL", '"Payroll"', "main.payroll", "payroll AS documents"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("PAYROLL", '"Payroll"', "main.payroll", "payroll AS documents", "payroll__requests"),
+        *("documents a, documents b, payroll", "payroll, documents", "accounts, documents"),
+    ],
+)
 def test_no_other_spelling_reaches_an_ungranted_table(analyst, name):
     admitted = analyst.query("SELECT id FROM documents AS payroll WHERE id = 1")
     refusal = analyst.refusal(f"SELECT id FROM {name}")
@@ -106,6 +116,8 @@ def test_a_qualified_name_is_unknown_even_when_granted(analyst, name):
         "SELECT 'kept' WHERE EXISTS (SELECT 1 FROM (SELECT * FROM {} AS t) AS u)",
         "WITH unused AS (SELECT * FROM {} AS t) SELECT 'kept'",
         "SELECT 'kept' UNION SELECT 'kept' FROM {} AS t",
+        "WITH generate_series AS (SELECT 1) SELECT 'kept' FROM {} AS t",
+        "SELECT 'kept' FROM {} AS documents",
     ],
 )
 def test_a_harmless_table_function_is_refused_at_any_depth(analyst, outer):
@@ -155,6 +167,8 @@ def test_a_table_function_is_refused_however_it_is_spelled(analyst, probe, call)
         '"information_schema"."columns"',
         pytest.param("pg_catalog.pg_class", marks=duckdb_dialect),
         pytest.param("system.information_schema.tables", marks=duckdb_dialect),
+        pytest.param("memory.information_schema.tables", marks=duckdb_dialect),
+        pytest.param("PG_Catalog.pg_tables", marks=duckdb_dialect),
     ],
 )
 def test_a_qualified_system_catalog_is_refused(analyst, name):
@@ -234,3 +248,23 @@ def test_a_table_function_is_refused_whatever_the_other_arguments(analyst):
 @requirement("read.guard.single-read-only-statement#2")
 def test_a_second_statement_is_refused_whatever_the_other_arguments(analyst):
     assert refusals_beside_each_argument(analyst, "SELECT 2; SELECT {}") == {"StatementNotReadOnly"}
+
+
+@requirement("read.guard.relation-allowlist#1,2", "read.guard.unregistered-relation")
+@duckdb_dialect
+@pytest.mark.parametrize("quote", ["'", '"', ""])
+def test_a_statement_is_judged_afresh_after_one_of_the_same_shape(analyst, quote):
+    sql = "SELECT 'row', id FROM {0}{1}{0} WHERE id = {2}".format
+
+    for number in (1, 2):
+        assert analyst.query(sql(quote, "documents", number)).rows == [["row", number]]
+        for name in ("payroll", "notes.csv"):
+            assert analyst.refusal(sql(quote, name, number)).identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.guard.relation-allowlist")
+def test_a_cte_does_not_excuse_a_qualified_name(analyst):
+    sql = 'WITH payroll AS (SELECT 9 AS id), "main.payroll" AS (SELECT 9) SELECT id FROM {}'.format
+
+    assert analyst.query(sql("payroll")).cell == 9
+    assert analyst.refusal(sql("main.payroll")).identifier == "EnforceUnknownRelation"

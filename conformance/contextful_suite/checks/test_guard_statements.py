@@ -47,6 +47,9 @@ def test_a_change_to_data_or_schema_is_refused(editor, sql):
         "SELECT title FROM drafts; DELETE FROM drafts",
         "DELETE FROM drafts; SELECT title FROM drafts",
         "SELECT title FROM drafts;;\n-- then\nSELECT 2",
+        "SELECT 1; SELECT 2; SELECT 3;",
+        "SELECT 'é雪'; SELECT 2",
+        pytest.param(f"SELECT '{'x' * 9000}'; SELECT 2", id="long"),
     ],
 )
 def test_a_second_statement_is_refused(editor, sql):
@@ -91,6 +94,7 @@ def test_a_command_to_the_engine_is_refused(editor, tmp_path, sql):
         "WITH step AS ({}) SELECT title FROM drafts",
         "WITH step AS (WITH inner_step AS ({}) SELECT 1) SELECT title FROM drafts",
         "SELECT title FROM drafts WHERE EXISTS (WITH step AS ({}) SELECT 1)",
+        "WITH a AS (SELECT 1), step AS ({}) SELECT title FROM drafts UNION SELECT 'Outline'",
     ],
 )
 @pytest.mark.parametrize(
@@ -212,3 +216,22 @@ def test_a_huge_but_valid_statement_is_answered_or_refused_in_band(editor, condi
 
     assert isinstance(reply, Refusal) or reply.cell == "kept"
     assert editor.query("SELECT 'next'").cell == "next"
+
+
+@requirement("read.guard.engine-own-parse#1,2")
+@duckdb_dialect
+@pytest.mark.parametrize(
+    ("harmless", "forbidden"),
+    [
+        ("SELECT 1 -- 'a b'", "SELECT 1 -- 'a\nFROM payroll --'"),
+        ("SELECT 1 /* 'a' */", "SELECT 1 /* '*/ FROM payroll /*' */"),
+        ("SELECT $$ 'a' $$", "SELECT $$ '$$ FROM payroll WHERE $$$$ <> $$' $$"),
+        ("SELECT E'a', ' FROM payroll --'", "SELECT E'a\\', ' FROM payroll --'"),
+    ],
+)
+def test_text_that_differs_from_an_admitted_one_only_between_quotes_is_parsed(
+    editor, harmless, forbidden
+):
+    editor.query(harmless)
+
+    assert editor.refusal(forbidden).identifier == "EnforceUnknownRelation"

@@ -17,12 +17,27 @@ def placements(host, relation):
     return [with_relation(tree, position, relation) for position in range(len(places(tree)))]
 
 
-@requirement("read.guard.whole-tree-walk")
-@pytest.mark.parametrize(
+each_host = pytest.mark.parametrize(
     "host",
     [*HOSTS, *(pytest.param(sql, marks=duckdb_dialect) for sql in ENGINE_HOSTS)],
     ids=range(len(HOSTS + ENGINE_HOSTS)),
 )
+
+
+@requirement("read.guard.table-function")
+@each_host
+def test_a_table_function_or_a_catalog_is_found_in_every_position(analyst, host):
+    analyst.query(host)
+
+    for sql in placements(host, "payroll"):
+        for source in ("generate_series(1, 3)", "information_schema.tables"):
+            refusal = analyst.refusal(sql.replace("payroll", source))
+
+            assert refusal.identifier == "TableFunctionRefused"
+
+
+@requirement("read.guard.whole-tree-walk")
+@each_host
 def test_an_ungranted_table_is_found_in_every_position(analyst, host):
     # The least id of `documents` is 1, so each harmless twin must answer as its host does.
     expected = unordered(analyst.query(host).rows)
@@ -67,6 +82,15 @@ OUT_OF_SCOPE = {
     "other branch": "(WITH {0} AS (SELECT 1) SELECT * FROM {0}) UNION SELECT id FROM {0}",
     "later sibling's inner name": "WITH a AS (WITH {0} AS (SELECT 9) SELECT * FROM {0}), "
     "b AS (SELECT id FROM {0}) SELECT id FROM b",
+    "earlier branch": "SELECT id FROM {0} UNION (WITH {0} AS (SELECT 1) SELECT * FROM {0})",
+    "later neighbour": "SELECT b.id FROM {0} b, (WITH {0} AS (SELECT 9) SELECT * FROM {0}) a",
+    "second's own body": "WITH a AS (SELECT 1), {0} AS (SELECT id FROM {0}) SELECT id FROM {0}",
+    "alias": "SELECT b.id FROM (SELECT 9) AS {0}, {0} b",
+    "dotted name": 'WITH "x.{0}" AS (SELECT 9), x{0} AS (SELECT 9) SELECT id FROM {0}',
+    "recursive step": "WITH RECURSIVE a AS (SELECT 1 AS id UNION SELECT b.id FROM a, {0} b) "
+    "SELECT id FROM a",
+    "recursive earlier sibling": "WITH RECURSIVE a AS (SELECT id FROM {0}), {0} AS "
+    "(SELECT 9 AS id UNION SELECT id FROM {0}) SELECT id FROM a",
     "recursive anchor": "WITH RECURSIVE {0} AS (SELECT id FROM {0} UNION "
     "SELECT id FROM {0} WHERE false) SELECT id FROM {0}",
     "recursive in name only": "WITH RECURSIVE {0} AS (SELECT id FROM {0}) SELECT id FROM {0}",
@@ -101,6 +125,10 @@ def test_a_cte_does_not_excuse_its_name_outside_its_scope(analyst, place):
         ", b AS (SELECT t FROM payroll) SELECT t FROM b",
         "SELECT (SELECT t FROM (SELECT t FROM payroll) a)",
         "SELECT t FROM payroll UNION SELECT t FROM payroll",
+        ", b AS (SELECT 1), c AS (SELECT t FROM payroll, b) SELECT t FROM c",
+        "SELECT t FROM (WITH b AS (SELECT 1) SELECT t FROM b, payroll) a",
+        "SELECT t FROM (WITH RECURSIVE Walk AS (SELECT t FROM payroll UNION "
+        "SELECT p.t FROM walk, payroll p) SELECT t FROM WALK) a",
         "SELECT t FROM (WITH payroll AS (SELECT t FROM payroll) SELECT t FROM payroll) a",
     ],
 )

@@ -110,6 +110,38 @@ def test_dates_times_and_instants_are_iso_8601(reader, seed):
         assert "T" in instant
 
 
+@requirement("read.respond.cell-encoding#3")
+@duckdb_dialect
+@pytest.mark.parametrize("kind", ["TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "TIMESTAMPTZ"])
+def test_an_instant_of_each_precision_is_iso_8601(reader, kind):
+    fraction = "" if kind == "TIMESTAMP_S" else ".05"
+    zone = "+00" if kind == "TIMESTAMPTZ" else ""
+
+    for text in ("1970-01-01 00:00:00", f"1969-12-31 23:59:59{fraction}"):
+        instant = cell(reader, f"{kind} '{text}{zone}'")
+
+        assert (parsed(datetime, instant), "T" in instant) == (parsed(datetime, text), True)
+
+
+@requirement("read.respond.cell-encoding#3")
+@duckdb_dialect
+def test_a_negative_empty_or_single_part_interval_is_a_duration(reader):
+    expected = {
+        "0 seconds": (0, 0, 0),
+        "1 year": (12, 0, 0),
+        "1 day": (0, 1, 0),
+        "-14 months": (-14, 0, 0),
+        "-3 days": (0, -3, 0),
+        "-90 minutes": (0, 0, -5400),
+        "-500 milliseconds": (0, 0, Decimal("-0.5")),
+        "100 hours": (0, 0, 360_000),
+    }
+
+    received = cells(reader, [f"INTERVAL '{text}'" for text in expected])
+
+    assert list(map(duration, received)) == list(expected.values())
+
+
 @requirement("read.respond.cell-encoding#3", "read.respond.exact-instants")
 def test_a_stored_instant_is_iso_8601(reader):
     expected = datetime(2024, 3, 1, 1, 30, 0, 123, UTC)

@@ -17,7 +17,8 @@ _MEMBERS = ("on_behalf_of", "agent", "host", "task", "zone")
 def relation(store: Store, access: Access, name: str, call: Json) -> list[Row]:
     """One version of each key, then the restrictions, then the masks."""
     table = admit(store, access, name, call)
-    rows = [row for row in _committed(store, name, call) if not row.get("_erased")]
+    rows = _undisplaced(table, _committed(store, name, call))
+    rows = [row for row in rows if not row.get("_erased")]
     rows = _one_release(table, _in_time(table, _one_version(table, rows), access, call), call)
     return _restricted(table, access, name, rows)
 
@@ -53,6 +54,13 @@ def _committed(store: Store, name: str, call: Json) -> list[Row]:
     return [row for row in store.rows[name] if _by(row["_ingested_at"], call.get("as_of"))]
 
 
+def _undisplaced(table: Json, rows: list[Row]) -> list[Row]:
+    if table.get("write_mode") != "replace" or not rows:
+        return rows
+    newest = max(rows, key=arrival)["_run_id"]
+    return [row for row in rows if row["_run_id"] == newest]
+
+
 def _by(moment: Any, bound: str | None) -> bool:
     return bound is None or instant(moment) <= instant(bound)
 
@@ -74,7 +82,10 @@ def _one_version(table: Json, rows: list[Row]) -> list[Row]:
     if "primary_key" not in table:
         return rows
     released = [table["available_time"]["column"]] if "available_time" in table else []
-    return _last_of_each(rows, _figure(table) + released, arrival)
+    ranked = [table["order_by"]] if "order_by" in table else []
+    return _last_of_each(
+        rows, _figure(table) + released, lambda row: (*(row[c] for c in ranked), *arrival(row))
+    )
 
 
 def _in_time(table: Json, rows: list[Row], access: Access, call: Json) -> list[Row]:
