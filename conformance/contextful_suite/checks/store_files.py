@@ -18,7 +18,7 @@ def has_snapshot(cli, table):
 
 def listed_snapshots(caller, **bound):
     """The ids in a caller's listing. No tool gives a corpus's ids but in paths, which may vary."""
-    paths = caller.call("context.files", **bound).column("path")
+    paths = [str(cell) for row in caller.call("context.files", **bound).rows for cell in row]
     found = set(re.findall(r"snapshot-\d+", " ".join(paths)))
     if not found and paths and not any("/data/runs/" in path for path in paths):
         raise Blocked("the target's paths do not spell the ids of snapshots", optional=True)

@@ -1,4 +1,8 @@
-"""read.as-of-join: each driving row gets the figure that was known at its own instant."""
+"""read.as-of-join: each driving row gets the figure that was known at its own instant.
+
+`figures` is a vintage table, and `releases` holds the same rows without a key. Of the first, a join
+may be offered only each figure's latest release, so a superseded one may match or may not.
+"""
 
 import pytest
 
@@ -21,6 +25,14 @@ ON = "ON d.series = f.series AND d.decided >= f.published"
 SECOND = "ON d.series = s.series AND d.decided >= s.published"
 
 
+each_table = pytest.mark.parametrize("table", ["releases", "figures"])
+
+
+def superseded(world, table):
+    """What a row may match whose instant falls between a release and its restatement."""
+    return [world.values["first"], *[None] * table.endswith("figures")]
+
+
 def join(right="figures f", on=ON):
     return f"SELECT d.id, f.value FROM decisions d ASOF LEFT JOIN {right} {on}"
 
@@ -30,32 +42,35 @@ def matches(caller, sql=None, **arguments):
 
 
 @requirement("read.as-of-join.per-row-bound")
-def test_each_row_matches_the_latest_release_of_its_key_not_after_its_instant(analyst):
-    found = matches(analyst)
+@each_table
+def test_each_row_matches_the_latest_release_of_its_key_not_after_it(world, analyst, table):
+    found = matches(analyst, join(f"{table} f"))
 
-    assert (found[1], found[5], found[6], found[7]) == (None, 3, 4, 9)
-    assert found[2] is not None
+    assert [found[id] for id in (1, 4, 5, 6, 7)] == [None, world.values["restated"], 3, 4, 9]
+    assert found[2] in superseded(world, table)
+    assert found[3] in superseded(world, table)
 
 
 @requirement("read.as-of-join.per-row-bound")
 def test_a_key_in_another_case_a_null_key_and_a_null_instant_match_nothing(analyst):
-    found = matches(analyst)
-    inner = analyst.query(join().replace("LEFT ", ""))
+    found = matches(analyst, join("releases f"))
+    inner = analyst.query(join("releases f").replace("LEFT ", ""))
 
     assert (found[8], found[9], found[10]) == (None, None, None)
     assert inner.column("id") == unordered([2, 3, 4, 5, 6, 7])
 
 
 @requirement("read.as-of-join.per-row-bound")
-def test_a_table_without_a_key_is_matched_by_availability_too(analyst):
+def test_a_table_without_valid_time_is_matched_by_availability_too(analyst):
     found = matches(analyst, join("ticks f"))
 
     assert [found[id] for id in (2, 3, 4, 5)] == [None, 1, 2, 3]
 
 
 @requirement("read.as-of-join.not-valid-time#1,2")
-def test_a_restatement_never_reaches_back_to_its_period(world, analyst):
-    found = matches(analyst)
+@each_table
+def test_a_restatement_never_reaches_back_to_its_period(world, analyst, table):
+    found = matches(analyst, join(f"{table} f"))
 
     assert world.values["restated"] not in (found[1], found[2], found[3])
     assert 4 not in [found[id] for id in range(1, 6)]
@@ -106,7 +121,6 @@ def test_the_join_offers_every_vintage_wherever_it_stands(world, analyst):
 
 
 @requirement("read.as-of-join.every-vintage")
-@advisory("this project")
 @pytest.mark.parametrize(
     "sql",
     [
@@ -123,63 +137,76 @@ def test_every_spelling_of_the_join_offers_every_vintage(world, analyst, sql):
 
 
 @requirement("read.as-of-join.every-vintage")
-@advisory("this project")
 def test_a_template_joins_on_availability_too(world, analyst):
     assert analyst.call("known_at", decided="2023-04-15T00:00:00Z").cell == world.values["first"]
+
+
+@requirement("read.as-of-join.every-vintage")
+def test_a_hidden_or_later_restatement_leaves_the_earlier_release_on_offer(world, analyst):
+    assert matches(analyst, available_as_of="2023-06-30T00:00:00Z")[3] == world.values["first"]
+    assert matches(analyst, join("guarded_figures f"))[4] == world.values["first"]
 
 
 @requirement("read.as-of-join.max-age")
 def test_a_match_that_is_too_old_is_none_and_no_earlier_release_stands_in(world, analyst):
     # Row 3 lies 104 days after its period began, and row 4 195. Row 6 selects the 2020 period.
-    aged = {"max_age": {"figures": "140d"}}
-    found = matches(analyst, **aged)
-    inner = analyst.query(join().replace("LEFT ", ""), **aged)
+    sql, aged = join("releases f"), {"max_age": {"releases": "140d"}}
+    found = matches(analyst, sql, **aged)
+    inner = analyst.query(sql.replace("LEFT ", ""), **aged)
 
     assert [found[id] for id in (3, 4, 5, 6)] == [world.values["first"], None, 3, None]
     assert inner.column("id") == unordered([2, 3, 5])
-    assert matches(analyst, max_age={"figures": "104d"})[3] == world.values["first"]
-    assert matches(analyst, max_age={"figures": "103d"})[3] is None
+    assert matches(analyst, sql, max_age={"releases": "104d"})[3] == world.values["first"]
+    assert matches(analyst, sql, max_age={"releases": "103d"})[3] is None
 
 
 @requirement("read.as-of-join.composes-with-restriction#1,2")
-def test_a_hidden_release_is_not_matched_and_displaces_no_other(world, analyst):
-    sql = f"SELECT f.value, f.author FROM decisions d ASOF JOIN guarded f {ON} WHERE d.id = 4"
+@each_table
+def test_a_hidden_release_is_not_matched_and_displaces_no_other(world, analyst, table):
+    right = f"guarded_{table} f"
+    ordinary = analyst.query(f"SELECT value FROM {right}").rows
+    sql = f"SELECT f.value, f.author FROM decisions d ASOF JOIN {right} {ON} WHERE d.id = 4"
 
-    assert analyst.query(sql).rows == [[world.values["first"], ""]]
+    # In a vintage table, the hidden release may have superseded the other before the join.
+    lawful = [[[world.values["first"], ""]], *[[]] * (table == "figures" and not ordinary)]
+    assert analyst.query(sql).rows in lawful
 
 
 @requirement("read.as-of-join.composes-with-restriction#2")
-def test_a_release_hidden_by_a_bound_displaces_no_other(world, analyst):
+@each_table
+def test_a_release_hidden_by_a_bound_displaces_no_other(world, analyst, table):
     # Row 5 would match the period that begins in July.
     driving = "(SELECT 5 AS id, 'gdp' AS series, TIMESTAMPTZ '2023-10-01T00:00:00Z' AS decided) d"
-    sql = join().replace("decisions d", driving)
+    sql = join(f"{table} f").replace("decisions d", driving)
 
     assert matches(analyst, sql) == {5: 3}
     assert matches(analyst, sql, valid_as_of="2023-06-30") == {5: world.values["restated"]}
 
 
 @requirement("read.as-of-join.horizon-caps-row")
-def test_a_bound_caps_the_instant_of_every_later_row(world, analyst):
-    found = matches(analyst, available_as_of="2023-06-30T00:00:00Z")
+@each_table
+def test_a_bound_caps_the_instant_of_every_later_row(world, analyst, table):
+    sql = join(f"{table} f")
+    found = matches(analyst, sql, available_as_of="2023-06-30T00:00:00Z")
 
     assert found[1] is None
     assert [found[id] for id in (4, 5, 6)] == [world.values["restated"]] * 3
-    assert found[3] == world.values["first"]
+    assert found[3] in superseded(world, table)
     for bound, release in (("06-01T00:00:00", "restated"), ("05-31T23:59:59.999999", "first")):
-        assert matches(analyst, available_as_of=f"2023-{bound}Z")[6] == world.values[release]
+        assert matches(analyst, sql, available_as_of=f"2023-{bound}Z")[6] == world.values[release]
 
 
 @requirement("read.as-of-join.join-undeclared#1,2")
-@pytest.mark.parametrize("bound", [None, "2023-12-01T00:00:00Z"])
+@pytest.mark.parametrize("bound", [{}, {"available_as_of": "2023-12-01T00:00:00Z"}])
 def test_the_right_table_must_declare_availability(analyst, bound):
     sql = "SELECT 1 FROM decisions d {} undated u ON d.series = u.series AND d.decided >= u.noted"
 
     plain = analyst.query(sql.format("JOIN"))
-    refusal = analyst.refusal(sql.format("ASOF JOIN"), available_as_of=bound)
+    refusal = analyst.refusal(sql.format("ASOF JOIN"), **bound)
 
     assert len(plain.rows) == 6
     assert refusal.identifier == "StoreAvailableTimeUndeclared"
-    assert "undated" in refusal.message
+    assert "undated" in refusal.text
 
 
 @requirement("read.as-of-join.join-undeclared")
@@ -196,4 +223,4 @@ def test_an_undeclared_right_table_is_refused_wherever_the_join_stands(analyst):
     ):
         refusal = analyst.refusal(sql)
         assert refusal.identifier == "StoreAvailableTimeUndeclared", sql
-        assert "undated" in refusal.message
+        assert "undated" in refusal.text

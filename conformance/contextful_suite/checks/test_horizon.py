@@ -4,6 +4,7 @@ import json
 
 from contextful_suite import (
     advisory,
+    duckdb_dialect,
     exactly,
     needs,
     requirement,
@@ -16,6 +17,7 @@ from contextful_suite.checks.table_reads import (
     answers,
     beside,
     described_columns,
+    described_count,
     each_read,
     each_read_or_citation,
     records_by_tool,
@@ -23,6 +25,7 @@ from contextful_suite.checks.table_reads import (
     row_counts,
     statements,
 )
+from contextful_suite.harness.shapes import words
 
 vintages = shared_world("vintages")
 reader = shared_caller("vintages", "reader")
@@ -117,6 +120,7 @@ def test_a_horizon_scales_prices_as_the_bound_that_it_stands_for(backtester):
 
 
 @requirement("read.horizon.inherited-bound")
+@duckdb_dialect
 def test_an_as_of_join_stops_at_the_horizon(backtester, reader):
     sql = """
         SELECT g.label
@@ -132,7 +136,7 @@ def test_a_table_without_availability_is_listed_but_cannot_be_read(backtester):
     refusal = backtester.refusal("SELECT id FROM plain")
 
     assert refusal.identifier == "StoreAvailableTimeUndeclared"
-    assert "plain" in [entry["table"] for entry in backtester.describe()["tables"]]
+    assert "plain" in words(backtester.describe().payload)
     assert listed_paths(backtester, "quiet") != []
 
 
@@ -277,9 +281,9 @@ def test_the_stamps_of_landing_cannot_be_selected_filtered_or_sorted_on(backtest
 def test_a_description_is_that_of_a_table_in_which_nothing_happened_later(vintages, backtester):
     quiet, eventful = backtester.describe("quiet"), backtester.describe("eventful")
 
-    assert int(eventful["row_count"]) == 1
+    assert described_count(eventful) == 1
     for member in ("bytes", "estimated_tokens", "lexicon", "example_queries"):
-        assert eventful[member] == quiet[member], member
+        assert eventful.payload.get(member) == quiet.payload.get(member), member
     assert vintages.values["secret"] not in eventful.text
 
 

@@ -1,57 +1,81 @@
 """read.lineage: the graph of tables, models and steps, narrowed to the session."""
 
 import json
+import re
 
 from contextful_suite import requirement, shared_caller, shared_world, unordered
+from contextful_suite.harness.shapes import parts, required_arguments, words
 
 builds = shared_world("builds")
+chains = shared_world("chains")
 reader = shared_caller("builds", "reader")
 insider = shared_caller("builds", "insider")
+
+# Each name of one chain, with its counterpart in the other.
+MIRROR = {"ironstone": "wheat", "ingot": "flour", "charcoal": "yeast", "blade": "loaf"}
+NAMES = re.compile("|".join([*MIRROR, *MIRROR.values()]))
 
 
 def lineage(caller, *tables):
     """Ask about the whole store, or about each table if the tool insists on one."""
-    required = caller.tools()["context.lineage"]["inputSchema"].get("required", [])
+    required = required_arguments(caller.tools()["context.lineage"])
     calls = [dict.fromkeys(required, table) for table in tables] if required else [{}]
     return [caller.call("context.lineage", **arguments).payload for arguments in calls]
 
 
-def parts(value):
-    """Every object and list within an answer, the answer included."""
-    if isinstance(value, dict | list):
-        yield value
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from parts(member)
+def mentions(answers):
+    """What each part of an answer, and each line of a text in it, names: tables, ids and words."""
+    lines = [line.split() for word in words(answers) for line in re.split(r"[\n;]", word)]
+    found = map(words, [*parts(answers), *lines])
+    return [each | set(NAMES.findall(" ".join(each))) for each in found]
+
+
+def tied_to(answers, table):
+    """All that parts sharing a name or an id lead to from a table, and from its counterpart.
+
+    The two spread in step. What both reach is mere vocabulary, and a part that both touch is a mere
+    list, so neither ties anything."""
+    found = mentions(answers)
+    ours, theirs = {table}, {MIRROR[table]}
+    for _ in found:
+        near, far = (
+            set().union(*(part for part in found if part & one and not part & other))
+            for one, other in ((ours, theirs), (theirs, ours))
+        )
+        ours, theirs = ours | near - far, theirs | far - near
+    return ours, theirs
+
+
+def counts(value, place=""):
+    """Each positive whole number in an answer, with the keys that lead to it."""
+    if isinstance(value, dict):
+        return {each for key in value for each in counts(value[key], f"{place}/{key}")}
+    if isinstance(value, list):
+        return {each for item in value for each in counts(item, place)}
+    return {(place, int(value))} if re.fullmatch(r"[1-9]\d*", str(value)) else set()
 
 
 @requirement("read.lineage.call")
-def test_the_graph_ties_a_model_to_its_input_and_to_no_other_table(insider):
-    texts = [json.dumps(part) for part in parts(lineage(insider, "classified"))]
+def test_the_graph_ties_each_input_to_its_model_and_to_no_bystander(chains):
+    answers = lineage(chains.caller("reader"), *MIRROR, *MIRROR.values())
 
-    # Whatever the shape, some part of it speaks of the two together, and of no bystander.
-    assert any("classified" in text and "secrets" in text and "plain" not in text for text in texts)
+    for source, model in (("ironstone", "ingot"), ("ingot", "blade"), ("charcoal", "blade")):
+        ours, theirs = tied_to(answers, source)
 
-
-@requirement("read.lineage.call")
-def test_the_graph_ties_a_model_to_each_of_its_inputs_be_it_a_table_or_a_model(insider):
-    texts = [json.dumps(part) for part in parts(lineage(insider, "blend"))]
-    close = [text for text in texts if "blend" in text and "plain" not in text]
-
-    for source in ("totals", "secrets"):
-        assert any(source in text for text in close), source
+        assert model in ours, source
+        assert MIRROR[model] in theirs, MIRROR[source]
+        assert ours & set(MIRROR.values()) == theirs & set(MIRROR) == set(), source
 
 
 @requirement("read.lineage.withheld-count#1,2")
 def test_an_unreadable_table_leaves_nothing_but_a_count(reader, insider):
     whole, narrowed = lineage(insider, "blend"), lineage(reader, "blend")
-    members = (each.values() if isinstance(each, dict) else each for each in parts(narrowed))
-    counts = [str(value) for values in members for value in values]
 
     assert "secrets" in json.dumps(whole)
     assert "blend" in json.dumps(narrowed)
     assert "secrets" not in json.dumps(narrowed)
     assert "classified" not in json.dumps(narrowed)
-    assert {"1", "2"} & set(counts)
+    assert counts(narrowed) - counts(whole) != set()
 
 
 @requirement("read.lineage.withheld-count#1,2")

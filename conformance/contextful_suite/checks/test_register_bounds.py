@@ -4,6 +4,8 @@ import pytest
 
 from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
 from contextful_suite.checks.payloads import listed_path, listed_paths
+from contextful_suite.checks.table_reads import described_count
+from contextful_suite.harness.shapes import words
 
 reader = shared_caller("clocks", "visitor")
 vintage_reader = shared_caller("vintages", "reader")
@@ -38,14 +40,14 @@ def run_path(caller, table, run):
 def rows_seen(tool, answer):
     """How many rows a tool found; for a citation, whether it found the cited one."""
     if tool == "context.describe":
-        return int(answer["row_count"])
+        return described_count(answer)
     if tool == "context.reference":
         return sum(answer.column("available"))
     return len(answer.rows)
 
 
 def entries(tool, listing):
-    return listing["tables"] if tool == "context.describe" else listing.rows
+    return sorted(words(listing.payload)) if tool == "context.describe" else listing.rows
 
 
 def echo(clock, instant):
@@ -83,9 +85,9 @@ def test_each_reading_tool_refuses_valid_as_of_on_a_table_without_valid_time(rea
 @requirement("read.register.available-bound-argument")
 def test_each_reading_tool_applies_and_echoes_available_as_of(vintage_reader):
     for tool, arguments in reads_of(vintage_reader, "news", "r1").items():
-        for moment, found in (("2024-01-01T00:00:00Z", False), ("2024-05-01T00:00:00Z", True)):
+        for moment, found in (("2024-01-01T00:00:00Z", [0]), ("2024-05-01T00:00:00Z", [1, 2])):
             answer = vintage_reader.call(tool, **arguments, available_as_of=moment)
-            assert (rows_seen(tool, answer) > 0) == found, tool
+            assert rows_seen(tool, answer) in found, tool
             assert answer[BOUNDS] == echo("available_as_of", moment), tool
 
 

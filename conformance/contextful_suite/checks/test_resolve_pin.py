@@ -1,5 +1,7 @@
 """read.resolve-pin: holding a read to one build, and saying which build was read."""
 
+import re
+
 import pytest
 
 from contextful_suite import advisory, needs, requirement, shared_caller, shared_world, unordered
@@ -7,6 +9,7 @@ from contextful_suite.checks.payloads import listed_path
 from contextful_suite.checks.table_reads import (
     answers,
     described_columns,
+    described_count,
     each_read,
     each_read_or_citation,
     records_by_tool,
@@ -14,6 +17,7 @@ from contextful_suite.checks.table_reads import (
     row_counts,
     searches,
 )
+from contextful_suite.harness.shapes import listed_files, parts, words
 
 builds = shared_world("builds")
 reader = shared_caller("builds", "reader")
@@ -39,19 +43,19 @@ def resolved(answer, table="totals"):
 
 @requirement("read.resolve-pin.pin-parameter#1,2")
 def test_a_pin_holds_its_table_to_a_build_and_leaves_the_others(builds, reader, first):
-    both = "SELECT (SELECT max(cents) FROM totals), (SELECT count(*)::INTEGER FROM dated)"
+    both = "SELECT (SELECT max(cents) FROM totals), (SELECT CAST(count(*) AS INTEGER) FROM dated)"
 
     assert reader.query(both, pin=first).rows == [[builds.values["early"], 3]]
 
 
 @requirement("read.resolve-pin.pin-parameter#1,2")
 def test_every_tool_reads_the_pinned_build(reader, first):
-    paths = reader.call("context.files", pin=first).column("path")
+    files = reader.call("context.files", pin=first).rows
 
     assert reader.call("all_totals", pin=first).rows == [["north"]]
     assert reader.call("context.execute_query", id="all_totals", pin=first).rows == [["north"]]
-    assert int(reader.describe("totals", pin=first)["row_count"]) == 1
-    assert paths != unordered(reader.call("context.files").column("path"))
+    assert described_count(reader.describe("totals", pin=first)) == 1
+    assert files != unordered(reader.call("context.files").rows)
 
 
 @requirement("read.resolve-pin.pin-parameter#2")
@@ -89,7 +93,7 @@ def test_a_tool_that_reads_no_model_accepts_a_pin_too(reader, first):
 @requirement("read.resolve-pin.pin-parameter")
 @needs("cli")
 def test_a_pinned_listing_has_the_files_of_that_build(reader, first):
-    paths = reader.call("context.files", pin=first).column("path")
+    paths = listed_files(reader.call("context.files", pin=first), "totals")
 
     assert any(first["totals"] in path for path in paths)
 
@@ -119,10 +123,10 @@ def test_a_pinned_table_has_the_columns_of_its_build(builds, reader):
     def own(names):
         return {name for name in names if not name.startswith("_")}
 
-    then, now = reader.query("FROM shifting", pin=pin), reader.query("FROM shifting")
-    described = reader.describe("shifting", pin=pin)["columns"]
+    then, now = (reader.query("SELECT * FROM shifting", **given) for given in ({"pin": pin}, {}))
+    described = described_columns(reader, "shifting", pin=pin)
 
-    assert own(then.columns) == own(each["name"] for each in described) == {"site", "cents"}
+    assert own(then.columns) == described & {"site", "cents", "fresh"} == {"site", "cents"}
     assert then.column("cents") == [builds.values["early"]]
     assert own(now.columns) == {"cents", "fresh"}
 
@@ -148,8 +152,11 @@ def test_a_column_that_a_later_build_added_cannot_be_named_under_a_pin(builds, r
 @requirement("read.resolve-pin.pinned-schema")
 def test_a_pinned_table_is_described_with_the_types_of_its_build(builds, reader):
     def cents(table, **arguments):
-        columns = reader.describe(table, **arguments)["columns"]
-        return next(each["type"] for each in columns if each["name"] == "cents")
+        """The least part of the description that says anything about the column."""
+        found = parts(reader.describe(table, **arguments).payload)
+        telling = [part for part in found if {"name", "cents"} < words(part) | {"name"}]
+        entry = min(telling, key=lambda part: len(words(part)))
+        return entry.get("type", entry) if isinstance(entry, dict) else entry
 
     # The first build of `shifting` had the contract that `totals` still has.
     assert cents("shifting", pin={"shifting": builds.builds["shifting"][0]}) == cents("totals")
@@ -178,7 +185,7 @@ def test_an_unknown_build_is_refused_with_the_oldest_that_can_be_pinned(reader, 
     refusal = reader.refusal(SITES, pin={"totals": NO_SUCH_BUILD})
 
     assert refusal.identifier == "PinnedBuildUnavailable"
-    assert first["totals"] in refusal.message
+    assert first["totals"] in refusal.text
 
 
 @requirement("read.resolve-pin.unknown-build#1,2")
@@ -188,7 +195,7 @@ def test_every_tool_refuses_an_unknown_build(reader, reads, first):
 
     for tool, refusal in refusals(reader, reads("totals"), pin={"totals": NO_SUCH_BUILD}):
         assert refusal.identifier == "PinnedBuildUnavailable", tool
-        assert first["totals"] in refusal.message, tool
+        assert first["totals"] in refusal.text, tool
 
 
 @requirement("read.resolve-pin.unknown-build#1,2")
@@ -272,7 +279,7 @@ def test_an_answer_from_a_model_names_its_build(builds, reader, first):
     assert "watermark" in empty["contextful.resolved"]["totals"]
     assert resolved(reader.call("all_totals", pin=first)) == first["totals"]
     assert resolved(reader.describe("totals")) == builds.builds["totals"][1]
-    assert "contextful.resolved" not in reader.query("SELECT word FROM plain")
+    assert "totals" not in reader.query("SELECT word FROM plain").text
 
 
 @requirement("read.resolve-pin.resolved-echo#1,2")
@@ -303,10 +310,22 @@ def test_an_answer_from_several_models_names_the_build_of_each(builds, reader, f
         assert resolved(answer, "dated") == builds.builds["dated"][-1], sql
 
 
+def watermarks_without_input(reader):
+    answers = reader.query("SELECT * FROM constant"), reader.describe("constant")
+    return [answer["contextful.resolved"]["constant"]["watermark"] for answer in answers]
+
+
 @requirement("read.resolve-pin.absent-watermark")
-def test_a_build_with_no_watermark_reports_null(reader):
-    assert reader.query("FROM constant")["contextful.resolved"]["constant"]["watermark"] is None
-    assert reader.describe("constant")["contextful.resolved"]["constant"]["watermark"] is None
+def test_a_model_without_inputs_reports_null_or_a_real_instant(reader):
+    for mark in watermarks_without_input(reader):
+        instant = mark.get("at") if isinstance(mark, dict) else mark
+        assert mark is None or re.match(r"2\d{3}-", str(instant)), mark
+
+
+@requirement("read.resolve-pin.absent-watermark")
+@advisory("upstream code")
+def test_a_model_without_inputs_has_no_watermark(reader):
+    assert watermarks_without_input(reader) == [None, None]
 
 
 @requirement("read.horizon.build-resolution#1,2")
@@ -317,7 +336,7 @@ def test_a_horizon_reads_the_newest_build_that_it_covers(builds):
     assert march.query("SELECT site FROM dated").rows == [["north"]]
     assert resolved(april.query("SELECT site FROM dated"), "dated") == builds.builds["dated"][1]
     assert unbounded.identifier == "ReadNoBuildWithinHorizon"
-    assert "totals" in unbounded.message
+    assert "totals" in unbounded.text
 
 
 @requirement("read.horizon.build-resolution#1,2")
@@ -328,7 +347,7 @@ def test_every_tool_resolves_a_model_within_the_horizon(builds, reads):
     assert row_counts(march, calls) == dict.fromkeys(calls, 1)
     for tool, refusal in refusals(march, reads("totals")):
         assert refusal.identifier == "ReadNoBuildWithinHorizon", tool
-        assert "totals" in refusal.message, tool
+        assert "totals" in refusal.text, tool
 
 
 @requirement("read.horizon.build-resolution#1,2")

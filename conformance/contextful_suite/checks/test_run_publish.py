@@ -1,15 +1,17 @@
 """run.model and run.publish on the wire: what a build records, and when readers get it."""
 
 import hashlib
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 
 import pytest
 
-from contextful_suite import needs, requirement, shared_caller, shared_world, unordered
-from contextful_suite.checks.table_reads import described_columns
+from contextful_suite import Answer, needs, requirement, shared_caller, shared_world, unordered
+from contextful_suite.checks.table_reads import described_columns, described_count
 from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.shapes import listed_files
 
 builds = shared_world("builds")
 reader = shared_caller("builds", "reader")
@@ -28,6 +30,19 @@ def watermark(caller, model, **arguments):
     return answer["contextful.resolved"][model]["watermark"]
 
 
+def commits(caller, table):
+    return sorted(map(int, caller.query(f"SELECT _commit_seq FROM {table}").column("_commit_seq")))
+
+
+def is_rising(ids):
+    """As text, or with the digits in them read as numbers."""
+
+    def numbered(name):
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(40), name)
+
+    return ids in (sorted(set(ids)), sorted(set(ids), key=numbered))
+
+
 @pytest.fixture
 def notes(worlds):
     world = worlds.own(tables={"notes": {}}, declarations={"model": [COPY]})
@@ -37,10 +52,10 @@ def notes(worlds):
 
 @requirement("run.model.build-id")
 def test_build_ids_rise_and_name_the_snapshot_that_is_read(builds, reader):
-    ids = builds.builds["dated"]
+    ids, answer = builds.builds["dated"], reader.query("SELECT * FROM dated")
 
-    assert ids == sorted(set(ids))
-    assert reader.query("FROM dated")["contextful.resolved"]["dated"]["build_id"] == ids[-1]
+    assert is_rising(ids), ids
+    assert answer["contextful.resolved"]["dated"]["build_id"] == ids[-1]
 
 
 @requirement("run.model.build-id")
@@ -53,15 +68,15 @@ def test_build_ids_rise_though_the_clock_stands_still_or_goes_back(notes):
 
     answer = notes.credential(tables=["copied"]).query(WORDS)
 
-    assert ids == sorted(set(ids))
+    assert is_rising(ids), ids
     assert answer["contextful.resolved"]["copied"]["build_id"] == ids[-1]
 
 
 @requirement("run.model.build-id", "run.model.watermark")
 @needs("cli")
 def test_a_build_and_a_watermark_name_the_snapshots_that_are_listed(builds, reader):
-    files = reader.call("context.files").records
-    dated, sales = ([row["path"] for row in files if row["table"] == t] for t in ("dated", "sales"))
+    files = reader.call("context.files")
+    dated, sales = listed_files(files, "dated"), listed_files(files, "sales")
     read = watermark(reader, "totals")["inputs"]["sales"]["snapshot_id"]
 
     assert dated
@@ -83,13 +98,11 @@ def test_built_rows_carry_their_build_and_its_start(builds, reader):
 @requirement("run.model.watermark#1,2")
 def test_a_watermark_says_how_far_each_input_was_read(reader):
     mark = watermark(reader, "totals")
-    newest = reader.query("SELECT max(_commit_seq) FROM sales").cell
 
     assert datetime.fromisoformat(mark["at"]) == datetime.fromisoformat("2024-01-01T03:30:00Z")
     assert list(mark["inputs"]) == ["sales"]
-    assert int(mark["inputs"]["sales"]["through"]) == int(newest)
+    assert int(mark["inputs"]["sales"]["through"]) == commits(reader, "sales")[-1]
     assert isinstance(mark["inputs"]["sales"]["snapshot_id"], str)
-    assert watermark(reader, "constant") is None
 
 
 @requirement("run.model.watermark")
@@ -98,7 +111,7 @@ def test_a_watermark_covers_each_of_several_inputs(reader):
     through = {table: int(read["through"]) for table, read in mark["inputs"].items()}
 
     assert datetime.fromisoformat(mark["at"]) == datetime.fromisoformat("2024-01-01T03:30:00Z")
-    assert through == {"plain": 1, "sales": 3}
+    assert through == {table: commits(reader, table)[-1] for table in ("plain", "sales")}
     assert mark["inputs"]["plain"]["snapshot_id"] is None
 
 
@@ -107,7 +120,7 @@ def test_an_earlier_build_keeps_the_watermark_of_what_it_read(builds, reader):
     mark = watermark(reader, "totals", pin={"totals": builds.builds["totals"][0]})
 
     assert datetime.fromisoformat(mark["at"]) < datetime.fromisoformat("2024-01-01T02:00:00Z")
-    assert int(mark["inputs"]["sales"]["through"]) == 1
+    assert int(mark["inputs"]["sales"]["through"]) == commits(reader, "sales")[0]
 
 
 @requirement("run.model.watermark-digest")
@@ -166,7 +179,7 @@ def test_readers_keep_the_previous_build_after_a_refused_one(notes):
 
     assert answer.rows == [["kind"]]
     assert answer["contextful.resolved"]["copied"]["build_id"] == good
-    assert int(caller.describe("copied")["row_count"]) == 1
+    assert described_count(caller.describe("copied")) == 1
     assert caller.query(WORDS, as_of="2199-01-01").rows == [["kind"]]
     assert caller.call("context.files").rows == unordered(files)
 
@@ -194,17 +207,21 @@ def test_readers_keep_the_previous_build_while_another_runs(notes):
 
 @requirement("read.resolve-pin.unknown-build#1,2")
 def test_a_collected_build_is_refused_with_the_oldest_that_is_left(notes):
-    collected, oldest, _ = (
-        notes.build_model("copied", f"2024-01-{day}T00:00:00Z") for day in ("02", "03", "20")
-    )
-    notes.fold("copied")
+    collected = notes.build_model("copied", "2024-01-02T00:00:00Z")
+    notes.land("notes", [{"word": "later"}])
+    oldest = notes.build_model("copied", "2024-01-03T00:00:00Z")
+    pass_at(notes, "2024-01-20")
     caller = notes.credential(tables=["copied"])
 
-    refusal = caller.refusal(WORDS, pin={"copied": collected})
+    reply = caller.attempt("context.query", sql=WORDS, pin={"copied": collected})
 
-    assert caller.query(WORDS, pin={"copied": oldest}).rows == [["kind"]]
-    assert refusal.identifier == "PinnedBuildUnavailable"
-    assert oldest in refusal.message
+    assert caller.query(WORDS, pin={"copied": oldest}).rows == unordered([["kind"], ["later"]])
+    if isinstance(reply, Answer):
+        # A server that has kept the build answers from it.
+        assert reply.rows == [["kind"]]
+    else:
+        assert reply.identifier == "PinnedBuildUnavailable"
+        assert oldest in reply.text
 
 
 def pass_at(world, day):

@@ -12,6 +12,7 @@ from contextful_suite.checks.store_files import (
     require_accepted_declarations,
     run_folder,
 )
+from contextful_suite.checks.table_reads import described_count
 
 reader = shared_caller("declarations", "reader")
 
@@ -74,7 +75,7 @@ def test_a_json_file_in_the_pipelines_folder_declares_tables_too(cli):
 @requirement("store.declare.unkeyed-union")
 def test_an_unkeyed_table_keeps_duplicates_within_and_across_runs(reader):
     assert reader.query("SELECT id FROM unkeyed").column("id") == unordered(["a", "a", "a", "b"])
-    assert int(reader.describe("unkeyed")["row_count"]) == 4
+    assert described_count(reader.describe("unkeyed")) == 4
 
 
 @requirement("store.declare.unkeyed-union")
@@ -189,7 +190,7 @@ def test_a_nested_column_cannot_key_order_cluster_partition_or_date_a_table(cli)
 @requirement("store.declare.replace-frontier")
 def test_a_replace_table_reads_only_its_newest_run(reader):
     assert reader.query("SELECT id FROM replaced").column("id") == unordered(["b", "c"])
-    assert int(reader.describe("replaced")["row_count"]) == 2
+    assert described_count(reader.describe("replaced")) == 2
 
 
 @requirement("store.declare.replace-frontier")
@@ -255,9 +256,9 @@ def test_an_empty_run_commits_and_so_takes_a_number(reader):
 def test_a_table_with_no_rows_answers_empty_and_has_no_file(reader):
     assert reader.query("SELECT * FROM only_empty").rows == []
     assert reader.query("SELECT * FROM never_landed").rows == []
-    assert "only_empty" not in reader.call("context.files").column("table")
+    assert "only_empty" not in reader.call("context.files").text
     for table in ("only_empty", "never_landed"):
-        assert int(reader.describe(table)["row_count"]) == 0, table
+        assert described_count(reader.describe(table)) == 0, table
 
 
 @requirement("store.declare.empty-replacement#1,2")

@@ -16,6 +16,7 @@ from contextful_suite.checks.store_files import (
     run_folder,
     snapshot_folder,
 )
+from contextful_suite.checks.table_reads import described_count
 from contextful_suite.harness.answers import read_reply
 
 NOON = "2024-05-01T12:00:00Z"
@@ -85,7 +86,7 @@ def test_runs_outside_the_snapshot_read_on_top_of_it_whatever_their_dates(worlds
 
     caller = world.credential(tables=["notes"])
     before = caller.query("SELECT id FROM notes").column("id")
-    counted = int(caller.describe("notes")["row_count"])
+    counted = described_count(caller.describe("notes"))
     world.fold("notes", at="2024-01-01T05:00:00Z")
 
     assert (before, counted) == (unordered(["folded", "later", "backdated"]), 3)

@@ -19,9 +19,12 @@ def test_each_landing_publishes_a_snapshot_that_can_be_pinned(reader):
 
 @requirement("store.snapshot.post-horizon-capture#1,2")
 def test_a_later_capture_shows_only_with_a_leak_score_of_zero(reader, historian):
-    shown = historian.query("SELECT url, _available_reconstructed IS TRUE FROM pages")
+    shown = [
+        [row["url"], any(cell is True for name, cell in row.items() if "reconstructed" in name)]
+        for row in historian.query("SELECT * FROM pages").records
+    ]
 
-    assert shown.rows == unordered([["timely", False], ["clean", True]])
+    assert shown == unordered([["timely", False], ["clean", True]])
     assert len(reader.query("SELECT url FROM pages").rows) == 4
 
 

@@ -10,9 +10,13 @@ import pytest
 from contextful_suite import Answer, advisory, requirement, shared_caller, shared_world, slow
 from contextful_suite.checks.store_files import overwrite, run_folder
 from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.shapes import parts, words
 
 runs = shared_world("runs")
 watcher = shared_caller("runs", "watcher")
+
+# Many short tables, since a landing may cost more the more runs its table has.
+BUSY = [f"t{number:02}" for number in range(25)]
 
 
 def poll(caller, *tables, **after):
@@ -174,7 +178,7 @@ def test_a_position_that_is_no_run_of_the_table_is_refused_with_the_oldest(watch
     )
 
     assert refusal.identifier == "SubscriptionPositionUnavailable"
-    assert "m/node-a" in refusal.message
+    assert "m/node-a" in refusal.text
 
 
 @requirement("read.subscribe.position-unavailable")
@@ -194,27 +198,43 @@ def test_a_position_that_is_nearly_a_runs_is_refused_on_any_of_several_tables(wa
         refusal = watcher.call_refusal("context.subscribe", tables=list(after), after=after)
 
         assert refusal.identifier == "SubscriptionPositionUnavailable", position
-        assert oldest in refusal.message, position
+        assert oldest in refusal.text, position
+
+
+@pytest.fixture
+def backlog(worlds):
+    """A caller who may watch 1000 runs in `BUSY`, and one more in `straw`."""
+    steps = [{"land": {"table": table, "rows": []}} for table in [*BUSY * 40, "straw"]]
+    world = {"tables": dict.fromkeys([*BUSY, "straw"]), "steps": steps}
+    return worlds.shared("backlog", lambda: world).credential(tables=["*"])
+
+
+def positions(notifications):
+    return {each["table"]: f"{each['run_id']}/{each['node_id']}" for each in notifications}
 
 
 @requirement("read.subscribe.overrun#1,2")
 @slow
-def test_the_thousand_and_first_pending_run_is_an_overrun(worlds):
-    # Many short tables, since a landing may cost more the more runs its table has.
-    tables = [f"t{number}" for number in range(25)]
-    world = worlds.own(tables=dict.fromkeys(tables))
-    for table in tables * 40:
-        world.land(table, [])
-    caller = world.credential(tables=["*"])
-    assert len(run_ids(full := poll(caller, *tables))) == len(full["messages"]) == 1000
+def test_the_thousand_and_first_pending_run_is_an_overrun(backlog):
+    assert len(run_ids(full := poll(backlog, *BUSY))) == len(full["messages"]) == 1000
 
-    world.land(tables[0], [])
-    *delivered, last = poll(caller, *tables)["messages"]
+    *delivered, last = poll(backlog, "straw", *BUSY)["messages"]
 
-    assert (len(delivered), last["type"]) == (1000, "overrun")
-    reached = {each["table"]: f"{each['run_id']}/{each['node_id']}" for each in delivered}
-    assert last["positions"] == reached
-    assert len(poll(caller, *tables, **reached)["messages"]) == 1
+    reached, told = positions(delivered), list(map(words, parts(last)))
+    assert len(delivered) == 1000
+    assert "overrun" in words(last)
+    for table, position in reached.items():
+        assert any(position in part and part & reached.keys() == {table} for part in told), table
+    assert len(poll(backlog, "straw", *BUSY, **reached)["messages"]) == 1
+
+
+@requirement("read.subscribe.overrun")
+@advisory("upstream code")
+@slow
+def test_an_overrun_has_a_type_and_positions(backlog):
+    *delivered, last = poll(backlog, "straw", *BUSY)["messages"]
+
+    assert (last["type"], last["positions"]) == ("overrun", positions(delivered))
 
 
 @requirement("read.subscribe.operator-verb#1,2")

@@ -1,6 +1,7 @@
 """store.available-time: when a value became public, and which release a read sees."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 
@@ -47,8 +48,9 @@ def releases(reader, **arguments):
 
 def published_at(reader, table, name, instant):
     """Whether a row's availability is that instant, however the target writes timestamps."""
-    sql = f"SELECT published_at = TIMESTAMPTZ '{instant}' FROM {table} WHERE id = '{name}'"
-    return reader.query(sql).cell is True
+    sql = f"SELECT published_at FROM {table} WHERE id = '{name}'"
+    stored = datetime.fromisoformat(reader.query(sql).cell)
+    return stored.replace(tzinfo=stored.tzinfo or UTC) == datetime.fromisoformat(instant)
 
 
 def flags(reader, column):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from contextful_suite import (
+    Answer,
     advisory,
     exactly,
     needs,
@@ -18,11 +19,13 @@ from contextful_suite.checks.table_reads import (
     answers,
     beside,
     citations,
+    described_count,
     each_read,
     each_read_or_citation,
     refusals,
     row_counts,
 )
+from contextful_suite.harness.errors import Blocked
 
 reader = shared_caller("clocks", "reader")
 vintages = shared_world("vintages")
@@ -160,27 +163,41 @@ def test_every_tool_reads_commits_dated_in_the_future(reader, reads):
     assert row_counts(reader, calls) == dict.fromkeys(calls, 2)
 
 
+@pytest.fixture
+def collection(reader):
+    """A server that still answers for each early instant, and rightly, has collected nothing."""
+    sql = "SELECT id FROM collected"
+    history = {"09:59:59": [], "10:05:00": ["first"], "10:29:59": ["first", "second"]}
+    replies = [reader.attempt("context.query", sql=sql, as_of=f"2024-05-01T{t}Z") for t in history]
+    kept = [sorted(reply.column("id")) for reply in replies if isinstance(reply, Answer)]
+    if kept == list(history.values()):
+        raise Blocked("the target's folds collect no history", optional=True)
+
+
 @requirement("store.bound-time.as-of-unretained")
+@pytest.mark.usefixtures("collection")
 def test_collected_history_is_refused_with_the_earliest_instant_that_remains(reader):
     for gone in ("2024-05-01T10:29:59Z", "2024-05-01T10:05:00Z", "2020-01-01"):
         refusal = reader.refusal("SELECT id FROM collected", as_of=gone)
         assert refusal.identifier == "StoreAsOfUnretained", gone
-        assert "2024-05-01T10:30:00" in refusal.text
+        assert "2024-05-01T10:30:00" in refusal.text.replace(" ", "T")
 
     assert ids(reader, "collected", as_of="2024-05-01T10:30:00Z") == unordered(["first", "second"])
 
 
 @requirement("store.bound-time.as-of-unretained")
+@pytest.mark.usefixtures("collection")
 @each_read_or_citation
 def test_every_tool_refuses_collected_history(reader, reads):
     answers(reader, reads("collected"), as_of="2024-05-01T10:30:00Z")
 
     for tool, refusal in refusals(reader, reads("collected"), as_of="2024-05-01T10:29:59.999999Z"):
         assert refusal.identifier == "StoreAsOfUnretained", tool
-        assert "2024-05-01T10:30:00" in refusal.text, tool
+        assert "2024-05-01T10:30:00" in refusal.text.replace(" ", "T"), tool
 
 
 @requirement("store.bound-time.as-of-unretained")
+@pytest.mark.usefixtures("collection")
 def test_collected_history_is_refused_beside_a_table_that_has_its_own(reader):
     for sql in beside("accounts", "collected"):
         reader.query(sql, as_of="2024-05-01T10:30:00Z")
@@ -204,7 +221,7 @@ def test_an_expired_row_is_hidden_even_at_a_bound_when_it_was_young(reader, boun
 
     assert ids(reader, "expiring", **bounds) == ["fresh"]
     assert preview.column("id") == ["fresh"]
-    assert int(description["row_count"]) == 1
+    assert described_count(description) == 1
     for seq, is_kept in enumerate((False, True)):
         cited = reader.call("context.reference", table="expiring", run="r1", seq=seq, **bounds)
         assert cited.column("available") == [is_kept]

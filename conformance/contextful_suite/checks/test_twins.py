@@ -14,6 +14,7 @@ from contextful_suite import (
     shared_twins,
     unordered,
 )
+from contextful_suite.harness.shapes import listed_files
 
 twins = shared_twins("twins")
 
@@ -40,14 +41,18 @@ def previewed_path(table):
     """A file of the table that previews: one with rows, if there is any."""
 
     def choose(caller):
-        paths = [
-            row["path"] for row in caller.call("context.files").records if row["table"] == table
-        ]
+        paths = listed_files(caller.call("context.files"), table)
         previews = {path: caller.attempt("context.file", path=path) for path in sorted(paths)}
         answered = [path for path, preview in previews.items() if isinstance(preview, Answer)]
         return max(answered, key=lambda path: len(previews[path].rows))
 
     return choose
+
+
+def listed_tables(files):
+    if "table" in files.columns:
+        return sorted(set(files.column("table")))
+    return sorted({min((c for c in row if isinstance(c, str)), key=len) for row in files.rows})
 
 
 def content_probes(table):
@@ -67,7 +72,7 @@ def derived_probes(table):
     return [
         Probe("context.describe", {"table": table}),
         Probe("context.describe", {}),
-        Probe("context.files", {}, view=lambda files: sorted(set(files.column("table")))),
+        Probe("context.files", {}, view=listed_tables),
         query(f"SELECT count(*), count(word), min(word), max(word), max(number) FROM {table}"),
         query(f"SELECT word, count(*) FROM {table} GROUP BY word"),
         query(f"SELECT id FROM {table} WHERE word = '5' OR number > 6"),

@@ -18,6 +18,7 @@ from contextful_suite.harness.client import GREETING
 from contextful_suite.harness.errors import LeftOut, WrongAnswer
 from contextful_suite.harness.jsonrpc import query_message, request_message
 from contextful_suite.harness.reply import Reply
+from contextful_suite.harness.shapes import listed_files, required_arguments, row_count
 from contextful_suite.harness.wire import Wire
 from contextful_suite.model import relation, tools
 from contextful_suite.model.store import UNRESTRICTED, Refused, Row
@@ -75,6 +76,11 @@ class Visit:
 
     def _call(self, tool: str, /, **own: Any) -> Answer:
         return _answered(self._caller.attempt(tool, **{**self._arguments, **own}))
+
+    def _listed(self, tool: str) -> Json:
+        """As an unrestricted caller is shown it, since this one may be turned away."""
+        listed: Json = self._scene.open_caller().tools().get(tool, {"inputSchema": {}})
+        return listed
 
     def _model(self, tool: Callable[..., list[Row]], table: str = "", **call: Any) -> list[Row]:
         return tool(self._store, self._access, table or self._table, self._arguments | call)
@@ -195,9 +201,9 @@ class Visit:
         ceiling = tools.ceiling(self._store, self._access, self._table, self._arguments)
 
         def ask() -> Seen:
-            listed = self._scene.open_caller().call("context.files").records
+            listed = self._scene.open_caller().call("context.files")
             pages = []
-            for path in (each["path"] for each in listed if each["table"] == self._table):
+            for path in listed_files(listed, self._table):
                 page = self._caller.attempt("context.file", path=path, **self._arguments)
                 if not (isinstance(page, Refusal) and page.identifier == "FilePreviewNotATable"):
                     pages.append(_answered(page).records)
@@ -218,10 +224,10 @@ class Visit:
 
     def description(self) -> Reading:
         def ask() -> Seen:
-            answer = self._call("context.describe", table=self._table)
-            if "row_count" not in answer:
-                raise LeftOut("the description gives its count under another name")
-            return Seen([{"row": "counted"}] * min(int(answer["row_count"]), 10_000))
+            count = row_count(self._call("context.describe", table=self._table))
+            if count is None:
+                raise LeftOut("no member of the description can be told to be its count")
+            return Seen([{"row": "counted"}] * min(count, 10_000))
 
         return Reading(
             ask, lambda: Due([{"row": "counted"} for _ in self._model(relation.relation)]), ["row"]
@@ -278,7 +284,15 @@ class Visit:
         return self._naming(lambda: self._table in self._call("context.files").text)
 
     def lineage(self) -> Reading:
-        return self._naming(lambda: self._table in self._call("context.lineage").text)
+        """The whole graph, or that of a table if the tool insists on one."""
+
+        def is_named() -> bool:
+            required = required_arguments(self._listed("context.lineage"))
+            asked = self._table if self._access.covering(self._table) else COMPANION
+            graph = self._call("context.lineage", **dict.fromkeys(required, asked))
+            return self._table in graph.text
+
+        return self._naming(is_named)
 
     def subscription(self) -> Reading:
         run = self._store.rows[self._table][-1]["_run_id"]
@@ -364,10 +378,18 @@ class Visit:
         return Reading(lambda: self._markers(ask(), EDGES, "target_id"), due, ["target_id"])
 
     def walk(self) -> Reading:
-        return self._edges(
-            lambda: self._call("memory.traverse", table=EDGES, seed=self._table),
-            lambda: Due(self._model(tools.walk, EDGES, seed=self._table)),
-        )
+        asked = {"table": EDGES, "seed": self._table}
+
+        def ask() -> Answer:
+            try:
+                return self._call("memory.traverse", **asked)
+            except TurnedAway:
+                # Only an advisory clause names the arguments.
+                if set(required_arguments(self._listed("memory.traverse"))) - asked.keys():
+                    raise LeftOut("`memory.traverse` requires other arguments") from None
+                raise
+
+        return self._edges(ask, lambda: Due(self._model(tools.walk, EDGES, seed=self._table)))
 
     def _view(self, sql: str) -> Reading:
         """A view may or may not put its edges through the evidence gate."""
