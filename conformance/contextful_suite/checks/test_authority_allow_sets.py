@@ -27,7 +27,8 @@ SILENT = {
 }
 """Tables that declare no allow-set, whatever else they declare."""
 EMPTY = {"unlanded": None, "emptied": None, "unlanded_public": ["public-cloud:*"]}
-LANDED = [*ALLOWED, *SILENT]
+CLOSED = [*SILENT, "never_declared"]
+LANDED = [*ALLOWED, *CLOSED]
 
 ZONES = [
     "local:device",
@@ -77,7 +78,7 @@ def test_a_table_has_rows_for_just_the_zones_that_an_entry_matches(placed):
 @requirement("authority.place.fail-closed")
 def test_no_other_declaration_takes_the_place_of_an_allow_set(placed):
     for zone in (*ZONES, None):
-        assert read(placed(zone), SILENT) == admitting(zone, SILENT), zone
+        assert read(placed(zone), CLOSED) == admitting(zone, CLOSED), zone
 
 
 @requirement(

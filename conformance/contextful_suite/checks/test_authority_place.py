@@ -359,8 +359,7 @@ def test_every_other_tool_takes_only_the_signed_zone(headquarters, public_cloud,
     assert refusal.identifier == "EnforceZoneAssertionWidens"
 
 
-@requirement("authority.place.asserted-zone")
-@pytest.mark.parametrize(
+each_memory_tool = pytest.mark.parametrize(
     ("tool", "arguments"),
     [
         ("memory.recall", {"table": CLAIMS, "subject": "acme"}),
@@ -369,10 +368,39 @@ def test_every_other_tool_takes_only_the_signed_zone(headquarters, public_cloud,
     ],
     ids=["recall", "explain", "traverse"],
 )
-def test_the_memory_tools_take_only_the_signed_zone(worlds, tool, arguments):
+
+
+def empty_memory(worlds):
     shapes = [shaped(CLAIMS), shaped(ENTITIES, "memory_entities"), shaped(EDGES, "memory_edges")]
-    world = worlds.shared("empty-memory", lambda: {"declarations": {"table": shapes}})
-    caller = placed(world, "on-prem:hq")
+    return worlds.shared("empty-memory", lambda: {"declarations": {"table": shapes}})
+
+
+@requirement("read.respond.restriction-block#1,2", "authority.place.envelope")
+@each_memory_tool
+def test_the_memory_tools_report_a_table_that_the_zone_excludes(worlds, tool, arguments):
+    inside, outside = (placed(empty_memory(worlds), z) for z in ("on-prem:hq", "public-cloud:acme"))
+
+    assert RESTRICTION not in inside.call(tool, **arguments)
+    assert withheld(outside.call(tool, **arguments)) == {arguments["table"]: (True, 0, [])}
+
+
+@requirement("read.register.describe-zone#1,2", "authority.place.fail-closed")
+@pytest.mark.parametrize("table", [CLAIMS, "totals"], ids=["memory", "model"])
+def test_a_memory_table_or_a_model_is_closed_to_a_cloud(worlds, table):
+    world = empty_memory(worlds) if table == CLAIMS else worlds.shared("builds")
+
+    for zone, admitted in (("on-prem:hq", True), ("public-cloud:acme", False)):
+        caller = placed(world, zone)
+        listed = {entry["table"]: entry["zone_admitted"] for entry in caller.describe()["tables"]}
+
+        assert [listed[table], caller.describe(table)["zone_admitted"]] == exactly([admitted] * 2)
+    assert caller.query(f'SELECT 1 FROM "{table}"').rows == []
+
+
+@requirement("authority.place.asserted-zone")
+@each_memory_tool
+def test_the_memory_tools_take_only_the_signed_zone(worlds, tool, arguments):
+    caller = placed(empty_memory(worlds), "on-prem:hq")
     caller.call(tool, **arguments, zone="on-prem:hq")
 
     refusal = caller.call_refusal(tool, **arguments, zone="local:device")

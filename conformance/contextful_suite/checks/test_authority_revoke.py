@@ -135,7 +135,8 @@ def test_each_scope_keeps_its_own_epoch_and_needs_all_of_its_parts_to_match(worl
     world.raise_epoch(tenant="west")
     assert standing(twofold, robot, person, renewed) == [REVOKED, READS, READS, READS]
     world.raise_epoch(principal_class="delegated")
-    assert standing(robot, person, renewed) == [READS, REVOKED, REVOKED]
+    latest = reader(world, tenant=north)
+    assert standing(robot, person, renewed, latest) == [READS, REVOKED, REVOKED, READS]
 
 
 @requirement("authority.revoke.epoch")

@@ -239,15 +239,17 @@ def test_a_roundabout_request_runs_and_finds_only_the_caller_s_rows(tenants, cus
 
 @requirement("authority.refuse.guard-walk#1,2")
 def test_a_very_large_statement_is_filtered_instead_of_refused(tenants, customer):
-    def asking(tenant, items):
+    def asking(tenant, items, form="SELECT id FROM orders WHERE {} AND {} ORDER BY id"):
         numbers = ",".join(map(str, range(items)))
         term = f"account = '{tenants.values[tenant]}'"
-        return f"SELECT id FROM orders WHERE id IN ({numbers}) AND {term} ORDER BY id"
+        return form.format(f"id IN ({numbers})", term)
 
     # What makes an entry is the parser's affair, but each item is one at least.
     assert customer.refusal(asking("other", 50)).identifier == DENIED
     assert customer.query(asking("other", 4097)).rows == []
     assert customer.query(asking("own", 4097)).rows == [[1], [2]]
+    # The whole tree counts, and not the condition alone.
+    assert customer.query(asking("other", 4097, "SELECT id, {} FROM orders WHERE {}")).rows == []
 
 
 @requirement("authority.refuse.drifted-scope")

@@ -21,7 +21,7 @@ SEVERAL = "SELECT patients.id FROM patients, anywhere, internal, charts"
 
 
 def placed(world, zone):
-    return world.credential(tables=["*"], subject={"zone": zone})
+    return world.credential(tables=["*"], templates=["*"], subject={"zone": zone})
 
 
 @requirement("authority.place.excluded-row")
@@ -247,3 +247,42 @@ def test_the_floor_holds_for_a_caller_without_a_zone(worlds):
 
     assert placed(world, "local:device").query(sql).rows == [["sprain"]]
     assert placed(world, None).query(sql).column("diagnosis") == [None]
+
+
+@requirement("read.respond.whole-relation-count", "authority.place.excluded-disclosed#1,2")
+@pytest.mark.parametrize(
+    "bounds",
+    [{}, {"available_as_of": "2023-04-01"}, {"valid_as_of": "2021-01-01"}, {"as_of": "2023-01-01"}],
+    ids=["unbounded", "available", "valid", "committed"],
+)
+def test_the_count_is_of_the_relation_that_the_call_s_bounds_leave(worlds, bounds):
+    world = worlds.shared("as-of-join")
+    inside, outside = placed(world, "on-prem:hq"), placed(world, "public-cloud:acme")
+
+    for table in ("figures", "guarded"):
+        sql = f"SELECT 1 FROM {table}"
+        count = len(inside.query(sql, **bounds).rows)
+
+        assert withheld(outside.query(sql, **bounds)) == {table: (True, count, [])}
+
+
+@requirement("read.respond.whole-relation-count", "read.respond.restriction-block")
+def test_an_as_of_join_reports_both_sides_as_a_plain_join_does(worlds):
+    outside = placed(worlds.shared("as-of-join"), "public-cloud:acme")
+    joined = outside.call("context.execute_query", id="all_matches")
+
+    assert withheld(joined) == withheld(outside.query("SELECT 1 FROM decisions, figures"))
+
+
+@requirement("authority.place.excluded-disclosed#1,2", "read.respond.restriction-block")
+def test_the_count_follows_each_commit_and_fold(worlds):
+    world = worlds.own(tables={"stock": {"write_mode": "replace"}})
+    caller = placed(world, "public-cloud:acme")
+
+    for count in (3, 1, 2):
+        world.land("stock", [{"id": number} for number in range(count)])
+        if count == 1:
+            world.fold("stock")
+
+        for _ in range(2):
+            assert withheld(caller.query("SELECT 1 FROM stock")) == {"stock": (True, count, [])}

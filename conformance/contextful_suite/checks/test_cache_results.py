@@ -93,6 +93,20 @@ def test_another_bound_or_vintage_misses(worlds):
 
 
 @requirement("read.cache.result-key")
+@duckdb_dialect
+def test_another_maximum_age_has_a_result_of_its_own(worlds):
+    world = worlds.shared("vintages")
+    reader = world.listen(result_cache_bytes=BUDGET).client(world.caller("reader"))
+    sql = (
+        "SELECT label FROM (SELECT 'us' AS series, TIMESTAMPTZ '2030-01-01' AS asked) d "
+        "ASOF JOIN gdp g ON d.series = g.series AND d.asked >= g.published_at"
+    )
+
+    for age, count in (("9000d", 1), ("9000d", 1), ("1d", 0), ("9000d", 1)):
+        assert len(reader.query(sql, max_age={"gdp": age}).rows) == count
+
+
+@requirement("read.cache.result-key")
 def test_another_token_subject_grant_zone_or_incognito_state_misses(cached, listener):
     parent = cached.credential(tables=["*"])
     callers = [
@@ -275,11 +289,13 @@ def test_a_run_or_a_fold_ends_the_hits_of_its_own_table_only(worlds):
     assert starts_afresh(reader, TEXTS)
     assert reader.query(TEXTS).rows == unordered(both)
 
+    was_kept = twice(reader, "SELECT tag FROM tags")[-1]
     with ThreadPoolExecutor(1) as background:
         folding = background.submit(world.fold, "notes")
         while not wait([folding], timeout=0.01).done:
             assert reader.query("SELECT text FROM notes ORDER BY text").rows == both
         folding.result()
+    assert hits(reader, "SELECT tag FROM tags") or not was_kept
     assert starts_afresh(reader, TEXTS)
     assert reader.query(TEXTS).rows == unordered(both)
 

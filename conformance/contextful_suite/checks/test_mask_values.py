@@ -1,6 +1,7 @@
 """authority.mask: what a caller sees of a masked column."""
 
 import re
+from contextlib import suppress
 from operator import itemgetter
 
 from contextful_suite import (
@@ -12,6 +13,7 @@ from contextful_suite import (
 )
 from contextful_suite.checks.credentials import on_each_transport
 from contextful_suite.checks.payloads import listed_paths
+from contextful_suite.harness.errors import Blocked
 
 masks = shared_world("masks")
 concierge = shared_caller("masks", "concierge")
@@ -274,3 +276,37 @@ def test_zero_the_empty_string_and_false_are_masked_as_values(worlds):
 
     assert plain == ["0", "0-5", ""]
     assert HASH.fullmatch(digest)
+
+
+@requirement("authority.mask.strategies", "authority.mask.row-class-dependency")
+def test_a_mask_follows_a_column_of_any_name_that_a_later_run_brings(worlds):
+    by_row = {"class": {"from": "Kind Of"}, "strategies": {"mrn": "truncate:1"}, "fallback": "drop"}
+    columns = {
+        "Home Town": {"strategy": "truncate:2"},
+        "order": by_row,
+        "\u00c5r": {"strategy": "drop"},
+    }
+    world = worlds.own(tables={"notes": {}})
+    world.land("notes", [{"id": 1}])
+    world.fold("notes")
+    world.land(
+        "notes", [{"id": 2, "Home Town": "Oslo", "Kind Of": "mrn", "order": "42", "\u00c5r": "x"}]
+    )
+    world.declare({"notes": {"policy": {"columns": columns}}})
+
+    answer = world.credential(tables=["*"]).query(
+        'SELECT "home town", "order", "\u00c5r" FROM notes ORDER BY id'
+    )
+
+    assert answer.rows == [[None, "", ""], ["Os", "4", ""]]
+
+
+@requirement("authority.mask.strategies")
+def test_a_mask_declared_in_other_letter_case_never_shows_the_stored_value(worlds):
+    world = worlds.own(tables={"notes": {"policy": {"columns": {"TOWN": {"strategy": "drop"}}}}})
+
+    # A target may instead hold that the column is absent, at any step.
+    with suppress(Blocked):
+        world.land("notes", [{"town": "Oslo"}])
+        reply = world.credential(tables=["*"]).attempt("context.query", sql="SELECT * FROM notes")
+        assert "Oslo" not in reply.text

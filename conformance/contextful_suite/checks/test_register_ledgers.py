@@ -220,7 +220,8 @@ def test_a_granted_reserved_table_is_kept_from_the_cloud_by_default(zones):
 @requirement("authority.compose.relations-per-session#1,2")
 def test_a_credential_may_cover_1024_tables_and_no_more(worlds):
     tables = {f"many/t{number}": {} for number in range(1024)}
-    world = worlds.own(tables={**tables, "extra": {}})
+    world = worlds.own(tables=tables)
+    world.land("extra", [{"id": 1}])
     sql = 'SELECT * FROM "many/t1023"'
     most = world.credential(tables=["many/*"])
 
