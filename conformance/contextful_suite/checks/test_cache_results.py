@@ -21,12 +21,19 @@ from contextful_suite import (
     slow,
     unordered,
 )
+from contextful_suite.checks.caching import (
+    BUDGET,
+    TEXTS,
+    bulky,
+    hits,
+    starts_afresh,
+    state_of,
+    twice,
+)
 from contextful_suite.checks.listening import eventually
 
 cached = shared_world("cached")
 
-BUDGET = 100_000
-TEXTS = "SELECT text FROM notes"
 PEOPLE = "SELECT name, phone, pay FROM people"
 
 
@@ -38,23 +45,6 @@ def listener(cached):
 @pytest.fixture
 def reader(cached, listener):
     return listener.client(cached.caller("reader"))
-
-
-def state_of(answer):
-    return answer.payload.get("contextful.internals", {}).get("cache")
-
-
-def hits(client, sql, **arguments):
-    return state_of(client.query(sql, internals=True, **arguments)) == "hit"
-
-
-def twice(client, sql, **arguments):
-    return [hits(client, sql, **arguments) for _ in range(2)]
-
-
-def starts_afresh(client, sql, **arguments):
-    """Whether a statement misses at first. Its repeat leaves it in any cache that would keep it."""
-    return not twice(client, sql, **arguments)[0]
 
 
 @requirement("read.cache.result-key")
@@ -325,56 +315,6 @@ def test_no_result_outlasts_its_epoch(worlds):
 
     assert reader.refusal(TEXTS).identifier == "AuthorityRevoked"
     assert starts_afresh(renewed, TEXTS)
-
-
-def bulky(size, generator):
-    return f"SELECT '{generator.randbytes(size // 2).hex()}' AS filler FROM notes WHERE id = 1"
-
-
-@requirement("read.cache.budget")
-def test_the_least_recently_used_result_makes_room(reader, seed):
-    # What an entry costs beyond its cells is free, so only the cells are counted.
-    size, generator = 8000, random.Random(seed)
-    favourite, *others = (bulky(size, generator) for _ in range(2 + BUDGET // size))
-    was_kept = twice(reader, favourite)[-1]
-
-    for sql in others:
-        assert hits(reader, sql) is False
-        assert hits(reader, favourite) or not was_kept
-
-    assert hits(reader, others[-1]) or not was_kept
-    assert hits(reader, others[1]) is False
-    assert hits(reader, others[0]) is False
-
-
-@requirement("read.cache.budget")
-def test_the_budget_still_binds_after_many_evictions(reader, seed):
-    size, generator = 8000, random.Random(seed)
-    most = BUDGET // size
-    statements = [bulky(size, generator) for _ in range(3 * most + most // 2)]
-    for sql in statements:
-        assert hits(reader, sql) is False
-
-    # The newest go first, since a miss takes the place of another result.
-    newest = reversed(statements[-(most + 1) :])
-    assert [hits(reader, sql) for sql in newest].count(True) <= most
-
-
-@requirement("read.cache.budget#2")
-def test_nothing_is_cached_without_a_budget(cached):
-    assert twice(cached.listener.client(cached.caller("reader")), TEXTS) == [False, False]
-
-
-@requirement("read.cache.budget")
-def test_a_result_larger_than_the_budget_is_not_kept(reader, seed):
-    assert starts_afresh(reader, TEXTS)
-
-    assert twice(reader, bulky(BUDGET + 2, random.Random(seed))) == [False, False]
-    # A short statement, whose two rows pass the budget only together and only in bytes.
-    assert twice(reader, f"SELECT repeat('\U0001f600', {BUDGET // 7}) || id FROM notes") == [
-        False,
-        False,
-    ]
 
 
 @requirement("read.cache.hit-identical")

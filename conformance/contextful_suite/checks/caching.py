@@ -1,0 +1,25 @@
+"""What the checks of the result cache share."""
+
+BUDGET = 100_000
+TEXTS = "SELECT text FROM notes"
+
+
+def state_of(answer):
+    return answer.payload.get("contextful.internals", {}).get("cache")
+
+
+def hits(client, sql, **arguments):
+    return state_of(client.query(sql, internals=True, **arguments)) == "hit"
+
+
+def twice(client, sql, **arguments):
+    return [hits(client, sql, **arguments) for _ in range(2)]
+
+
+def starts_afresh(client, sql, **arguments):
+    """Whether a statement misses at first. Its repeat leaves it in any cache that would keep it."""
+    return not twice(client, sql, **arguments)[0]
+
+
+def bulky(size, generator):
+    return f"SELECT '{generator.randbytes(size // 2).hex()}' AS filler FROM notes WHERE id = 1"
