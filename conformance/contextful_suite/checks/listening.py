@@ -16,7 +16,7 @@ BUILD_NAMES = {
     "connectors": {"m365", "s3", "wasm"},
     "faces": {"http", "eval", "otlp"},
 }
-REQUEST_IDS = (0, -7, 2**40, "12", "", "zażółć")
+REQUEST_IDS = (0, -7, 2**53 - 1, "12", "", "zażółć")
 _POLL_SECONDS = 0.02
 
 

@@ -1,10 +1,12 @@
 import re
+from contextlib import suppress
 
 import pytest
 
 from contextful_suite import advisory, needs, requirement, shared_caller, shared_world
 from contextful_suite.checks.credentials import listed_tables
 from contextful_suite.checks.payloads import listed_paths
+from contextful_suite.harness.errors import Blocked
 
 grants = shared_world("grants")
 clerk = shared_caller("grants", "clerk")
@@ -248,10 +250,22 @@ def test_there_is_no_deadline_unless_one_is_declared(unlimited):
 def test_no_tool_opens_a_table_to_a_writer(grants, director, tool, arguments):
     if arguments is None:
         arguments = {"path": listed_paths(director, "sales")[0]}
-    writer = grants.credential(actions=["write"], tables=["*"], templates=["*"])
 
     director.call(tool, **arguments)
-    writer.call_refusal(tool, **arguments)
+    for actions in (["write"], ["execute", "admin", "forget"]):
+        writer = grants.credential(actions=actions, tables=["*"], templates=["*"])
+        writer.call_refusal(tool, **arguments)
+
+
+@requirement("authority.grant.actions#2")
+def test_other_actions_take_no_template_or_listing_from_a_reader(grants):
+    actions = ["write", "read", "execute", "admin", "forget"]
+    caller = grants.credential(actions=actions, tables=["sales"], templates=["sales_origin", "*"])
+
+    assert TEMPLATES & set(caller.tools()) == TEMPLATES
+    assert caller.call("employees").rows != []
+    assert listed_tables(caller) == ["sales"]
+    assert listed_paths(caller, "sales") != []
 
 
 @requirement("authority.grant.aggregate")
@@ -289,6 +303,40 @@ def test_a_template_id_that_resembles_a_granted_one_is_not_granted(grants):
 
     assert TEMPLATES & set(caller.tools()) == {"sales_origin"}
     assert caller.call_refusal("employees").identifier == "GrantTemplateNotAllowed"
+
+
+@requirement("authority.grant.template-allowlist", "authority.grant.template-not-allowed")
+def test_a_table_pattern_or_a_prefix_names_no_template(grants):
+    callers = [grants.credential(tables=["*", *sorted(TEMPLATES)])]
+    # An issuer may decline to sign a template name that ends in a star.
+    with suppress(Blocked):
+        callers.append(grants.credential(tables=["*"], templates=["employ*", "sales_*"]))
+
+    for caller in callers:
+        refusal = caller.call_refusal("context.execute_query", id="employees")
+
+        assert TEMPLATES & set(caller.tools()) == set()
+        assert refusal.identifier == "GrantTemplateNotAllowed"
+
+
+@requirement("authority.grant.template-allowlist", "authority.grant.template-tables")
+def test_each_of_two_grants_brings_its_templates(grants):
+    caller = grants.credential(
+        grants=[{"tables": ["sales/*"], "templates": [name]} for name in sorted(TEMPLATES)]
+    )
+
+    assert TEMPLATES & set(caller.tools()) == TEMPLATES
+    assert caller.call("sales_origin").rows == [["head office"]]
+    assert caller.call("employees").rows != []
+
+
+@requirement("authority.grant.pattern-forms")
+def test_a_pattern_in_another_letter_case_matches_nothing(grants):
+    caller = grants.credential(tables=["SALES", "Sales/*", "payroll"])
+
+    assert listed_tables(caller) == ["payroll"]
+    for name in ("sales", "SALES", "Sales/eu"):
+        assert caller.refusal(f'SELECT 1 FROM "{name}"').identifier == "EnforceUnknownRelation"
 
 
 @requirement("authority.grant.template-tables#2", "authority.refuse.ungranted-table#1,2")

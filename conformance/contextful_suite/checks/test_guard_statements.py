@@ -94,7 +94,7 @@ def test_a_command_to_the_engine_is_refused(editor, tmp_path, sql):
         "WITH step AS ({}) SELECT title FROM drafts",
         "WITH step AS (WITH inner_step AS ({}) SELECT 1) SELECT title FROM drafts",
         "SELECT title FROM drafts WHERE EXISTS (WITH step AS ({}) SELECT 1)",
-        "WITH a AS (SELECT 1), step AS ({}) SELECT title FROM drafts UNION SELECT 'Outline'",
+        "WITH a AS (SELECT 1), step AS ({}) SELECT title FROM drafts EXCEPT SELECT 'Index'",
     ],
 )
 @pytest.mark.parametrize(

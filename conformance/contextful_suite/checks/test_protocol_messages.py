@@ -59,12 +59,15 @@ def answers_before_a_ping(server):
 def test_messages_are_framed_by_newlines_and_not_by_writes(analyst):
     server = analyst.connect()
     stream = b"".join(
-        line_of(query(number, f"SELECT 'one\ntwo\r\nthree\u2028{'.' * 30_000}'"))
+        line_of(query(number, f"SELECT 'one\ntwo\r\nthree\u2028\u2029\x85{'.' * 30_000}'"))
         for number in (101, 102, 103)
     )
 
-    server.send(stream[:25])
-    server.send(stream[25:])
+    # The first write ends inside a character.
+    cut = stream.index("\u2028".encode()) + 1
+    server.send(stream[:cut])
+    time.sleep(0.05)
+    server.send(stream[cut:])
     answers = [next_answer(server) for _ in range(3)] + remaining_answers(server)
 
     assert [answer["id"] for answer in answers if "result" in answer] == unordered([101, 102, 103])
@@ -120,6 +123,7 @@ def test_text_survives_a_server_started_under_another_code_page(office, analyst)
     answer = server.query("SELECT 'Žižkov 雪 🜁', substring('Žižkov' FROM 3)")
 
     assert answer.rows == [["Žižkov 雪 🜁", "žkov"]]
+    assert "雪" in server.refusal('SELECT 1 FROM "雪"').message
 
 
 @requirement("read.protocol.request-id")
@@ -136,6 +140,9 @@ def test_an_answer_repeats_its_requests_id(office, analyst):
         for message in (
             request(request_id),
             request(request_id, "tables/rename"),
+            request(request_id, "tools/list"),
+            request(request_id, "tools/call", name="context.write"),
+            request(request_id, "tools/call", name="context.query", arguments={"limit": "x"}),
             query(request_id, "SELECT 1"),
             query(request_id, "SELECT absent"),
             query(request_id, "SELECT id FROM payroll"),
@@ -154,6 +161,8 @@ def test_a_notification_gets_no_answer(office, analyst):
         request(None, "notifications/cancelled", requestId=9),
         request(None, "ping"),
         request(None, "tables/rename"),
+        request(None, "tools/list"),
+        request(None, "tools/call", name="context.write"),
         query(None, "SELECT 1"),
         query(None, "SELECT id FROM payroll"),
     ]

@@ -170,6 +170,16 @@ def test_the_size_is_that_of_the_live_rows_in_utf_8(worlds):
 
 
 @requirement("read.register.size-estimate")
+def test_the_size_counts_each_row_whatever_the_caller_s_ceilings(reader, rationed):
+    sizes = {table: reader.describe(table)["bytes"] for table in ("six", "numbers")}
+
+    assert {table: rationed.describe(table)["bytes"] for table in sizes} == sizes
+    # 101 rows against 10, all of about one size.
+    assert 9 < sizes["numbers"] / sizes["six"] < 12
+    assert "101" in stated(rationed.describe("numbers"))
+
+
+@requirement("read.register.size-estimate")
 @advisory("upstream code")
 def test_the_size_sums_whole_rows_and_is_zero_without_any(visitor):
     (record,) = visitor.query("SELECT * FROM archive").records
@@ -298,3 +308,28 @@ def test_the_advertised_byte_ceiling_is_the_one_applied(reader):
     answer = reader.query("SELECT repeat('x', 900) FROM lean")
 
     assert advertised / 4 < compact_size(answer.payload) <= advertised
+
+
+@requirement("read.register.describe-payload", "read.register.column-hints")
+def test_a_description_gives_every_item_of_each_declared_list(worlds):
+    hints = {"Town": "Where it was seen.", "größe": "In métres.", "_run_id": "The survey."}
+    examples = ["SELECT count(*) FROM sightings", "SELECT Town FROM sightings"]
+    block = {"column_hints": hints, "example_queries": examples, "partition_by": ["year", "kind"]}
+    world = worlds.own(
+        tables={"sightings": block, "planned": {"agent_description": "None yet."} | block},
+        declarations={"lexicon": {"badges": {"ovd": "overdue", "new": "just arrived"}}},
+    )
+    world.land("sightings", [{"Town": "Oslo", "größe": 2, "year": "y", "kind": "k", "aside": "a"}])
+    caller = world.credential(tables=["*"])
+
+    for _ in ("landed", "folded"):
+        description = caller.describe("sightings")
+        columns, texts = described_columns(description), stated(description)
+
+        assert {name: columns[name].get("hint") for name in hints} == hints
+        assert set(examples) <= set(texts)
+        assert min(map(texts.count, block["partition_by"])) > texts.count("aside")
+        assert {"overdue", "just arrived"} <= set(leaves(description["lexicon"]))
+        world.fold("sightings")
+    assert {"None yet.", *examples} <= set(stated(caller.describe("planned")))
+    assert hints["Town"] not in caller.describe("planned").text

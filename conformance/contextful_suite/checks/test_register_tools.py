@@ -61,6 +61,17 @@ def test_a_template_s_schema_types_and_requires_each_parameter(visitor):
 
 
 @requirement("read.register.template-projection")
+def test_no_template_s_schema_has_another_s_parameters(visitor):
+    declared = {"title_of": {"id"}, "every_type": set(PARAMETER_TYPES), "borrowers": set()}
+
+    for name, own in declared.items():
+        schema = listed_tool(visitor, name)["inputSchema"]
+
+        assert set(schema.get("required", ())) == own
+        assert set(schema.get("properties", ())) & {"id", *PARAMETER_TYPES} == own
+
+
+@requirement("read.register.template-projection")
 def test_a_template_s_tool_answers_as_execute_query_does(visitor):
     by_name = visitor.call("title_of", id=4)
     by_id = visitor.call("context.execute_query", id="title_of", arguments={"id": 4})
@@ -118,6 +129,8 @@ def test_no_byte_budget_applies_by_default(reader):
 def test_the_listings_meet_even_a_deadline_of_zero(visitor):
     assert visitor.describe(max_duration_ms=0) == visitor.describe()
     assert visitor.call("context.files", max_duration_ms=0) == visitor.call("context.files")
+    visitor.describe(max_duration_ms=0, max_response_bytes=10**6, internals=True)
+    visitor.call("context.files", max_duration_ms=0, max_response_bytes=10**6, internals=True)
 
 
 @requirement("read.register.duration-no-statement#2")
@@ -208,6 +221,8 @@ def test_traversals_and_absolute_paths_are_refused(library, visitor, librarian):
         f"/{path}",
         f"{library.directory}/{path}",
         f"../{path}",
+        f"{PurePosixPath(path).parent}/../{'/'.join(path.split('/')[-2:])}",
+        path.replace("desk/loans", "books/../desk/loans") if "desk/loans" in path else "/",
         f"{head}/../{path}",
         f"{head}/x/../{rest}",
         f"{path}/../{PurePosixPath(path).name}",

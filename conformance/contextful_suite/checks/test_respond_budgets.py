@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from hypothesis import strategies as st
 
 from contextful_suite import advisory, needs, requirement, shared_caller, shared_world
@@ -255,6 +256,10 @@ def test_a_grant_s_or_a_table_s_deadline_holds_for_templates_and_joins(reader, i
 
     assert_expired(reader.refusal(beside_others), 47, "table")
     assert_expired(reader.call_refusal("endless_hurried"), 47, "table")
+    assert_expired(
+        reader.refusal(endless("HURRIED"), limit=9, max_response_bytes=9000), 47, "table"
+    )
+    assert_expired(impatient.call_refusal("endless", max_duration_ms=3000), 43, "grant")
     assert_expired(impatient.call_refusal("context.execute_query", id="endless"), 43, "grant")
 
 
@@ -303,3 +308,34 @@ def test_a_search_keeps_to_the_byte_ceiling(reader):
     assert cut.rows != []
     assert compact_size(cut.payload) <= ceiling
     assert refusal.identifier == "ReadResponseTooLarge"
+
+
+@requirement("read.respond.duration-ceiling#1,2", "authority.grant.duration-ceiling")
+def test_deadlines_hold_for_a_template_over_ungranted_tables(ceilings):
+    stranger = ceilings.credential(tables=["three"], templates=["*"], max_duration_ms=53)
+
+    assert_expired(stranger.call_refusal("endless", max_duration_ms=3000), 53, "grant")
+    assert_expired(stranger.call_refusal("endless_hurried"), 47, "table")
+
+
+@requirement("read.respond.duration-ceiling", "read.register.budget-arguments")
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("padded", {}),
+        ("context.execute_query", {"id": "padded"}),
+        ("context.file", None),
+        ("context.reference", {"table": "numbers", "run": "r1", "seq": 0}),
+        ("corpus.retrieve", {"query": "", "tables": ["numbers"]}),
+    ],
+    ids=["template", "execute", "file", "reference", "retrieve"],
+)
+def test_a_deadline_that_no_statement_meets_stops_each_read_of_rows(reader, tool, arguments):
+    arguments = {"path": listed_path(reader, "numbers")} if arguments is None else arguments
+
+    def answered(tool, **own):
+        replies = (reader.attempt(tool, **own, max_duration_ms=0) for _ in range(5))
+        return [isinstance(reply, Answer) for reply in replies]
+
+    # A quick statement may beat even this deadline, unless the server lets none do so.
+    assert not all(answered(tool, **arguments)) or any(answered("context.query", sql="SELECT 1"))

@@ -90,6 +90,12 @@ def test_nothing_outside_the_rows_depends_on_a_column_s_type(visitor):
     assert number.cell != text.cell
     for member in members_outside_blocks(number) - {"rows"}:
         assert number[member] == text[member]
+    # With no row there is no cell to tell the type, and still nothing else does.
+    empty = [
+        visitor.query(f"SELECT {name} AS value FROM books WHERE id < 0") for name in ("id", "title")
+    ]
+    for member in members_outside_blocks(empty[0]):
+        assert empty[0][member] == empty[1][member]
 
 
 @requirement("read.respond.one-response-shape")
@@ -179,6 +185,9 @@ def test_ordinary_results_hold_no_store_path(library, visitor):
         assert path not in answer.text
         assert ".parquet" not in answer.text
         assert str(library.directory) not in answer.text
+    preview = visitor.call("context.file", path=path)
+    assert ".parquet" not in str(preview.rows)
+    assert ".parquet" not in visitor.query("SELECT * FROM books", limit=1).text
 
 
 @requirement("read.respond.paths-stay-inside#2")
@@ -207,6 +216,22 @@ def test_internals_give_the_statement_the_limit_and_the_row_count(visitor):
     assert any("telltale" in text for text in reported)
     assert "113" in reported
     assert "7" in reported
+
+
+@requirement("read.respond.internals-opt-in", "read.respond.query-internals-parameters")
+@pytest.mark.parametrize(
+    ("least", "cut"), [(999, {}), (0, {"limit": 2}), (0, {"max_response_bytes": 3000})]
+)
+def test_an_empty_or_a_cut_answer_has_its_internals(reader, least, cut):
+    parameters = {"1": {"type": "integer", "value": least}}
+    sql = "SELECT repeat('x', 900) AS telltale FROM numbers WHERE n > $1"
+
+    answer = reader.query(sql, parameters=parameters, internals=True, **cut)
+
+    internals = answer["contextful.internals"]
+    assert "telltale" in str(internals)
+    assert str(len(answer.rows)) in map(str, leaves(internals))
+    assert internals.get("parameters") == parameters
 
 
 @requirement("read.respond.internals-opt-in")
@@ -239,10 +264,15 @@ def test_a_query_s_internals_repeat_its_typed_parameters(visitor):
     parameters = {
         "least": {"type": "integer", "value": 6},
         "shelf": {"type": "string", "value": "east"},
+        "Empty": {"type": "string", "value": ""},
+        "zero": {"type": "float", "value": 0},
+        "no": {"type": "boolean", "value": False},
+        "since": {"type": "timestamp", "value": "2001-03-01T10:30:00Z"},
     }
 
     answer = visitor.query(
-        "SELECT id FROM books WHERE id >= $least AND shelf = $shelf",
+        "SELECT id FROM books WHERE id >= $least AND shelf = $shelf AND shelf <> $Empty "
+        "AND id > $zero AND NOT $no AND _ingested_at > $since",
         parameters=parameters,
         internals=True,
     )

@@ -124,6 +124,25 @@ def test_keys_that_are_nearly_equal_stay_apart_and_zero_outranks_a_negative(read
 
 
 @requirement("store.declare.dedup-view")
+@pytest.mark.parametrize("table", ["by_instant", "by_share"])
+def test_keys_and_ordering_values_compare_as_their_types_do(reader, table):
+    assert reader.query(f'SELECT "rank" FROM {table}').rows == [["first"], ["first"]]
+
+
+@requirement("store.declare.dedup-view")
+def test_a_key_declared_after_a_fold_holds_over_the_snapshot(worlds):
+    world = worlds.own(tables={"notes": {}})
+    world.land("notes", [{"id": "a", "part": part, "n": n} for n, part in enumerate("xxyy")])
+    world.fold("notes")
+
+    for key, expected in ((["id", "part"], [1, 3]), (["id"], [3])):
+        world.declare({"notes": {"primary_key": key}})
+        numbers = world.credential(tables=["notes"]).query("SELECT n FROM notes").column("n")
+
+        assert sorted(map(int, numbers)) == expected
+
+
+@requirement("store.declare.dedup-view")
 @advisory("inferred")
 def test_a_null_ordering_value_loses_and_null_keys_are_one_key(worlds):
     world = worlds.own(tables={"notes": {"primary_key": ["id"], "order_by": "version"}})

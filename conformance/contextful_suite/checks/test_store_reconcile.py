@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from contextful_suite import advisory, duckdb_dialect, exactly, requirement, shared_caller
+from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.store_files import files, ids, landing_or_fold_refusal, run_folder
 from contextful_suite.checks.table_reads import described_columns
 from contextful_suite.harness.errors import Blocked
@@ -88,6 +89,23 @@ def test_a_column_that_never_landed_does_not_exist(reader):
 
     assert answer.rows != []
     assert set(producer_columns(answer)) <= {"id", "city", "river", "bridge"}
+
+
+@requirement("store.reconcile.no-invented-column#2")
+def test_a_hint_makes_no_column(worlds):
+    visitor = worlds.shared("library").caller("visitor")
+
+    assert producer_columns(visitor.query("SELECT * FROM books")) == ["id", "shelf", "title"]
+    visitor.refusal("SELECT isbn FROM books")
+
+
+@requirement("store.reconcile.lattice")
+def test_a_preview_of_an_earlier_run_has_the_promoted_type(reader):
+    replies = [reader.attempt("context.file", path=p) for p in listed_paths(reader, "widened")]
+
+    rising = {row["rising"] for reply in replies for row in getattr(reply, "records", ())}
+
+    assert rising == {None, 2.0, 2.5}
 
 
 @requirement("store.reconcile.lattice")
@@ -294,6 +312,8 @@ def test_vectors_of_either_width_read_as_float_arrays_and_bytes_as_blobs(worlds)
 
     assert landed == [["FLOAT[2]", "FLOAT[3]", "BLOB"], [[0.5, -2], [1, 2, 0.25], 2]]
     assert types_and_values() == landed
+    world.land("points", [{"half": [0.5, -2], "whole": [1, 2, 0.25], "digest": "AQI="}])
+    assert types_and_values()[1:3] == landed
 
 
 @requirement("store.reconcile.nested-lattice")
@@ -311,6 +331,44 @@ def test_list_items_and_map_values_are_promoted_like_columns(nested, table):
     answer = nested.query(f"SELECT sizes, rates FROM {table} ORDER BY id")
 
     assert answer.rows == [[[1.0], {"day": 2.0}], [[1.5], {"day": 2.5}]]
+
+
+@requirement("store.reconcile.nested-lattice")
+def test_members_merge_by_name_at_any_depth_and_a_null_container_stays_null(nested):
+    answer = nested.query("SELECT stops, trip, hubs, grid FROM deep ORDER BY id")
+
+    assert answer.rows == exactly(
+        [
+            [
+                [{"city": "Oslo", "size": 1, "open": None}, None],
+                {"start": {"city": "Oslo", "code": "OSL", "river": None}, "legs": [2]},
+                {"north": {"size": 3, "open": None}, "none": None},
+                [[4, None], []],
+            ],
+            [[], {"start": None, "legs": None}, {}, None],
+            [None] * 4,
+            [
+                [{"city": "Paris", "size": 0.5, "open": False}],
+                {"start": {"city": "Paris", "code": None, "river": "Seine"}, "legs": [1.5]},
+                {"south": {"size": 2.5, "open": True}},
+                [[3.5]],
+            ],
+        ]
+    )
+
+
+@requirement("store.reconcile.additive", "store.reconcile.lattice", "store.reserve.row-seq")
+def test_the_last_rows_of_a_large_run_count_like_the_first(worlds):
+    rows = [{"n": n, "share": 1, "late": None, "text": "x" * 400} for n in range(3000)]
+    rows[-3]["share"], rows[-2]["late"], rows[-1]["added"] = 0.5, False, "last"
+    world = worlds.own(tables={"notes": {}})
+    world.land("notes", rows)
+
+    answer = world.credential(tables=["notes"]).query(
+        "SELECT share, late, added FROM notes WHERE n = _row_seq AND n > 2996 ORDER BY n"
+    )
+
+    assert answer.rows == exactly([[0.5, None, None], [1, False, None], [1, None, "last"]])
 
 
 @requirement("store.reconcile.nested-landing")
@@ -334,11 +392,16 @@ def test_an_untyped_object_lands_as_json_text(nested):
 def test_a_variant_keeps_each_scalar_in_the_field_of_its_kind(worlds):
     world = worlds.own(tables={"readings": {"columns": {"reading": "variant"}}})
     scalars = ["high", 7, 2.5, True, {"kind": "bytes", "bytes": "AQI="}, "", "7", 0, False]
+    scalars += [-(2**53) - 1, -0.5, "true"]
     world.land("readings", [{"n": n, "reading": scalar} for n, scalar in enumerate(scalars)])
     unset = dict.fromkeys(VARIANT_FIELDS)
 
-    answer = world.credential(tables=["readings"]).query("SELECT reading FROM readings ORDER BY n")
+    caller, sql = world.credential(tables=["readings"]), "SELECT reading FROM readings ORDER BY n"
 
+    answer = caller.query(sql)
+    world.fold("readings")
+
+    assert caller.query(sql).rows == exactly(answer.rows)
     assert answer.column("reading") == exactly(
         [
             {**unset, "kind": "str", "str": "high"},
@@ -350,6 +413,9 @@ def test_a_variant_keeps_each_scalar_in_the_field_of_its_kind(worlds):
             {**unset, "kind": "str", "str": "7"},
             {**unset, "kind": "int", "int": "0"},
             {**unset, "kind": "bool", "bool": False},
+            {**unset, "kind": "int", "int": "-9007199254740993"},
+            {**unset, "kind": "double", "double": -0.5},
+            {**unset, "kind": "str", "str": "true"},
         ]
     )
 
