@@ -56,6 +56,7 @@ def graph_keys():
         edge("then", "future", **interval("2199-01-01")),
         edge("ended", "beyond"),
         edge("present", "over", **interval("2020-01-01", "2022-01-01")),
+        edge("rival", "feud", "contradicts", **interval("2020-01-01", "2021-01-01")),
         edge("gate", "open"),
         edge("gate", "shut", evidence=[cite(), SECRET]),
         edge("gate", "unfounded", evidence=[cite(9)]),
@@ -142,6 +143,12 @@ def test_each_hop_takes_the_edges_valid_at_the_instant(walker):
         answer = walk(walker, "then", 2, observed_at=instant)
 
         assert (taken(answer), answer.truncated) == (unordered(edges), False), instant
+
+
+@requirement("read.traverse.call")
+def test_an_ended_edge_is_not_taken_from_its_target_either(walker):
+    assert walked(walker, "feud", observed_at="2020-06-01T00:00:00Z") == ["rival>feud"]
+    assert walked(walker, "feud") == []
 
 
 @requirement("read.traverse.call#2", "read.traverse.clocks")
