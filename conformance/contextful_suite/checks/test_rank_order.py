@@ -6,9 +6,11 @@ import pytest
 
 from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
 from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, ids, retrieve
+from contextful_suite.checks.ranked_states import seeker_of
 
 ranked = shared_world("ranked")
 seeker = shared_caller("ranked", "seeker")
+any_seeker = seeker_of("order", "bm25 blend ladder flat floors")
 
 COUNTS = ("candidates_prefloor", "candidates", "deduped", "matched", "returned", "in_window")
 
@@ -26,22 +28,22 @@ def fractions_in(value):
 
 
 @requirement("read.rank.three-legs")
-def test_words_alone_rank_by_frequency_brevity_and_rarity(seeker):
-    assert found(seeker, "bm25", "kite") == ["twice", "once", "long"]
-    assert found(seeker, "bm25", "kite owl") == ["rare", "twice", "once", "long"]
+def test_words_alone_rank_by_frequency_brevity_and_rarity(any_seeker):
+    assert found(any_seeker, "bm25", "kite") == ["twice", "once", "long"]
+    assert found(any_seeker, "bm25", "kite owl") == ["rare", "twice", "once", "long"]
 
 
 @requirement("read.rank.three-legs")
-def test_a_vector_alone_ranks_by_cosine_and_both_legs_beat_either(seeker):
-    by_cosine = found(seeker, "blend", query_embedding=EAST)
+def test_a_vector_alone_ranks_by_cosine_and_both_legs_beat_either(any_seeker):
+    by_cosine = found(any_seeker, "blend", query_embedding=EAST)
 
     assert by_cosine == ["nearest", "above", "below", "both", "opposite"]
-    assert fused(seeker, "blend", limit=1) == ["both"]
+    assert fused(any_seeker, "blend", limit=1) == ["both"]
 
 
 @requirement("read.rank.fusion#1,2")
-def test_the_blend_is_six_tenths_clamped_cosine_and_four_tenths_lexical_value(seeker):
-    assert fused(seeker, "blend") == ["both", "nearest", "above", "opposite", "below"]
+def test_the_blend_is_six_tenths_clamped_cosine_and_four_tenths_lexical_value(any_seeker):
+    assert fused(any_seeker, "blend") == ["both", "nearest", "above", "opposite", "below"]
 
 
 @requirement("read.rank.fusion#2")
@@ -61,10 +63,10 @@ def test_equal_scores_are_ordered_by_table_run_and_sequence_as_text(seeker):
 
 
 @requirement("read.rank.reciprocal-rank#1,2")
-def test_the_lexical_value_falls_by_rank_and_not_by_score(seeker):
+def test_the_lexical_value_falls_by_rank_and_not_by_score(any_seeker):
     expected = ["first", "over second", "second", "under second", "third", "under third"]
 
-    assert fused(seeker, "ladder") == expected
+    assert fused(any_seeker, "ladder") == expected
 
 
 @requirement("read.rank.reciprocal-rank")
@@ -76,10 +78,10 @@ def test_the_rank_is_counted_over_all_arms_together(seeker):
 
 
 @requirement("read.rank.lexical-leg-matches-only")
-def test_a_row_without_a_token_gets_no_lexical_value(seeker):
+def test_a_row_without_a_token_gets_no_lexical_value(any_seeker):
     # A rank behind the matches would be worth nearly 0.4, and lift both rows to the top.
-    assert fused(seeker, "flat")[-1] == "below"
-    assert fused(seeker, "ladder")[0] == "first"
+    assert fused(any_seeker, "flat")[-1] == "below"
+    assert fused(any_seeker, "ladder")[0] == "first"
 
 
 @requirement("read.rank.lexical-leg-matches-only#2")
@@ -99,16 +101,16 @@ def test_newest_means_published_or_failing_that_ingested(seeker):
 
 
 @requirement("read.rank.flat-window-full-credit")
-def test_matches_that_all_tie_each_get_the_full_lexical_value(seeker):
-    assert fused(seeker, "flat") == ["above", "match", "match", "match", "below"]
+def test_matches_that_all_tie_each_get_the_full_lexical_value(any_seeker):
+    assert fused(any_seeker, "flat") == ["above", "match", "match", "match", "below"]
 
 
 @requirement("read.rank.caller-embedding#1,2")
-def test_the_cosine_to_a_given_embedding_is_reported_and_enters_the_blend(seeker):
+def test_the_cosine_to_a_given_embedding_is_reported_and_enters_the_blend(any_seeker):
     cosines = {"both": 0.6, "nearest": 1, "above": 0.67, "opposite": -1, "below": 0.66}
 
-    given = retrieve(seeker, "blend", "kite", query_embedding=[3, 0])
-    without = retrieve(seeker, "blend", "kite")
+    given = retrieve(any_seeker, "blend", "kite", query_embedding=[3, 0])
+    without = retrieve(any_seeker, "blend", "kite")
 
     assert by_id(given, "_vscore") == pytest.approx(cosines, abs=1e-4)
     assert ids(given)[:2] == ["both", "nearest"]
@@ -135,8 +137,8 @@ def test_the_rows_of_an_ungranted_table_do_not_change_the_order(ranked, seeker):
 
 
 @requirement("read.rank.retrieval-block#1,2")
-def test_the_block_states_the_search_and_each_row_its_score_and_timeframe(seeker):
-    answer = retrieve(seeker, "floors", "red green blue", since="2020-01-01", limit=30)
+def test_the_block_states_the_search_and_each_row_its_score_and_timeframe(any_seeker):
+    answer = retrieve(any_seeker, "floors", "red green blue", since="2020-01-01", limit=30)
 
     report = answer[REPORT]
     assert report["window"] >= 240
@@ -192,10 +194,10 @@ def test_returned_and_in_window_count_what_the_byte_ceiling_leaves(seeker):
 
 
 @requirement("read.rank.internal-score-stays-internal")
-def test_no_answer_holds_a_bm25_score(seeker):
+def test_no_answer_holds_a_bm25_score(any_seeker):
     # The table has no numbers and the call no vector, so any fraction would be a score.
-    answer = retrieve(seeker, "bm25", "kite owl")
-    detailed = retrieve(seeker, "bm25", "kite owl", internals=True)
+    answer = retrieve(any_seeker, "bm25", "kite owl")
+    detailed = retrieve(any_seeker, "bm25", "kite owl", internals=True)
 
     assert answer.column("_score") == [1, 1, 1, 1]
     assert fractions_in(answer.payload) == []
@@ -219,9 +221,11 @@ def test_no_listing_carries_the_block(seeker):
 
 
 @requirement("read.respond.match-count")
-def test_matched_counts_the_matching_candidates_with_or_without_internals(seeker):
+def test_matched_counts_the_matching_candidates_with_or_without_internals(any_seeker):
     for internals in (False, True):
         for limit in (1, 20):
-            answer = retrieve(seeker, "bm25", "kite", min_score=0, limit=limit, internals=internals)
+            answer = retrieve(
+                any_seeker, "bm25", "kite", min_score=0, limit=limit, internals=internals
+            )
 
             assert (answer[REPORT]["matched"], len(answer.rows)) == (3, min(limit, 4))

@@ -4,9 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
 from contextful_suite.checks.ranked_reads import TOOL, by_id, found, retrieve
+from contextful_suite.checks.ranked_states import seeker_of
 
 backtester = shared_caller("vintages", "backtester")
 seeker = shared_caller("ranked", "seeker")
+any_seeker = seeker_of("timeframe", "dated offsets instants")
 
 ANCHOR = "2024-06-01T00:00:00Z"
 
@@ -17,21 +19,22 @@ def inside(caller, table="dated", **arguments):
 
 
 @requirement("read.retrieve.since#1,3")
-def test_since_is_inclusive_and_a_date_means_its_midnight(seeker):
+def test_since_is_inclusive_and_a_date_means_its_midnight(any_seeker):
     later = {"a day ahead", "further ahead"}
 
     for since in ("2024-05-01", "2024-05-01T00:00:00Z", "2024-05-01T02:00:00+02:00"):
-        assert inside(seeker, since=since) == {"midnight", *later}
-    assert inside(seeker, since="2024-05-01T00:00:00.000001Z") == later
+        assert inside(any_seeker, since=since) == {"midnight", *later}
+    assert inside(any_seeker, since="2024-05-01T00:00:00.000001Z") == later
     assert (
-        by_id(retrieve(seeker, "dated", "kite", since="2024-05-01"), "_in_window")["eve"] is False
+        by_id(retrieve(any_seeker, "dated", "kite", since="2024-05-01"), "_in_window")["eve"]
+        is False
     )
 
 
 @requirement("read.retrieve.since#1,3,4")
-def test_since_is_inclusive_on_a_timestamp_column_and_in_a_browse(seeker):
+def test_since_is_inclusive_on_a_timestamp_column_and_in_a_browse(any_seeker):
     def flags(query, **arguments):
-        return by_id(retrieve(seeker, "instants", query, **arguments), "_in_window")
+        return by_id(retrieve(any_seeker, "instants", query, **arguments), "_in_window")
 
     for query in ("kite", ""):
         opened = flags(query, since="2024-05-01")
@@ -41,45 +44,47 @@ def test_since_is_inclusive_on_a_timestamp_column_and_in_a_browse(seeker):
 
 
 @requirement("read.retrieve.since#2")
-def test_the_anchor_is_as_of_or_else_now(seeker):
-    assert inside(seeker, since="2024-05-01", as_of="2024-05-15T00:00:00Z") == {"midnight"}
-    assert inside(seeker, since="2024-06-01") == {"a day ahead", "further ahead"}
+def test_the_anchor_is_as_of_or_else_now(any_seeker):
+    assert inside(any_seeker, since="2024-05-01", as_of="2024-05-15T00:00:00Z") == {"midnight"}
+    assert inside(any_seeker, since="2024-06-01") == {"a day ahead", "further ahead"}
 
 
 @requirement("read.retrieve.since#4")
-def test_without_since_every_row_is_in_window(seeker):
-    assert len(inside(seeker)) == 7
-    assert len(inside(seeker, as_of=ANCHOR)) == 7
+def test_without_since_every_row_is_in_window(any_seeker):
+    assert len(inside(any_seeker)) == 7
+    assert len(inside(any_seeker, as_of=ANCHOR)) == 7
 
 
 @requirement("read.rank.question-window-is-a-tier#1,2")
-def test_rows_inside_the_timeframe_lead_and_none_is_removed(seeker):
-    timeless = found(seeker, "dated", "kite")
+def test_rows_inside_the_timeframe_lead_and_none_is_removed(any_seeker):
+    timeless = found(any_seeker, "dated", "kite")
 
-    tiered = found(seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR)
+    tiered = found(any_seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR)
 
     assert (timeless[0], timeless[-1]) == ("eve", "midnight")
     assert tiered[:3] == ["a day ahead", "midnight", "eve"]
     assert tiered == unordered(timeless)
-    assert found(seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR, limit=2) == tiered[:2]
+    assert (
+        found(any_seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR, limit=2) == tiered[:2]
+    )
 
 
 @requirement("read.rank.question-window-is-a-tier#1,2")
-def test_the_tiers_span_all_arms_of_a_search_or_a_browse_up_to_now(seeker):
+def test_the_tiers_span_all_arms_of_a_search_or_a_browse_up_to_now(any_seeker):
     timely = ["midnight", "a day ahead", "further ahead", "middle", "latest"]
 
     for query in ("kite", ""):
         asked = {"tables": ["dated", "offsets"], "since": "2024-05-01"}
-        tiered = found(seeker, "", query, **asked)
+        tiered = found(any_seeker, "", query, **asked)
 
         assert tiered[:5] == unordered(timely)
         assert len(tiered) == 10
-        assert found(seeker, "", query, **asked, limit=5) == unordered(timely)
+        assert found(any_seeker, "", query, **asked, limit=5) == unordered(timely)
 
 
 @requirement("read.rank.window-anchor-tolerance#1,2")
-def test_null_unparsed_and_far_ahead_dates_are_outside_and_told_apart(seeker):
-    answer = retrieve(seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR)
+def test_null_unparsed_and_far_ahead_dates_are_outside_and_told_apart(any_seeker):
+    answer = retrieve(any_seeker, "dated", "kite", since="2024-05-01", as_of=ANCHOR)
 
     flags, bases = by_id(answer, "_in_window"), by_id(answer, "_date_basis")
     outside = ("undated", "garbled", "further ahead")
@@ -113,9 +118,9 @@ def test_the_basis_is_null_uncastable_or_the_name_of_the_column(seeker):
 
 
 @requirement("read.rank.ordering-casts-first")
-def test_dates_stored_as_text_are_compared_as_instants(seeker):
-    assert inside(seeker, "offsets", since="2024-05-01") == {"middle", "latest"}
-    assert inside(seeker, "offsets", since="2024-05-01T00:30:00Z") == {"latest"}
+def test_dates_stored_as_text_are_compared_as_instants(any_seeker):
+    assert inside(any_seeker, "offsets", since="2024-05-01") == {"middle", "latest"}
+    assert inside(any_seeker, "offsets", since="2024-05-01T00:30:00Z") == {"latest"}
 
 
 @requirement("read.rank.ordering-casts-first")

@@ -4,8 +4,12 @@ import json
 
 from contextful_suite import advisory, requirement, shared_caller, unordered
 from contextful_suite.checks.ranked_reads import REPORT, TOOL, by_id, found, ids, retrieve
+from contextful_suite.checks.ranked_states import seeker_of
 
 seeker = shared_caller("ranked", "seeker")
+any_seeker = seeker_of(
+    "filters", "stock/goods stock/plain flags copies/daily copies/other copies/alike"
+)
 
 OVER_BUDGET = "FilterBudgetExceeded"
 
@@ -47,23 +51,25 @@ def test_every_condition_must_hold_and_a_table_without_the_column_gives_nothing(
 
 
 @requirement("read.retrieve.unsatisfiable-arm-drops#1,2", "read.retrieve.filter-values")
-def test_false_zero_and_empty_text_are_values_and_match_no_null(seeker):
+def test_false_zero_and_empty_text_are_values_and_match_no_null(any_seeker):
     for name, value in {"fresh": False, "size": 0, "ratio": 0.0, "kind": ""}.items():
         for condition in ({name: value}, {name: [value]}, {"title": "ware", name: value}):
             for query in ("ware", ""):
-                ids = found(seeker, "", query, tables=["flags", "stock/plain"], filter=condition)
+                ids = found(
+                    any_seeker, "", query, tables=["flags", "stock/plain"], filter=condition
+                )
 
                 assert ids == ["empty"], condition
-    assert found(seeker, "flags", filter={"size": [0, 1]}) == unordered(["empty", "full"])
-    assert found(seeker, "flags", filter={"ratio": 0.4}) == []
-    assert found(seeker, "flags", filter={"size": -1}) == []
+    assert found(any_seeker, "flags", filter={"size": [0, 1]}) == unordered(["empty", "full"])
+    assert found(any_seeker, "flags", filter={"ratio": 0.4}) == []
+    assert found(any_seeker, "flags", filter={"size": -1}) == []
 
 
 @requirement("read.retrieve.unsatisfiable-arm-drops")
-def test_quotes_and_wildcards_in_a_filter_stay_text(seeker):
-    assert stock(seeker, filter={"colour": 'it\'s "brown"'}) == ["plank"]
+def test_quotes_and_wildcards_in_a_filter_stay_text(any_seeker):
+    assert stock(any_seeker, filter={"colour": 'it\'s "brown"'}) == ["plank"]
     for value in ("red' OR 'a' = 'a", "r%", "RED", "re", "ed", "red ", "redder", "red,green"):
-        assert stock(seeker, filter={"colour": value}) == []
+        assert stock(any_seeker, filter={"colour": value}) == []
 
 
 @requirement("read.retrieve.unsatisfiable-arm-drops")
@@ -76,11 +82,11 @@ def test_the_masked_cell_is_cast_to_the_kind_of_the_value(seeker):
 
 
 @requirement("read.retrieve.filter-values#1,2")
-def test_a_value_is_a_scalar_or_a_list_of_some(seeker):
+def test_a_value_is_a_scalar_or_a_list_of_some(any_seeker):
     for name, value in {"kind": "fruit", "size": 1, "ratio": 0.5, "fresh": True}.items():
         expected = ["apple", "lime"] if name == "kind" else ["apple"]
-        assert stock(seeker, filter={name: value}) == unordered(expected)
-        assert stock(seeker, filter={name: [value]}) == unordered(expected)
+        assert stock(any_seeker, filter={name: value}) == unordered(expected)
+        assert stock(any_seeker, filter={name: [value]}) == unordered(expected)
     for malformed in (
         None,
         {"is": "red"},
@@ -91,17 +97,17 @@ def test_a_value_is_a_scalar_or_a_list_of_some(seeker):
         ["red", None],
         ["red", {}],
     ):
-        assert refused(seeker, filter={"colour": malformed}) == OVER_BUDGET
+        assert refused(any_seeker, filter={"colour": malformed}) == OVER_BUDGET
 
 
 @requirement("read.retrieve.kinds#1,2")
-def test_kinds_keeps_the_listed_kinds_and_drops_a_table_without_the_column(seeker):
-    assert stock(seeker, kinds=["stone", "wood", "glass"]) == unordered(["brick", "plank"])
-    assert stock(seeker, kinds=["fruit"], filter={"colour": "red"}) == ["apple"]
-    assert stock(seeker, kinds=["fruit"], filter={"kind": "stone"}) == []
-    assert stock(seeker, kinds=["Fruit", "fru", "fruits", "fruit ", "%", ""]) == []
-    assert found(seeker, "stock/", kinds=["wood"]) == ["plank"]
-    assert found(seeker, "flags", kinds=[""]) == ["empty"]
+def test_kinds_keeps_the_listed_kinds_and_drops_a_table_without_the_column(any_seeker):
+    assert stock(any_seeker, kinds=["stone", "wood", "glass"]) == unordered(["brick", "plank"])
+    assert stock(any_seeker, kinds=["fruit"], filter={"colour": "red"}) == ["apple"]
+    assert stock(any_seeker, kinds=["fruit"], filter={"kind": "stone"}) == []
+    assert stock(any_seeker, kinds=["Fruit", "fru", "fruits", "fruit ", "%", ""]) == []
+    assert found(any_seeker, "stock/", kinds=["wood"]) == ["plank"]
+    assert found(any_seeker, "flags", kinds=[""]) == ["empty"]
 
 
 @requirement("read.retrieve.filter-budget")
@@ -155,17 +161,17 @@ def test_a_filter_is_checked_without_an_arm_and_for_its_outer_shape(seeker):
 
 
 @requirement("read.retrieve.row-key-dedup#1,2")
-def test_only_the_latest_copy_is_returned_and_none_if_it_misses_the_floor(seeker):
-    answer = retrieve(seeker, "", "kite", tables=["copies/daily", "copies/other"])
+def test_only_the_latest_copy_is_returned_and_none_if_it_misses_the_floor(any_seeker):
+    answer = retrieve(any_seeker, "", "kite", tables=["copies/daily", "copies/other"])
 
     assert ids(answer) == unordered(["new", "unhashed", "unhashed too", "other"])
 
 
 @requirement("read.retrieve.row-key-dedup")
-def test_copies_share_the_very_same_hash_and_an_empty_one_is_a_value(seeker):
+def test_copies_share_the_very_same_hash_and_an_empty_one_is_a_value(any_seeker):
     kept = ["upper", "longer", "lower", "new blank"]
 
-    assert found(seeker, "copies/alike", "kite") == unordered(kept)
+    assert found(any_seeker, "copies/alike", "kite") == unordered(kept)
 
 
 @requirement("read.retrieve.row-key-dedup#2")
@@ -194,10 +200,10 @@ def test_deduplication_adds_and_removes_no_column(seeker):
 
 
 @requirement("read.retrieve.dedup-is-gated")
-def test_a_browse_returns_every_copy(seeker):
-    browse = retrieve(seeker, "copies/daily")
+def test_a_browse_returns_every_copy(any_seeker):
+    browse = retrieve(any_seeker, "copies/daily")
 
     assert (len(browse.rows), browse[REPORT]["deduped"]) == (6, 0)
-    assert "old" not in found(seeker, "copies/daily", "kite")
-    assert "old" not in found(seeker, "copies/daily", "kite", min_score=0)
-    assert "old" in found(seeker, "copies/daily", "the", min_score=1)
+    assert "old" not in found(any_seeker, "copies/daily", "kite")
+    assert "old" not in found(any_seeker, "copies/daily", "kite", min_score=0)
+    assert "old" in found(any_seeker, "copies/daily", "the", min_score=1)

@@ -2,8 +2,10 @@
 
 from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
 from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, retrieve
+from contextful_suite.checks.ranked_states import seeker_of
 
 seeker = shared_caller("ranked", "seeker")
+any_seeker = seeker_of("tokens", "words floors numbers chosen wide")
 
 TWELVE = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu"
 STOP_WORDS = (
@@ -21,21 +23,21 @@ def is_browse(caller, query):
 
 
 @requirement("read.retrieve.content-tokens")
-def test_a_query_is_lowercased_split_and_rid_of_stop_words_and_repeats(seeker):
+def test_a_query_is_lowercased_split_and_rid_of_stop_words_and_repeats(any_seeker):
     for query in ("SOLAR panel", "solar_panel?", "panel/Solar, solar", "the solar of the panel"):
-        answer = retrieve(seeker, "words", query)
+        answer = retrieve(any_seeker, "words", query)
 
         assert by_id(answer, "_score") == {"pair": 2}, query
         assert answer[REPORT]["floor"] == 1, query
 
 
 @requirement("read.retrieve.content-tokens#2")
-def test_a_run_outside_ascii_counts_from_two_characters(seeker):
-    assert scores(seeker, "東京") == {"japanese": 1}
-    assert scores(seeker, "Grønnsaker") == {"accented": 1}
-    assert is_browse(seeker, "東")
-    assert is_browse(seeker, "ø 東、京")
-    assert scores(seeker, "東京、会議。GRØNN") == {"japanese": 2}
+def test_a_run_outside_ascii_counts_from_two_characters(any_seeker):
+    assert scores(any_seeker, "東京") == {"japanese": 1}
+    assert scores(any_seeker, "Grønnsaker") == {"accented": 1}
+    assert is_browse(any_seeker, "東")
+    assert is_browse(any_seeker, "ø 東、京")
+    assert scores(any_seeker, "東京、会議。GRØNN") == {"japanese": 2}
 
 
 @requirement("read.retrieve.content-tokens")
@@ -47,39 +49,39 @@ def test_the_stop_words_are_those_listed(seeker):
 
 
 @requirement("read.retrieve.token-length-floor")
-def test_one_ascii_character_is_no_token_and_two_are(seeker):
-    assert scores(seeker, "ox's x 7 42") == {"short": 2}
-    assert is_browse(seeker, "x 7")
+def test_one_ascii_character_is_no_token_and_two_are(any_seeker):
+    assert scores(any_seeker, "ox's x 7 42") == {"short": 2}
+    assert is_browse(any_seeker, "x 7")
 
 
 @requirement("read.retrieve.token-cap", "read.retrieve.content-tokens")
-def test_only_the_first_twelve_distinct_content_tokens_count(seeker):
-    assert scores(seeker, f"the alpha x {TWELVE} nu") == {"greek": 12}
-    assert scores(seeker, f"{TWELVE} cracked", min_score=1) == {"greek": 12}
-    assert scores(seeker, f"cracked {TWELVE}", min_score=1) == {"greek": 11, "pair": 1}
+def test_only_the_first_twelve_distinct_content_tokens_count(any_seeker):
+    assert scores(any_seeker, f"the alpha x {TWELVE} nu") == {"greek": 12}
+    assert scores(any_seeker, f"{TWELVE} cracked", min_score=1) == {"greek": 12}
+    assert scores(any_seeker, f"cracked {TWELVE}", min_score=1) == {"greek": 11, "pair": 1}
 
 
 @requirement("read.retrieve.token-cap#2")
-def test_a_query_without_content_tokens_is_a_browse(seeker):
+def test_a_query_without_content_tokens_is_a_browse(any_seeker):
     for query in ("", " ?! ", "the"):
-        answer = retrieve(seeker, "words", query, min_score=3)
+        answer = retrieve(any_seeker, "words", query, min_score=3)
 
         assert (len(answer.rows), answer[REPORT]["floor"]) == (13, None)
 
 
 @requirement("read.retrieve.script-split-matching")
-def test_an_ascii_token_matches_a_whole_word_or_its_plural(seeker):
-    assert scores(seeker, "boat") == {"singular": 1, "plural": 1}
-    assert scores(seeker, "house") == {}
-    assert scores(seeker, "boa") == {}
-    assert scores(seeker, "oat") == {}
+def test_an_ascii_token_matches_a_whole_word_or_its_plural(any_seeker):
+    assert scores(any_seeker, "boat") == {"singular": 1, "plural": 1}
+    assert scores(any_seeker, "house") == {}
+    assert scores(any_seeker, "boa") == {}
+    assert scores(any_seeker, "oat") == {}
 
 
 @requirement("read.retrieve.script-split-matching#2")
-def test_any_other_token_matches_inside_a_word(seeker):
-    assert scores(seeker, "会議") == {"japanese": 1}
-    assert scores(seeker, "rønn") == {"accented": 1}
-    assert scores(seeker, "京都") == {}
+def test_any_other_token_matches_inside_a_word(any_seeker):
+    assert scores(any_seeker, "会議") == {"japanese": 1}
+    assert scores(any_seeker, "rønn") == {"accented": 1}
+    assert scores(any_seeker, "京都") == {}
 
 
 @requirement("read.retrieve.script-split-matching")
@@ -90,33 +92,33 @@ def test_a_plural_may_end_in_es_and_does_not_match_its_singular(seeker):
 
 
 @requirement("read.retrieve.plural-suffix-floor")
-def test_a_token_needs_four_characters_to_match_its_plural(seeker):
-    assert found(seeker, "words", "car") == ["car"]
-    assert "plural" in found(seeker, "words", "boat")
+def test_a_token_needs_four_characters_to_match_its_plural(any_seeker):
+    assert found(any_seeker, "words", "car") == ["car"]
+    assert "plural" in found(any_seeker, "words", "boat")
 
 
 @requirement("read.retrieve.relevance-floor#1,2")
-def test_the_floor_is_one_up_to_two_tokens_and_two_from_three(seeker):
-    assert scores(seeker, "blue", "floors") == {"three": 1}
-    assert scores(seeker, "red green", "floors") == {"three": 2, "two": 2, "one": 1}
-    assert scores(seeker, "red green blue", "floors") == {"three": 3, "two": 2}
-    assert scores(seeker, "red green blue pink cyan teal", "floors") == {"three": 3, "two": 2}
-    assert "one" in scores(seeker, "the red x RED green", "floors")
+def test_the_floor_is_one_up_to_two_tokens_and_two_from_three(any_seeker):
+    assert scores(any_seeker, "blue", "floors") == {"three": 1}
+    assert scores(any_seeker, "red green", "floors") == {"three": 2, "two": 2, "one": 1}
+    assert scores(any_seeker, "red green blue", "floors") == {"three": 3, "two": 2}
+    assert scores(any_seeker, "red green blue pink cyan teal", "floors") == {"three": 3, "two": 2}
+    assert "one" in scores(any_seeker, "the red x RED green", "floors")
 
 
 @requirement("read.retrieve.relevance-floor#2")
-def test_min_score_raises_or_lowers_the_floor(seeker):
+def test_min_score_raises_or_lowers_the_floor(any_seeker):
     for floor, count in ((4, 0), (3, 1), (1, 3), (0, 6)):
-        assert len(found(seeker, "floors", "red green blue", min_score=floor)) == count
-    assert scores(seeker, "red green", "floors", min_score=2) == {"three": 2, "two": 2}
-    assert len(found(seeker, "floors", "red", min_score=0)) == 6
+        assert len(found(any_seeker, "floors", "red green blue", min_score=floor)) == count
+    assert scores(any_seeker, "red green", "floors", min_score=2) == {"three": 2, "two": 2}
+    assert len(found(any_seeker, "floors", "red", min_score=0)) == 6
 
 
 @requirement("read.retrieve.relevance-floor")
-def test_a_positive_cosine_or_a_null_score_passes_the_floor(seeker):
-    assert found(seeker, "floors", "blue", query_embedding=EAST) == ["three", "near"]
-    assert len(found(seeker, "numbers", "blue", min_score=5)) == 1
-    assert found(seeker, "floors", "blue", query_embedding=EAST, min_score=5) == ["near"]
+def test_a_positive_cosine_or_a_null_score_passes_the_floor(any_seeker):
+    assert found(any_seeker, "floors", "blue", query_embedding=EAST) == ["three", "near"]
+    assert len(found(any_seeker, "numbers", "blue", min_score=5)) == 1
+    assert found(any_seeker, "floors", "blue", query_embedding=EAST, min_score=5) == ["near"]
 
 
 @requirement("read.retrieve.scored-text")
@@ -128,18 +130,18 @@ def test_every_declared_text_column_is_scored_unless_classed_or_masked(seeker):
 
 
 @requirement("read.retrieve.scored-text")
-def test_a_declared_column_is_scored_beyond_the_snippet_and_an_undeclared_one_is_not(seeker):
-    assert scores(seeker, "tango bravo charlie echo alfa", "chosen") == {"chosen": 4}
-    assert scores(seeker, "alfa", "chosen") == {}
+def test_a_declared_column_is_scored_beyond_the_snippet_and_an_undeclared_one_is_not(any_seeker):
+    assert scores(any_seeker, "tango bravo charlie echo alfa", "chosen") == {"chosen": 4}
+    assert scores(any_seeker, "alfa", "chosen") == {}
 
 
 @requirement("read.retrieve.scored-text#2")
-def test_without_a_declaration_only_the_columns_of_the_snippet_are_scored(seeker):
-    [snippet] = retrieve(seeker, "wide").column("_snippet")
+def test_without_a_declaration_only_the_columns_of_the_snippet_are_scored(any_seeker):
+    [snippet] = retrieve(any_seeker, "wide").column("_snippet")
 
-    assert scores(seeker, "tango bravo charlie echo", "wide") == {"wide": 3}
+    assert scores(any_seeker, "tango bravo charlie echo", "wide") == {"wide": 3}
     for word in ("tango", "bravo", "charlie", "echo"):
-        assert bool(found(seeker, "wide", word)) == (word in snippet)
+        assert bool(found(any_seeker, "wide", word)) == (word in snippet)
 
 
 @requirement("read.retrieve.empty-scored-text#1,2")
