@@ -5,8 +5,8 @@ import math
 
 import pytest
 
-from contextful_suite import advisory, duckdb_dialect, requirement
-from contextful_suite.checks.indexed import computed_world
+from contextful_suite import Refusal, advisory, duckdb_dialect, requirement, unordered
+from contextful_suite.checks.indexed import INDEXED, computed_world, folded, landings, row
 from contextful_suite.checks.ranked_reads import EAST, REPORT, TOOL, by_id, found, retrieve
 from contextful_suite.harness.endpoint import RawReply, ScriptedEndpoint
 
@@ -171,3 +171,49 @@ def test_a_checkpoint_that_has_made_no_vectors_ranks_by_words_alone(worlds, endp
     answer = retrieve(backtester, "learned", "glider")
 
     assert by_id(answer, "_vscore") == {"other": None}
+
+
+@requirement("read.embed.query-model")
+def test_a_row_of_another_model_is_noticed_once_it_lands_and_once_it_is_folded(worlds):
+    def rows(model):
+        return [row(model, "kite", [1, 0, 0], embedding_model=model)]
+
+    world = worlds.own(tables={"notes": INDEXED}, steps=folded("notes", rows("plain")))
+    reader = world.credential(tables=["*"])
+    asked = {"query": "kite", "query_embedding": [1, 0, 0]}
+    assert len(reader.call(TOOL, **asked, query_embedding_model="plain").rows) == 1
+
+    for change in (lambda: world.land("notes", rows("rival")), lambda: world.fold("notes")):
+        change()
+        for model in ("plain", "rival"):
+            outcome = reader.attempt(TOOL, **asked, query_embedding_model=model)
+
+            # Where only some rows differ, a server may instead compare none of those.
+            if isinstance(outcome, Refusal):
+                assert outcome.identifier == "ReadEmbeddingModelMismatch"
+            else:
+                cosines = by_id(outcome, "_vscore")
+                assert {name for name in cosines if cosines[name] is not None} == {model}
+
+
+@requirement("read.embed.learned-embedder#1,2", "read.embed.model-identifier")
+def test_each_table_embeds_all_its_text_and_the_query_by_its_own_model(worlds, endpoint):
+    models = {"older": "mini-2021", "present": "mini-now"}
+    embedders = [{"name": name, "model": model, "remote": True} for name, model in models.items()]
+    runs = [
+        [{"id": "kite", "title": "a", "body": "kite"}, {"id": "body", "body": "a glider"}],
+        [{"id": "title", "title": "a glider", "body": "aloft"}],
+    ]
+    world = worlds.own(
+        invented=True,
+        tables={name: {"embed": {"with": name, "text": ["title", "body"]}} for name in models},
+        declarations={"inference": {"endpoint": endpoint.url}, "embedder": embedders},
+        steps=[step for name in models for step in landings(name, *runs)],
+    )
+
+    hits = retrieve(world.credential(tables=["*"]), "", "paraglider").records
+
+    assert [(hit["_table"], hit["_row"]["id"]) for hit in hits] == unordered(
+        [("older", "body"), ("older", "title"), ("present", "kite")]
+    )
+    assert all(hit["_row"]["embedding_model"] == models[hit["_table"]] for hit in hits)

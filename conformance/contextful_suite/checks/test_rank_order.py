@@ -189,6 +189,12 @@ def test_returned_and_in_window_count_what_the_byte_ceiling_leaves(seeker):
     assert 0 < len(cut.rows) < len(whole.rows)
     assert (cut[REPORT]["returned"], cut[REPORT]["in_window"]) == (len(cut.rows), len(cut.rows))
     assert (mixed[REPORT]["returned"], mixed[REPORT]["in_window"]) == (3, 2)
+    for share in (0.5, 0.9):
+        asked = {"prefix": "dated", "query": "kite", "since": "2024-05-01"}
+        size = len(json.dumps(retrieve(seeker, **asked).payload, separators=(",", ":")))
+        part = retrieve(seeker, **asked, max_response_bytes=int(size * share))
+        assert part[REPORT]["returned"] == len(part.rows)
+        assert part[REPORT]["in_window"] == sum(part.column("_in_window"))
     limited = retrieve(seeker, "offsets", "kite", since="2024-05-01", limit=1)
     assert (limited[REPORT]["returned"], limited[REPORT]["in_window"]) == (1, 1)
 
@@ -229,3 +235,20 @@ def test_matched_counts_the_matching_candidates_with_or_without_internals(any_se
             )
 
             assert (answer[REPORT]["matched"], len(answer.rows)) == (3, min(limit, 4))
+
+
+@requirement("read.rank.fusion#1,2", "read.rank.three-legs", "read.rank.caller-embedding")
+def test_the_blend_is_the_same_beside_other_arguments_and_tables(any_seeker):
+    for arguments in (
+        {"since": "2020-01-01"},
+        {"min_score": 0},
+        {"limit": 5},
+        {"query_embedding": [0.25, 0]},
+    ):
+        order = found(any_seeker, "blend", "kite", **{"query_embedding": EAST, **arguments})
+
+        assert order == ["both", "nearest", "above", "opposite", "below"], arguments
+    for tables in (["blend", "bm25"], ["blend", "floors"]):
+        assert fused(any_seeker, "", tables=tables)[:2] == ["both", "nearest"]
+    both = retrieve(any_seeker, "", "owl", tables=["bm25", "floors"], query_embedding=EAST)
+    assert by_id(both, "_vscore") == {"rare": None, "near": pytest.approx(0.01, abs=1e-4)}

@@ -177,12 +177,14 @@ def test_an_undeclared_reranker_is_refused(seeker):
         refusal = seeker.call_refusal(TOOL, prefix="dated", query=query, rerank_with="nobody")
 
         assert refusal.identifier == "ReadRerankerAbsent", query
+    unselected = seeker.call_refusal(TOOL, prefix="nothing/", query="kite", rerank_with="nobody")
+    assert unselected.identifier == "ReadRerankerAbsent"
     assert found(seeker, "dated", "kite") != []
 
 
 @requirement("read.rank.rerank-absent")
 def test_a_name_that_resembles_a_declared_reranker_is_refused(reader):
-    for name in ("u", "upper", "UP", "down-2021"):
+    for name in ("", "u", "upper", "UP", "down-2021"):
         refusal = reader.call_refusal(TOOL, prefix="few", query="kite", rerank_with=name)
 
         assert refusal.identifier == "ReadRerankerAbsent", name
@@ -223,3 +225,25 @@ def test_a_reranker_with_no_checkpoint_before_the_horizon_is_refused(world, endp
     assert refusal.identifier == "ReadRerankerBeyondHorizon"
     assert endpoint.calls == []
     assert len(found(backtester, "released", "kite")) == 4
+
+
+@requirement("read.rank.rerank")
+def test_scores_may_be_fractions_and_reorder_a_browse_or_a_filtered_search(reader, endpoint):
+    endpoint.script = [lambda call: {"score": max(numbers_in(call)) / 10}]
+
+    for query in ("kite", ""):
+        for arguments in ({}, {"query_embedding": [1, 0]}, {"filter": {"released": "2018-01-01"}}):
+            assert found(reader, "few", query, rerank_with="up", **arguments) == as_ids(3, 2, 1, 0)
+    assert '"up"' in str(retrieve(reader, "few", "item0", rerank_with="up")[REPORT]).replace(
+        "'", '"'
+    )
+
+
+@requirement("read.rank.rerank-window#1,2", "read.rank.rerank")
+def test_the_fifty_are_counted_and_sorted_over_all_arms_together(reader):
+    asked = {"prefix": "", "tables": ["few", "many"], "query": "kite", "limit": 64}
+    fused = found(reader, **asked)
+
+    reranked = found(reader, **asked, rerank_with="up")
+
+    assert reranked == sorted(fused[:50], key=int, reverse=True) + fused[50:]

@@ -31,7 +31,7 @@ def test_since_is_inclusive_and_a_date_means_its_midnight(any_seeker):
     )
 
 
-@requirement("read.retrieve.since#1,3,4")
+@requirement("read.retrieve.since#1,3,4", "read.rank.window-anchor-tolerance")
 def test_since_is_inclusive_on_a_timestamp_column_and_in_a_browse(any_seeker):
     def flags(query, **arguments):
         return by_id(retrieve(any_seeker, "instants", query, **arguments), "_in_window")
@@ -39,7 +39,8 @@ def test_since_is_inclusive_on_a_timestamp_column_and_in_a_browse(any_seeker):
     for query in ("kite", ""):
         opened = flags(query, since="2024-05-01")
 
-        assert opened == exactly({"before": False, "at": True, "undated": False})
+        outside = dict.fromkeys(("before", "undated", "far future"), False)
+        assert opened == exactly({"at": True, **outside})
         assert flags(query) == exactly(dict.fromkeys(opened, True))
 
 
@@ -73,8 +74,8 @@ def test_rows_inside_the_timeframe_lead_and_none_is_removed(any_seeker):
 def test_the_tiers_span_all_arms_of_a_search_or_a_browse_up_to_now(any_seeker):
     timely = ["midnight", "a day ahead", "further ahead", "middle", "latest"]
 
-    for query in ("kite", ""):
-        asked = {"tables": ["dated", "offsets"], "since": "2024-05-01"}
+    for query, vector in (("kite", {}), ("", {}), ("kite", {"query_embedding": [1, 0]})):
+        asked = {"tables": ["dated", "offsets"], "since": "2024-05-01", **vector}
         tiered = found(any_seeker, "", query, **asked)
 
         assert tiered[:5] == unordered(timely)

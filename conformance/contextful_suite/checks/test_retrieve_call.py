@@ -75,6 +75,8 @@ def test_an_arm_must_be_listed_and_begin_with_the_prefix(seeker):
     assert "river" not in seeker.attempt(TOOL, query="", prefix="numbers", tables=listed).text
     assert found(seeker, "", "river", tables=["twin"]) == ["twin"]
     assert found(seeker, "twin", "river", tables=["twin2"]) == ["twin2"]
+    assert found(seeker, "", "river", tables=["twin", "twin"]) == ["twin"]
+    assert "trout" not in seeker.attempt(TOOL, query="", prefix="twin", tables=listed[:1]).text
 
 
 @requirement("read.retrieve.table-list")
@@ -259,3 +261,24 @@ def test_a_hit_carries_the_author_of_its_row(worlds):
     answer = retrieve(world.credential(tables=["*"]), "notes")
 
     assert by_id(answer, "_authored_by") == {"a": "user://ada"}
+
+
+@requirement("read.retrieve.excluded-arm")
+def test_each_excluded_table_is_named_whatever_else_the_call_asks(seeker):
+    for arguments in ({}, {"kinds": ["note"]}, {"query_embedding": [1, 0]}, {"limit": 1}):
+        for chosen in ({"prefix": "remote/"}, {"tables": ["remote/b", "twin", "remote/a"]}):
+            answer = seeker.call(TOOL, query="river", **chosen, **arguments)
+
+            named = [entry["table"] for entry in answer["contextful.restriction"]["tables"]]
+            assert named == unordered(["remote/a", "remote/b"])
+            assert set(ids(answer)) <= {"twin"}
+
+
+@requirement("read.retrieve.ranked-call")
+def test_the_provenance_of_a_hit_is_that_of_its_row(seeker):
+    stamps = 'SELECT id, _run_id, _ingested_at FROM "copies/undeclared"'
+
+    hits = retrieve(seeker, "copies/undeclared").records
+
+    shown = [[hit["_row"]["id"], hit["_run_id"], hit["_ingested_at"]] for hit in hits]
+    assert shown == unordered(seeker.query(stamps).rows)

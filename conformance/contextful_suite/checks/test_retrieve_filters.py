@@ -8,7 +8,7 @@ from contextful_suite.checks.ranked_states import seeker_of
 
 seeker = shared_caller("ranked", "seeker")
 any_seeker = seeker_of(
-    "filters", "stock/goods stock/plain flags copies/daily copies/other copies/alike"
+    "filters", "stock/goods stock/plain flags values copies/daily copies/other copies/alike"
 )
 
 OVER_BUDGET = "FilterBudgetExceeded"
@@ -114,6 +114,7 @@ def test_kinds_keeps_the_listed_kinds_and_drops_a_table_without_the_column(any_s
 def test_a_call_may_carry_32_conditions(seeker):
     assert stock(seeker, filter=conditions(32)) == []
     assert refused(seeker, filter=conditions(33)) == OVER_BUDGET
+    assert stock(seeker, filter={name: [1, 2] for name in conditions(32)}) == []
 
 
 @requirement("read.retrieve.filter-budget")
@@ -122,6 +123,7 @@ def test_a_list_may_hold_256_values(seeker):
     assert stock(seeker, kinds=colours(256)) == []
     assert refused(seeker, filter={"colour": colours(257)}) == OVER_BUDGET
     assert refused(seeker, kinds=colours(257)) == OVER_BUDGET
+    assert refused(seeker, filter={"size": [*range(200), *colours(57)]}) == OVER_BUDGET
     assert refused(seeker, filter={"kind": "fruit", "size": list(range(257))}) == OVER_BUDGET
     assert stock(seeker, filter={"colour": colours(256), "size": list(range(256))}) == ["lime"]
 
@@ -133,6 +135,9 @@ def test_filter_and_kinds_share_16384_bytes(seeker):
     assert refused(seeker, filter=filter_of(16_385)) == OVER_BUDGET
     assert refused(seeker, filter=filter_of(9000), kinds=["x" * 9000]) == OVER_BUDGET
     assert refused(seeker, filter={"colour": "é" * 9000}) == OVER_BUDGET
+    assert refused(seeker, kinds=["x" * 9000, "y" * 9000]) == OVER_BUDGET
+    assert refused(seeker, filter={"colour": "x" * 9000, "kind": "x" * 9000}) == OVER_BUDGET
+    assert refused(seeker, filter={"x" * 17_000: 1}) == OVER_BUDGET
 
 
 @requirement("read.retrieve.filter-budget")
@@ -150,6 +155,7 @@ def test_one_bad_condition_fails_the_call_even_on_a_column_that_no_table_has(see
         assert refused(seeker, filter={**bad, "kind": "wood"}) == OVER_BUDGET
         assert refused(seeker, filter=bad, kinds=["wood"]) == OVER_BUDGET
         assert refused(seeker, query="", filter=bad) == OVER_BUDGET
+        assert refused(seeker, filter={"height": 1, **bad}) == OVER_BUDGET
 
 
 @requirement("read.retrieve.filter-budget-refusal")
@@ -207,3 +213,37 @@ def test_a_browse_returns_every_copy(any_seeker):
     assert "old" not in found(any_seeker, "copies/daily", "kite")
     assert "old" not in found(any_seeker, "copies/daily", "kite", min_score=0)
     assert "old" in found(any_seeker, "copies/daily", "the", min_score=1)
+    for arguments in ({"query_embedding": [1, 0]}, {"filter": {"body_hash": "h1"}}):
+        assert "old" in found(any_seeker, "copies/daily", **arguments)
+        assert "old" not in found(any_seeker, "copies/daily", "kite", **arguments)
+
+
+@requirement("read.retrieve.unsatisfiable-arm-drops", "read.retrieve.filter-values")
+def test_each_kind_of_value_is_compared_exactly_alone_or_in_a_list(any_seeker):
+    for condition, passing in (
+        ({"size": -2}, ["low"]),
+        ({"size": 2**53 + 1}, ["odd"]),
+        ({"size": [-2, 2**53]}, ["low", "even"]),
+        ({"ratio": -0.5}, ["low"]),
+        ({"ratio": 0}, []),
+        ({"ratio": [2, 0.1]}, ["even", "odd"]),
+        ({"ratio": [0.1, 2], "kind": "blabar"}, ["odd"]),
+        ({"fresh": [True, False]}, ["low", "even", "odd"]),
+        ({"kind": "blåbær"}, ["low"]),
+        ({"colour": "7"}, ["even"]),
+        ({"colour": ["a\\b", "007"]}, ["low", "odd"]),
+        ({"fresh": True, "ratio": [2, 0.1], "colour": "7"}, ["even"]),
+        ({"fresh": True, "weight": 1}, []),
+        ({}, ["low", "even", "odd", "unset"]),
+    ):
+        assert found(any_seeker, "values", filter=condition) == unordered(passing), condition
+
+
+@requirement("read.retrieve.kinds#1,2")
+def test_kinds_and_a_condition_on_the_kind_both_hold(any_seeker):
+    both = ["it's", "blåbær"]
+
+    assert found(any_seeker, "values", kinds=both) == unordered(["low", "even"])
+    assert found(any_seeker, "values", kinds=both, filter={}) == unordered(["low", "even"])
+    assert found(any_seeker, "values", kinds=both, filter={"kind": ["blabar", "it's"]}) == ["even"]
+    assert found(any_seeker, "stock/plain", kinds=both, filter={"title": "ware"}) == []

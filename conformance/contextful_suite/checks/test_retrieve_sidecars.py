@@ -58,6 +58,9 @@ SCRIPTS = [
     row("adjacent", "東京都庁の展望室"),
     row("apart", "京都から東京へ", title="東京都"),
     row("decoy", title="東京都"),
+    row("longer", "大阪府立図書館"),
+    row("broken", "大阪府立と立図書館", title="大阪府立図書館"),
+    row("unindexed", title="大阪府立図書館"),
     row("titled", "gannet", title="puffin"),
     row("korean", "오늘서울날씨"),
     row("kana", "あたらしいカメラです"),
@@ -182,6 +185,9 @@ def test_the_pieces_of_a_token_must_be_adjacent(scripts):
     assert "adjacent" in whole
     # No probe proposes the decoy, so a server that finds it has searched beyond the sidecar.
     assert "apart" not in whole or "decoy" in whole
+    longer = found(reader_of(scripts), "scripts", "大阪府立図書館")
+    assert "longer" in longer
+    assert "broken" not in longer or "unindexed" in longer
 
 
 @requirement("read.retrieve.sidecar-oversampling")
@@ -326,7 +332,9 @@ def test_the_cjk_tokenizer_finds_a_word_inside_unspaced_text(scripts):
         assert found(reader_of(scripts), "scripts", word) == [name], word
 
 
-@requirement("store.fold.partial-snapshot")
+@requirement(
+    "store.fold.partial-snapshot", "store.index.fulltext-by-fold", "store.index.vector-by-fold"
+)
 def test_a_running_server_gains_a_snapshot_and_its_indexes_together(worlds):
     steps = landings("notes", [row("worded", "heron"), row("near", embedding=EAST)], fillers())
     world = worlds.own(stamped=["notes.id"], tables={"notes": INDEXED}, steps=steps)
@@ -342,6 +350,10 @@ def test_a_running_server_gains_a_snapshot_and_its_indexes_together(worlds):
     world.fold("notes")
 
     assert state() == (True, unordered(["near", "worded"]))
+    world.land("notes", [row("added", "heron"), row("near", embedding=DOWN)])
+    world.land("notes", fillers())
+    world.fold("notes")
+    assert state() == (True, unordered(["added", "worded"]))
 
 
 @requirement("read.register.describe-payload")

@@ -5,7 +5,7 @@ from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, ret
 from contextful_suite.checks.ranked_states import seeker_of
 
 seeker = shared_caller("ranked", "seeker")
-any_seeker = seeker_of("tokens", "words floors numbers chosen wide")
+any_seeker = seeker_of("tokens", "words columns floors numbers chosen wide")
 
 TWELVE = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu"
 STOP_WORDS = (
@@ -147,6 +147,7 @@ def test_without_a_declaration_only_the_columns_of_the_snippet_are_scored(any_se
 @requirement("read.retrieve.empty-scored-text#1,2")
 def test_a_table_whose_declared_text_is_all_masked_is_found_by_cosine_or_browse_alone(seeker):
     assert found(seeker, "blind", "kite") == []
+    assert found(seeker, "", "kite", tables=["blind", "typed"]) == ["typed"]
     assert found(seeker, "blind", "kite", query_embedding=EAST) == ["near"]
     assert found(seeker, "blind") == unordered(["near", "across"])
 
@@ -179,8 +180,51 @@ def test_no_full_text_probe_runs_for_a_table_whose_declared_text_is_all_masked(w
 
 @requirement("read.retrieve.text-free-table-scores-null")
 def test_no_text_scores_null_where_text_without_a_match_scores_zero(seeker):
-    assert retrieve(seeker, "numbers", "kite").column("_score") == [None]
+    for arguments in ({}, {"query_embedding": EAST}, {"min_score": 0}, {"filter": {"amount": 5}}):
+        for query in ("kite", ""):
+            assert retrieve(seeker, "numbers", query, **arguments).column("_score") == [None]
     assert retrieve(seeker, "shelf/fish", "kite", min_score=0).column("_score") == exactly([0])
     mixed = retrieve(seeker, "", "river", tables=["numbers", "shelf/fish"])
     scored = dict(zip(mixed.column("_table"), mixed.column("_score"), strict=True))
     assert scored == exactly({"numbers": None, "shelf/fish": 1})
+
+
+@requirement("read.retrieve.script-split-matching#1,2", "read.retrieve.scored-text")
+def test_each_token_keeps_its_own_rule_in_each_column_and_counts_once(any_seeker):
+    expected = {
+        "sunflower": {},
+        "sun flower": {"parted": 2, "twice": 1},
+        "snake boat": {"untitled": 2},
+        "Écol": {"untitled": 1},
+        "p3版": {"bodiless": 1},
+        "flow 会議": {"bodiless": 1},
+        "会議 boat": {"bodiless": 1, "untitled": 1},
+        "新型 会議": {"bodiless": 2},
+    }
+
+    for query, matched in expected.items():
+        assert scores(any_seeker, query, "columns") == matched, query
+
+
+@requirement("read.retrieve.relevance-floor#1,2", "read.retrieve.token-cap#2")
+def test_the_floor_is_the_same_beside_other_arguments_and_tables(any_seeker):
+    for arguments in (
+        {"query_embedding": [0, -1]},
+        {"since": "2020-01-01"},
+        {"filter": {"body": ["red green blue", "red green green", "red red red", "grey"]}},
+        {"prefix": "", "tables": ["columns", "floors", "words"]},
+    ):
+        asked = {"prefix": "floors", **arguments}
+
+        assert found(any_seeker, query="red green blue", **asked) == unordered(["three", "two"])
+        assert found(any_seeker, query="red green blue", min_score=3, **asked) == ["three"]
+        assert retrieve(any_seeker, query="the", **asked)[REPORT]["floor"] is None
+    assert len(found(any_seeker, "floors", "", query_embedding=EAST)) == 6
+
+
+@requirement("read.retrieve.scored-text#2")
+def test_a_column_that_a_policy_or_partition_keeps_from_the_snippet_is_not_scored(seeker):
+    snippet = by_id(retrieve(seeker, "guarded"), "_snippet")["full"]
+
+    for word in ("alfa", "kilo", "mike", "november", "tango"):
+        assert ("full" in found(seeker, "guarded", word)) == (word in snippet), word
