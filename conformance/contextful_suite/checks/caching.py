@@ -2,6 +2,7 @@
 
 BUDGET = 100_000
 TEXTS = "SELECT text FROM notes"
+PEOPLE = "SELECT name, phone, pay FROM people"
 
 
 def state_of(answer):

@@ -1,9 +1,11 @@
 """What the checks of the listener share."""
 
+import base64
 import time
 from contextlib import closing
 
-from contextful_suite import query_message
+from contextful_suite import query_message, request_message
+from contextful_suite.harness.client import GREETING
 from contextful_suite.harness.errors import WrongAnswer
 
 FIRST_TITLE = "SELECT title FROM documents WHERE id = 1"
@@ -17,6 +19,14 @@ BUILD_NAMES = {
     "faces": {"http", "eval", "otlp"},
 }
 REQUEST_IDS = (0, -7, 2**53 - 1, "12", "", "zażółć")
+NOTIFICATION = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+MEBIBYTE = 1024 * 1024
+UPGRADE = {
+    "connection": "Upgrade",
+    "upgrade": "websocket",
+    "sec-websocket-version": "13",
+    "sec-websocket-key": base64.b64encode(b"sixteen bytes!!!").decode(),
+}
 _POLL_SECONDS = 0.02
 
 
@@ -49,9 +59,39 @@ def reply_with(status, listener, request):
     return reply if reply and reply.status == status else None
 
 
+def reply_to(listener, request):
+    with closing(listener.socket()) as wire:
+        wire.send(request)
+        return wire.receive()
+
+
 def health_request(listener):
-    host = listener.origin.removeprefix("http://")
-    return f"GET /health HTTP/1.1\r\nhost: {host}\r\n\r\n".encode()
+    return listener.rendered("GET", "/health")
+
+
+def stream_request(listener, who, run="unseen", headers=None):
+    return listener.rendered("GET", f"/runs/{run}/stream", who, {**UPGRADE, **(headers or {})})
+
+
+def assorted_requests(listener, caller):
+    """One for each route, and for each way in which a request ends before it reaches a tool."""
+    return [
+        health_request(listener),
+        listener.rendered("GET", "/health?ready=hydrated"),
+        listener.rendered("GET", "/nowhere", caller),
+        listener.rendered("GET", listener.path, caller),
+        listener.rendered("POST", "/memory/claims", caller, body=b"{}"),
+        stream_request(listener, caller),
+        stream_request(listener, None),
+        listener.framed(None, query_message(FIRST_TITLE)),
+        listener.framed("not-a-credential", query_message(FIRST_TITLE)),
+        listener.framed(caller, query_message(FIRST_TITLE), {"origin": "null"}),
+        listener.framed(caller, b"{not json"),
+        listener.framed(caller, NOTIFICATION),
+        listener.framed(caller, request_message("ping")),
+        listener.framed(caller, request_message("initialize", GREETING)),
+        listener.framed(caller, request_message("no/such/method")),
+    ]
 
 
 def quick_request(listener, caller):

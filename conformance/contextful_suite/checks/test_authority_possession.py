@@ -1,7 +1,11 @@
 """authority.verify: proofs of possession, their nonces, and bearers."""
 
 import os
+import string
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -16,6 +20,7 @@ from contextful_suite import (
 )
 from contextful_suite.checks.audit_chain import NOTE, land_a_note
 from contextful_suite.checks.credentials import refused_start, seconds_from_now
+from contextful_suite.checks.listening import reply_to
 from contextful_suite.harness.client import GREETING
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.jsonrpc import encode
@@ -82,6 +87,9 @@ def test_a_proof_must_be_the_holders_own_and_for_this_very_request(prove):
         "by another key under the holder's name": stranger.proof(BODY, header={"jwk": HOLDER.jwk}),
         "unsigned": HOLDER.proof(BODY, header={"alg": "none"}).rpartition(".")[0] + ".",
         "for another method": HOLDER.proof(BODY, method="GET"),
+        "for a method in another case": HOLDER.proof(BODY, method="post"),
+        "for a local verb": HOLDER.proof(method="CLI", target="mcp"),
+        "for a path that ends alike": HOLDER.proof(BODY, target="/other/mcp"),
         "for another path": HOLDER.proof(BODY, target="/health"),
         "for another query": HOLDER.proof(BODY, target="/mcp?page=2"),
         "for another body": HOLDER.proof(BODY + b" "),
@@ -98,12 +106,16 @@ def test_a_proof_must_be_the_holders_own_and_for_this_very_request(prove):
 def test_a_proof_is_good_for_five_minutes(prove):
     assert promptly(prove, age_seconds=298).answer.rows == KEPT
     assert refused(prove(HOLDER.proof(BODY, age_seconds=301))) == INVALID
+    for issued in (0, -1, int(time.time()) - 86_400):
+        assert refused(prove(HOLDER.proof(BODY, iat=issued))) == INVALID
 
 
 @requirement("authority.verify.clock-skew")
 def test_a_proof_may_be_dated_half_a_minute_ahead(prove):
     assert prove(HOLDER.proof(BODY, age_seconds=-30)).answer.rows == KEPT
     assert refused(promptly(prove, age_seconds=-33)) == INVALID
+    for issued in (int(time.time()) + 86_400, int(time.time()) * 1000):
+        assert refused(prove(HOLDER.proof(BODY, iat=issued))) == INVALID
 
 
 @requirement("authority.verify.replayed-nonce")
@@ -265,3 +277,85 @@ def test_a_child_sheds_neither_the_binding_nor_the_lifetime_of_its_root(admissio
     assert admission.listener.post(child, BODY).answer.rows == KEPT
     assert admission.listener.post(child.credential, BODY).status == 401
     assert refused(admission.listener.post(shortened, BODY)) == (401, "BearerLifetimeExceeded")
+
+
+@requirement("authority.verify.possession-invalid")
+def test_a_proof_vouches_for_the_query_that_was_sent_and_no_other(admission, bound):
+    def send(who, proved=None):
+        proof = proved and HOLDER.proof(BODY, target=proved)
+        request = admission.listener.framed(who, BODY, {"DPoP": proof})
+        return reply_to(admission.listener, request.replace(b" HTTP/", b"?trace=1 HTTP/", 1))
+
+    replies = [send(bound, target) for target in ("/mcp", "/mcp?trace=2", "/mcp?trace=10")]
+
+    # A server may take a target with a query for an unknown path.
+    if send(admission.caller("bearer")).status == 200:
+        assert [refused(reply) for reply in replies] == [INVALID] * len(replies)
+    assert min(reply.status for reply in replies) >= 400
+
+
+@requirement("authority.verify.possession-invalid")
+def test_a_proof_vouches_for_each_byte_of_a_body_of_any_size(admission, bound):
+    for size in (len(BODY) + 1, 5000, 300_000):
+        body = BODY.rjust(size - 1) + b" "
+        others = (body[:-1] + b"\n", body[:-1], body.replace(b"SELECT", b"select"), b"")
+
+        for other in others:
+            reply = admission.listener.post(bound, body, {"DPoP": HOLDER.proof(other)})
+            assert refused(reply) == INVALID, size
+        assert admission.listener.post(bound, body).answer.rows == KEPT
+
+
+@requirement("authority.verify.possession-invalid", "authority.verify.possession-binding")
+def test_an_accepted_proof_lends_nothing_to_the_next_request(admission, bound, prove):
+    listener, neighbour = admission.listener, Holder()
+    assert (
+        listener.post(admission.credential(tables=["notes"], holder=neighbour), BODY).status == 200
+    )
+    accepted = HOLDER.proof(BODY)
+    assert prove(accepted).answer.rows == KEPT
+    unsigned = HOLDER.proof(BODY).rpartition(".")[0]
+
+    for proof in (None, neighbour.proof(BODY), f"{unsigned}.{accepted.rpartition('.')[2]}"):
+        request = listener.framed(bound, BODY, {"DPoP": proof})
+        with closing(listener.begin(bound, NOTE)) as wire:
+            assert wire.receive().status == 200
+            wire.send(request)
+
+            assert refused(wire.receive_or_close() or reply_to(listener, request)) == INVALID
+
+
+@requirement("authority.verify.replayed-nonce")
+def test_a_nonce_is_spent_at_any_age_by_any_answer_and_for_every_holder(admission, bound, prove):
+    listener, neighbour = admission.listener, Holder()
+    other = admission.credential(tables=["notes"], holder=neighbour)
+    refusable = encode(query_message("SELECT * FROM absent"))
+
+    for age, body in ((280, BODY), (-25, BODY), (0, refusable)):
+        nonce = os.urandom(16).hex()
+        first = listener.post(bound, body, {"DPoP": HOLDER.proof(body, jti=nonce, age_seconds=age)})
+
+        assert first.status == 200
+        assert refused(prove(HOLDER.proof(BODY, jti=nonce))) == REPLAYED
+        borrowed = {"DPoP": neighbour.proof(BODY, jti=nonce)}
+        assert refused(listener.post(other, BODY, borrowed)) == REPLAYED
+
+
+@requirement("authority.verify.replayed-nonce")
+def test_a_nonce_is_remembered_behind_many_that_resemble_it(prove):
+    stem = os.urandom(20).hex()
+    nonces = [f"{stem}{ending}" for ending in ("", *string.ascii_letters[10:50])]
+
+    assert {prove(HOLDER.proof(BODY, jti=nonce)).status for nonce in nonces} == {200}
+    for nonce in (nonces[0], nonces[20], nonces[-1]):
+        assert refused(prove(HOLDER.proof(BODY, jti=nonce))) == REPLAYED
+
+
+@requirement("authority.verify.replayed-nonce")
+def test_a_proof_sent_on_several_connections_at_once_works_once(admission, bound):
+    request = admission.listener.framed(bound, BODY)
+
+    with ThreadPoolExecutor(6) as pool:
+        replies = list(pool.map(partial(reply_to, admission.listener), [request] * 6))
+
+    assert [refused(reply) for reply in replies if reply.status != 200] == [REPLAYED] * 5

@@ -23,6 +23,7 @@ from contextful_suite import (
 )
 from contextful_suite.checks.caching import (
     BUDGET,
+    PEOPLE,
     TEXTS,
     bulky,
     hits,
@@ -33,8 +34,6 @@ from contextful_suite.checks.caching import (
 from contextful_suite.checks.listening import eventually
 
 cached = shared_world("cached")
-
-PEOPLE = "SELECT name, phone, pay FROM people"
 
 
 @pytest.fixture

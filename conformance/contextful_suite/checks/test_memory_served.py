@@ -8,6 +8,7 @@ from contextful_suite import Holder, advisory, needs, requirement
 from contextful_suite.checks.remembered import CLAIMS, WRITER, cite, claim, shaped
 from contextful_suite.checks.revising import (
     ACTOR,
+    AGENT,
     FADING,
     SESSION,
     body,
@@ -36,6 +37,11 @@ def malformed_bodies(subject):
         body(claim(subject, scope="")),
         body(claim(subject, scope=f"console:{ACTOR}:{SESSION}")),
         body(stated, ""),
+        body(stated, scope="mine"),
+        body(claim(subject, tier="curated")),
+        body(claim(subject, evidence=[cite(), cite() | {"mood": "sure"}])),
+        json.dumps(body(stated)).encode()[:-1],
+        json.dumps(body(stated)).encode().replace(b"Dana", b"Da\xffna"),
     ]
 
 
@@ -152,6 +158,13 @@ def test_the_actor_and_session_must_be_the_credentials(desk):
         ),
         desk.post(body(stated, session="s1:"), by=desk.writer(task="s1:")),
         desk.post(body(stated), by=desk.writer(task=None)),
+        desk.post(body(stated, session=":s1"), by=desk.writer(task=":s1")),
+        desk.post(body(stated, actor=SESSION, session=ACTOR)),
+        desk.post(body(stated, actor=AGENT), by=desk.writer(agent=AGENT)),
+        desk.post(body(stated, actor=f"{ACTOR} ")),
+        desk.post(body(stated, session=f" {SESSION}")),
+        desk.post(body(stated, session="s2", into=FADING)),
+        desk.post(body(stated, session="s2"), by=desk.writer(WRITER | {"tables": [CLAIMS]})),
         desk.post(body(stated, session="s:1"), by=desk.writer(task="s:1")),
     ]
 
@@ -163,11 +176,19 @@ def test_the_actor_and_session_must_be_the_credentials(desk):
 def test_each_actor_and_session_has_a_scope_of_its_own(desk):
     stated = claim(subject := desk.subject())
 
-    for actor, session in ((ACTOR, SESSION), (ACTOR, "s2"), ("user://bob", SESSION)):
+    senders = [
+        (ACTOR, SESSION),
+        (ACTOR, "s2"),
+        (ACTOR, SESSION.upper()),
+        ("user://bob", SESSION),
+        (ACTOR + SESSION[0], SESSION[1:]),
+    ]
+
+    for actor, session in senders:
         writer = desk.writer(on_behalf_of=actor, task=session)
         desk.post(body(stated, actor=actor, session=session), by=writer)
 
-    assert len({scope for (scope,) in desk.cells(subject, "scope")} - {None}) == 3
+    assert len({scope for (scope,) in desk.cells(subject, "scope")} - {None}) == len(senders)
 
 
 @requirement("read.revise.served-scope#2", "read.revise.validity-line")
@@ -196,6 +217,10 @@ def test_a_request_with_an_origin_is_refused_before_its_credential_is_read(desk)
         post(listener, desk.person, body(claim(subject)), BROWSER),
         post(listener, "not-a-credential", other, BROWSER),
         post(listener, None, other, BROWSER),
+        post(listener, desk.writer(READER), other, BROWSER),
+        post(listener, desk.writer(WRITER | {"expired": True}), other, BROWSER),
+        post(listener, desk.person, b"{not json", BROWSER),
+        post(listener, desk.person, other, BROWSER | {"sec-fetch-site": "same-origin"}),
     ]
 
     assert [reply.identifier for reply in replies] == ["MemoryClaimBrowserRefused"] * len(replies)
@@ -266,6 +291,11 @@ def test_only_a_request_with_the_same_key_and_claim_is_a_repeat_on_any_listener(
         (shared, "Lee", "k1", True),
         (desk.world.listen(), "Dana", "k1", False),
         (shared, "Dana", "K1", True),
+        (shared, "Lee", "k1", False),
+        (shared, "Lee", "k" * 80 + "é", True),
+        (shared, "Dana", "k" * 80 + "é", True),
+        (shared, "Lee", "k" * 80 + "è", True),
+        (shared, "Dana", "k" * 80 + "é", False),
     ]
 
     replies = [
@@ -274,6 +304,54 @@ def test_only_a_request_with_the_same_key_and_claim_is_a_repeat_on_any_listener(
 
     assert [reply.json.get("landed") for reply in replies] == [lands for *_, lands in requests]
     assert {reply.json.get("scope") for reply in replies} == {desk.stored(subject)[0]["scope"]}
+
+
+@requirement("read.revise.served-dedup#1,2")
+def test_a_repeat_is_known_under_another_credential_but_not_in_another_table_or_session(desk):
+    stated = uncited(desk.subject())
+    renewed = desk.writer(WRITER | {"tables": [CLAIMS]})
+
+    replies = [
+        desk.post(body(stated)),
+        desk.post(body(stated), by=renewed),
+        desk.post(body(stated | {"confidence": 0.5})),
+        desk.post(body(stated, into=FADING)),
+        desk.post(body(stated, session="s2"), by=desk.writer(task="s2")),
+    ]
+
+    assert [reply.json.get("landed") for reply in replies] == [True, False, False, True, True]
+
+
+@requirement("read.revise.served-scope", "read.revise.served-write")
+def test_a_repeat_passes_the_checks_that_its_first_write_passed(desk):
+    message = body(uncited(desk.subject()))
+    assert desk.post(message).json.get("landed") is True
+
+    for other in (desk.writer(task="s2"), desk.writer(on_behalf_of="user://bob")):
+        assert desk.post(message, by=other).identifier == "MemoryClaimScopeRefused"
+    assert desk.post(message, by=desk.writer(READER)).status >= 400
+    assert post(desk.world.listener, None, message).status == 401
+
+
+@requirement("read.revise.served-write")
+def test_the_route_stores_the_claim_as_it_was_stated(desk):
+    for confidence, name in ((0, "Žofie 雪"), (1, 'O\'Neil "Jr"'), (0.25, "0")):
+        subject = desk.subject()
+
+        desk.post(body(claim(subject, object=name, confidence=confidence)))
+
+        assert desk.cells(subject, "object", "confidence") == [[name, confidence]]
+
+
+@requirement("read.revise.served-gates")
+def test_each_citation_of_a_served_claim_gates_it(desk):
+    outsider = desk.writer({"tables": [CLAIMS, "notes"]})
+    hidden = cite(1, "people")
+
+    for evidence in ([cite(), hidden], [hidden, cite()]):
+        desk.post(body(claim(subject := desk.subject(), evidence=evidence)))
+
+        assert (desk.believed(subject), desk.believed(subject, outsider)) == (["Dana"], [])
 
 
 @requirement("read.revise.served-fault")

@@ -1,10 +1,11 @@
 """Each HTTP request is admitted by its own credential."""
 
-import base64
+from contextlib import closing
 
-from contextful_suite import Holder, advisory, query_message, request_message, requirement
-from contextful_suite.checks.listening import FIRST_TITLE
+from contextful_suite import Answer, Holder, advisory, query_message, request_message, requirement
+from contextful_suite.checks.listening import FIRST_TITLE, NOTIFICATION, reply_to, stream_request
 from contextful_suite.harness.client import GREETING
+from contextful_suite.harness.jsonrpc import encode
 
 EMPLOYEE = "SELECT employee FROM payroll"
 EACH_METHOD = (
@@ -12,27 +13,12 @@ EACH_METHOD = (
     request_message("initialize", GREETING),
     request_message("ping"),
     request_message("tools/list"),
-    {"jsonrpc": "2.0", "method": "notifications/initialized"},
+    NOTIFICATION,
 )
-UPGRADE = {
-    "connection": "Upgrade",
-    "upgrade": "websocket",
-    "sec-websocket-version": "13",
-    "sec-websocket-key": base64.b64encode(b"sixteen bytes!!!").decode(),
-}
 
 
 def upgrade(listener, who, run):
-    """Ask for a run's stream on a raw socket, and return the reply."""
-    fields = {"host": listener.origin.removeprefix("http://"), **UPGRADE}
-    if who is not None:
-        fields["authorization"] = f"Bearer {who.credential}"
-    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
-    wire = listener.socket()
-    wire.send(f"GET /runs/{run}/stream HTTP/1.1\r\n{head}\r\n".encode())
-    reply = wire.receive()
-    wire.close()
-    return reply
+    return reply_to(listener, stream_request(listener, who, run))
 
 
 @requirement("read.register.per-request-admission")
@@ -53,7 +39,7 @@ def test_callers_of_one_listener_each_read_their_own_grants(office, analyst):
 def test_a_kept_connection_does_not_keep_its_first_credential(office, analyst):
     listener = office.listener
 
-    for who, status in ((analyst, 200), (None, 401)):
+    for who, status in ((analyst, 200), (None, 401), ("not-a-credential", 401)):
         wire = listener.begin(office.caller("director"), EMPLOYEE)
         assert wire.receive().answer.cell == office.values["employee"]
 
@@ -183,7 +169,8 @@ def test_no_stream_opens_before_admission(office, analyst):
     forged = analyst.presenting("not-a-credential")
     expired = office.credential(tables=["documents"], expired=True)
 
-    assert upgrade(office.listener, office.caller("director"), "unseen").status == 404
+    for run in ("unseen", "r", "r10", "documents"):
+        assert upgrade(office.listener, office.caller("director"), run).status == 404
     for who in (None, forged, expired):
         for run in ("r1", "unseen"):
             reply = upgrade(office.listener, who, run)
@@ -196,3 +183,52 @@ def test_no_stream_opens_before_admission(office, analyst):
 @advisory("this project")
 def test_an_admitted_caller_gets_the_stream_of_a_landed_run(office, analyst):
     assert upgrade(office.listener, analyst, "r1").status == 101
+
+
+@requirement("read.register.per-request-admission")
+def test_callers_who_differ_only_in_their_grants_share_nothing_on_any_tool(office):
+    def asks(who):
+        client = office.listener.client(who)
+        outcomes = [
+            client.attempt("context.query", sql=EMPLOYEE),
+            client.attempt("context.describe", table="payroll"),
+        ]
+        listed = [entry["table"] for entry in client.describe()["tables"]]
+        return [*(isinstance(each, Answer) for each in outcomes), "payroll" in listed]
+
+    for holder in (None, Holder()):
+        wide, narrow = (
+            office.credential(tables=[table], holder=holder) for table in ("*", "documents")
+        )
+
+        assert [asks(who) for who in (wide, narrow, wide)] == [[True] * 3, [False] * 3, [True] * 3]
+
+
+@requirement("read.register.per-request-admission")
+def test_requests_that_overlap_keep_their_own_credentials(office, analyst):
+    director = office.caller("director")
+    callers = [director, analyst] * 4
+    requests = [office.listener.framed(who, query_message(EMPLOYEE)) for who in callers]
+    wires = [office.listener.socket() for _ in callers]
+
+    for part in (slice(None, -1), slice(-1, None)):
+        for wire, request in zip(wires, requests, strict=True):
+            wire.send(request[part])
+
+    for who, wire in zip(callers, wires, strict=True):
+        with closing(wire):
+            assert (office.values["employee"] in wire.receive().text) == (who is director)
+
+
+@requirement("read.register.credential-missing")
+def test_a_credential_outside_the_authorization_header_is_none(office, analyst):
+    listener, token = office.listener, analyst.credential
+    elsewhere = [
+        {"cookie": f"token={token}"},
+        {"x-api-key": token},
+        {"dpop": Holder().proof(encode(query_message(FIRST_TITLE)))},
+    ]
+
+    replies = [listener.query(None, FIRST_TITLE, headers) for headers in elsewhere]
+
+    assert {(each.status, each.identifier) for each in replies} == {(401, "HttpCredentialMissing")}

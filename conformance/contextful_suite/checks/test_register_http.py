@@ -1,24 +1,52 @@
 """The listener's routes, and what it makes of a request's form."""
 
 import json
+from contextlib import closing
 
 from contextful_suite import (
+    Holder,
     advisory,
     exactly,
+    needs,
     query_message,
     request_message,
     requirement,
     tool_message,
 )
-from contextful_suite.checks.listening import FIRST_TITLE, REQUEST_IDS, names_in
+from contextful_suite.checks.listening import (
+    FIRST_TITLE,
+    MEBIBYTE,
+    NOTIFICATION,
+    REQUEST_IDS,
+    UPGRADE,
+    names_in,
+    reply_to,
+)
 from contextful_suite.harness.client import GREETING
 
-MEBIBYTE = 1024 * 1024
-NOTIFICATION = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+CHUNKED = {"content-length": None, "transfer-encoding": "chunked"}
 
 
 def padded(size):
     return json.dumps(query_message(FIRST_TITLE)).encode().ljust(size)
+
+
+def in_chunks(body, size):
+    """Without the empty chunk that ends a body."""
+    chunks = (body[start : start + size] for start in range(0, len(body), size))
+    return b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
+
+
+def status_of_oversize(listener, path, who, declared):
+    # One byte over is sent whole, since a server may count what arrives; a larger body never
+    # ends, so a server that read on would give no answer.
+    fields = {"content-type": "application/json", "content-length": str(declared)}
+    fields["accept"] = "application/json, text/event-stream"
+    with closing(listener.socket()) as wire:
+        wire.send(listener.rendered("POST", path, who, fields))
+        if not wire.answered(0.5):
+            wire.send(padded(MEBIBYTE + 1))
+        return wire.receive().status
 
 
 @requirement("read.register.network-transport#1,2")
@@ -48,11 +76,39 @@ def test_the_answer_over_http_is_the_answer_over_stdio(office, analyst):
         query_message("SELECT title, pages, 'Žižkov 雪' FROM documents ORDER BY id"),
         query_message("SELECT id FROM payroll"),
         tool_message("context.describe", table="documents"),
+        tool_message("no.such_tool"),
+        tool_message("context.query"),
+        query_message("SELECT repeat('雪x', 50000) || id FROM documents ORDER BY id"),
+        query_message("SELECT repeat('x', 2000) FROM documents", max_response_bytes=5000),
     ):
-        over_http = office.listener.post(analyst, message).response
+        reply = office.listener.post(analyst, message)
+        assert reply.headers.get("content-type", "").lower().startswith("application/json")
+        over_http = reply.response
         over_stdio = stdio.request(message["method"], message.get("params"))
 
         assert {**over_http, "id": None} == {**over_stdio, "id": None}
+
+
+@requirement("read.register.network-transport#1,2")
+def test_a_message_is_read_whole_however_a_client_sends_it(office, analyst):
+    text = "Žižkov 雪 𝄞"
+    body = json.dumps(query_message(f"SELECT '{text}'"), ensure_ascii=False, indent=2).encode()
+
+    for headers in (
+        {},
+        {"content-type": "application/json; charset=utf-8"},
+        {"accept": "text/event-stream, application/json"},
+    ):
+        request = office.listener.framed(analyst, body, headers)
+        within_a_character = request.index("雪".encode()) + 1
+        with closing(office.listener.socket()) as wire:
+            wire.send(request[:within_a_character])
+            wire.answered(0.03)
+            wire.send(request[within_a_character:])
+            reply = wire.receive()
+
+        assert reply.headers.get("content-type", "").lower().startswith("application/json")
+        assert reply.answer.cell == text
 
 
 @requirement("read.register.stateless-session")
@@ -61,10 +117,20 @@ def test_a_notification_is_accepted_with_no_body(office, analyst):
         name: value for name, value in query_message(FIRST_TITLE).items() if name != "id"
     }
 
-    for notification in (NOTIFICATION, nameless_call, {**NOTIFICATION, "method": "unheard/of"}):
-        reply = office.listener.post(analyst, notification)
+    bound = office.credential(tables=["documents"], holder=Holder())
 
-        assert (reply.status, reply.body) == (202, b"")
+    for notification in (
+        NOTIFICATION,
+        nameless_call,
+        {**nameless_call, "params": {"name": "no.such_tool", "arguments": {}}},
+        {**NOTIFICATION, "method": "unheard/of"},
+        {**NOTIFICATION, "method": "ping"},
+        {**NOTIFICATION, "method": "notifications/cancelled", "params": {"requestId": "unseen"}},
+    ):
+        for who in (analyst, bound):
+            reply = office.listener.post(who, notification)
+
+            assert (reply.status, reply.body) == (202, b"")
 
 
 @requirement("read.register.stateless-session#2")
@@ -78,11 +144,22 @@ def test_there_is_no_session_no_stream_and_no_other_path(office, analyst):
     assert greeted.status == 200
     assert "mcp-session-id" not in greeted.headers
     assert (stream.status, ended.status) == (405, 405)
+    for method in ("GET", "DELETE"):
+        for headers in ({"accept": "application/json"}, {"mcp-session-id": "s1"}):
+            assert listener.send(method, listener.path, analyst, headers).status == 405
+    assert reply_to(listener, listener.rendered("GET", "/mcp", analyst, UPGRADE)).status == 405
+    assert reply_to(listener, listener.rendered("GET", "/nowhere", analyst, UPGRADE)).status == 404
     for method, path in (
         ("GET", "/nowhere"),
         ("POST", "/mcp/more"),
         ("POST", "/mcpx"),
         ("GET", "/healthx"),
+        ("GET", "/health/more"),
+        ("GET", "/nowhere/health"),
+        ("POST", "/nowhere/mcp"),
+        ("GET", "/mcp/more"),
+        ("DELETE", "/nowhere"),
+        ("PUT", "/nowhere"),
     ):
         assert listener.send(method, path, analyst).status == 404
 
@@ -103,32 +180,53 @@ def test_a_body_above_one_mebibyte_is_refused_before_it_has_arrived(office, anal
     assert largest.status == 200
     assert largest.answer.rows == [["Handbook"]]
 
-    # One byte over is sent whole, since a server may count what arrives; the larger body never
-    # ends, so a server that read on would give no answer.
-    for declared in (MEBIBYTE + 1, 64 * MEBIBYTE):
-        wire = office.listener.socket()
-        wire.send(office.listener.framed(analyst, b"", {"content-length": str(declared)}))
-        if not wire.answered(0.5):
-            wire.send(padded(MEBIBYTE + 1))
+    for who in (analyst, None, "not-a-credential"):
+        for declared in (MEBIBYTE + 1, 64 * MEBIBYTE, 2**32 + 1):
+            assert status_of_oversize(office.listener, office.listener.path, who, declared) == 413
 
-        assert wire.receive().status == 413
-        wire.close()
+
+@requirement("read.register.request-body")
+@needs("memory")
+def test_the_claim_route_takes_no_larger_body(office, analyst):
+    for declared in (MEBIBYTE + 1, 64 * MEBIBYTE):
+        assert status_of_oversize(office.listener, "/memory/claims", analyst, declared) == 413
+
+
+@requirement("read.register.request-body")
+def test_the_size_is_that_of_one_body_in_bytes(office, analyst):
+    request = office.listener.framed(analyst, padded(MEBIBYTE * 2 // 3))
+    wide = json.dumps(query_message(f"SELECT 1 -- {'雪' * (MEBIBYTE // 3)}"), ensure_ascii=False)
+
+    with closing(office.listener.socket()) as wire:
+        for _ in range(2):
+            wire.send(request)
+            assert (wire.receive_or_close() or reply_to(office.listener, request)).status == 200
+    with closing(office.listener.socket()) as wire:
+        wire.send(office.listener.framed(analyst, wide.encode()))
+        refused = wire.receive_or_close()
+
+    assert refused is None or refused.status == 413
 
 
 @requirement("read.register.request-body")
 def test_a_body_above_one_mebibyte_is_not_served_in_chunks_either(office, analyst):
-    framing = {"content-length": None, "transfer-encoding": "chunked"}
-    body = padded(MEBIBYTE + 1)
-    chunks = [body[: MEBIBYTE // 2], body[MEBIBYTE // 2 :], b""]
-    wire = office.listener.socket()
-
-    wire.send(office.listener.framed(analyst, b"", framing))
-    wire.send(b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks))
-    reply = wire.receive_or_close()
-    wire.close()
+    def status(size, chunk, end=b"0\r\n\r\n"):
+        with closing(office.listener.socket()) as wire:
+            wire.send(office.listener.framed(analyst, b"", CHUNKED))
+            wire.send(in_chunks(padded(size), chunk) + end)
+            reply = wire.receive_or_close()
+        return reply and reply.status
 
     # A server may refuse every chunked body, and its answer may be overtaken by a TCP reset.
-    assert reply is None or reply.status >= 400
+    small = status(1000, 100)
+    over = {
+        status(MEBIBYTE + 1, MEBIBYTE // 2),
+        status(MEBIBYTE + 1, 4096),
+        status(2 * MEBIBYTE, MEBIBYTE // 2, end=b""),
+    } - {None}
+
+    assert all(each == 413 if small == 200 else each >= 400 for each in over), over
+    assert small != 200 or status(MEBIBYTE, 4096) == 200
 
 
 @requirement("read.register.malformed-body")
@@ -184,7 +282,10 @@ def test_an_origin_is_not_trusted_for_matching_the_host_header(office, analyst):
 def test_health_gives_the_build_to_anyone_and_nothing_of_the_store(office, analyst):
     build = names_in(office.listener.client(analyst).result("initialize", GREETING))
 
-    for who in (None, "not-a-credential"):
+    expired = office.credential(tables=["documents"], expired=True)
+    unproved = office.credential(tables=["documents"], holder=Holder()).credential
+
+    for who in (None, "not-a-credential", expired, unproved, office.caller("director")):
         health = office.listener.send("GET", "/health", who)
 
         assert health.status == 200

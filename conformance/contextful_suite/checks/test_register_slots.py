@@ -4,16 +4,27 @@ import re
 import signal
 import socket
 from functools import partial
+from itertools import product
 
 import pytest
 
-from contextful_suite import advisory, idle, query_message, request_message, requirement, slow
+from contextful_suite import (
+    Holder,
+    advisory,
+    idle,
+    query_message,
+    request_message,
+    requirement,
+    slow,
+    tool_message,
+)
 from contextful_suite.checks.listening import (
     ENDLESS,
     FIRST_TITLE,
+    MEBIBYTE,
+    assorted_requests,
     eventually,
     fill,
-    health_request,
     quick_request,
     reply_with,
 )
@@ -32,6 +43,13 @@ def unfinished_request(listener, who, sql):
     return wire, request[-1:]
 
 
+def assert_told_to_retry(listener, request, seconds):
+    expected = f"503 for {request.splitlines()[0].decode()}"
+    reply = eventually(seconds, expected, partial(reply_with, 503, listener, request))
+
+    assert reply.headers.get("retry-after") == "1"
+
+
 @requirement("read.register.concurrent-statements")
 def test_quick_statements_overtake_a_slow_one(office, analyst, deadline_seconds):
     listener = office.listen()
@@ -44,6 +62,29 @@ def test_quick_statements_overtake_a_slow_one(office, analyst, deadline_seconds)
     for caller in callers * 8:
         assert listener.query(caller, FIRST_TITLE).answer.cell == "Handbook"
         assert running.answered() is False
+
+
+@requirement("read.register.concurrent-statements")
+def test_no_kind_of_request_waits_for_several_slow_statements(office, analyst, deadline_seconds):
+    listener = office.listen()
+    bound = office.credential(tables=["documents"], holder=Holder())
+    messages = [
+        query_message(FIRST_TITLE),
+        query_message("SELECT count(*) FROM documents a JOIN documents b ON a.id = b.id"),
+        tool_message("context.describe", table="documents"),
+        request_message("tools/list"),
+    ]
+    for message in messages:
+        listener.post(analyst, message)
+
+    running = [
+        listener.begin(who, ENDLESS, max_duration_ms=int(deadline_seconds * 800))
+        for who in (analyst, bound, analyst, bound)
+    ]
+
+    for who, message in product((analyst, bound), messages):
+        assert listener.post(who, message).status == 200
+    assert [wire.answered() for wire in running] == [False] * len(running)
 
 
 @requirement("read.register.serve-declaration")
@@ -90,9 +131,11 @@ def test_a_request_past_the_ceiling_is_told_to_retry(office, analyst, deadline_s
     # The ceiling is the listener's, and neither one credential's nor one method's.
     for request in (
         quick_request(listener, office.caller("director")),
+        quick_request(listener, office.credential(tables=["documents"], holder=Holder())),
         listener.framed(analyst, request_message("tools/list")),
+        *assorted_requests(listener, analyst),
     ):
-        eventually(deadline_seconds, "503", partial(reply_with, 503, listener, request))
+        assert_told_to_retry(listener, request, deadline_seconds)
     assert [wire.answered() for wire in running] == [False, False]
 
 
@@ -136,18 +179,50 @@ def test_a_request_frees_its_slot_however_it_is_answered(office, analyst, deadli
         return reply_with(503, listener, request) is None
 
     for request in (
-        listener.framed(None, query_message(FIRST_TITLE)),
-        listener.framed("not-a-credential", query_message(FIRST_TITLE)),
-        listener.framed(analyst, b"{not json"),
-        listener.framed(analyst, {"jsonrpc": "2.0", "method": "notifications/initialized"}),
+        *assorted_requests(listener, analyst),
+        listener.framed(analyst, b" " * (MEBIBYTE + 1)),
         listener.framed(analyst, query_message("SELECT id FROM payroll")),
         listener.framed(analyst, query_message("SELECT absent")),
         listener.framed(analyst, query_message(ENDLESS, max_duration_ms=1)),
-        health_request(listener),
-        health_request(listener).replace(b"/health", b"/nowhere"),
     ):
         eventually(deadline_seconds, "a free slot", partial(is_taken_up, request))
         eventually(deadline_seconds, "200", partial(reply_with, 200, listener, quick))
+    # Nor has any of them freed its slot twice.
+    fill(listener, analyst, 1, quick, deadline_seconds, deadline_seconds * 3000)
+
+
+@requirement("read.register.connection-ceiling")
+def test_a_slot_is_held_while_a_large_answer_waits_to_be_read(office, analyst, deadline_seconds):
+    listener = office.listen(max_in_flight=1)
+    quick = quick_request(listener, analyst)
+    size = 6 * MEBIBYTE
+    wire = listener.begin(analyst, f"SELECT repeat('x', {size})")
+
+    wire.answered(deadline_seconds)
+    served = reply_with(200, listener, quick)
+    # A refusal or a cut answer may fit in the socket's buffers, and so be written at once.
+    is_large = served and len(wire.receive().body) > 2 * size
+    wire.close()
+
+    assert not is_large, "a request was served while the only slot's answer was unwritten"
+    eventually(deadline_seconds, "200", partial(reply_with, 200, listener, quick))
+
+
+@requirement("read.register.past-ceiling")
+def test_a_request_that_was_shed_can_be_sent_again_with_its_proof(
+    office, analyst, deadline_seconds
+):
+    listener = office.listen(max_in_flight=1)
+    proved = quick_request(listener, office.credential(tables=["documents"], holder=Holder()))
+    quick = quick_request(listener, analyst)
+    (running,), _ = fill(listener, analyst, 1, quick, deadline_seconds, 300)
+
+    shed = reply_with(503, listener, proved)
+    running.receive()
+    running.close()
+
+    if shed:
+        eventually(deadline_seconds, "200", partial(reply_with, 200, listener, proved))
 
 
 @requirement("read.register.hang-up-frees-slot")
@@ -191,17 +266,16 @@ def test_a_stop_answers_accepted_requests_and_exits_cleanly(
 
 
 @requirement("read.register.draining-health")
-def test_a_draining_server_tells_new_connections_to_retry(office, analyst, deadline_seconds):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_draining_server_tells_new_connections_to_retry(office, analyst, deadline_seconds, name):
     listener = office.listen()
     unfinished_request(listener, analyst, FIRST_TITLE)
     assert listener.send("GET", "/health").status == 200
 
-    listener.child.signal(signal.SIGTERM)
+    listener.child.signal(getattr(signal, name))
 
-    for request in (health_request(listener), quick_request(listener, analyst)):
-        reply = eventually(deadline_seconds, "503", partial(reply_with, 503, listener, request))
-
-        assert reply.headers.get("retry-after") == "1"
+    for request in (*assorted_requests(listener, analyst), quick_request(listener, analyst)):
+        assert_told_to_retry(listener, request, deadline_seconds)
 
 
 @requirement("read.register.drain-unfinished#1,2")

@@ -134,9 +134,19 @@ class Listener:
     def framed(self, who: Who, message: Any, headers: Headers | None = None) -> bytes:
         """The bytes that `post` would send, for a socket."""
         self.check_message(message)
-        body = encode(message)
-        given = _merge({**self._framing(body), **_MCP_HEADERS}, headers)
-        return _render("POST", self.path, self._fields("POST", self.path, who, given, body), body)
+        return self.rendered("POST", self.path, who, _merge(_MCP_HEADERS, headers), encode(message))
+
+    def rendered(
+        self,
+        method: str,
+        path: str,
+        who: Who = None,
+        headers: Headers | None = None,
+        body: bytes = b"",
+    ) -> bytes:
+        """The bytes that `send` would send, for a socket."""
+        given = _merge(self._framing(body), headers)
+        return _render(method, path, self._fields(method, path, who, given, body), body)
 
     def socket(self) -> Wire:
         wire = Wire(self.address, self._host.seconds, self._record(b""), self.watch, self.take_off)
