@@ -4,7 +4,8 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
-from contextful_suite import advisory, requirement, shared_world, slow
+from contextful_suite import Holder, advisory, requirement, shared_world, slow
+from contextful_suite.checks.listening import reply_to, stream_request
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.holder import HastyHolder
 from contextful_suite.harness.jsonrpc import encode
@@ -63,6 +64,11 @@ def assert_full_at(capacity, listener, world, deadline_seconds):
     still_full = listener.post(bound, NOTIFICATION)
 
     assert (further.status, still_full.status) == (503, 503)
+    # The cache is the server's, and neither one holder's nor one route's. A bearer needs none.
+    neighbour = world.credential(tables=["notes"], holder=Holder())
+    assert listener.query(neighbour, "SELECT 1").status == 503
+    assert reply_to(listener, stream_request(listener, bound)).status == 503
+    assert listener.query(world.caller("bearer"), "SELECT 1").status == 200
     # Either fault may be found first.
     assert replayed.status == 503 or replayed.identifier == "PossessionProofReplayed"
 
@@ -75,7 +81,7 @@ def test_a_cache_made_small_refuses_further_proofs_and_forgets_none(admission, d
     assert_full_at(5, listener, admission, deadline_seconds)
 
 
-@requirement("authority.verify.nonce-cache#1,2")
+@requirement("authority.verify.nonce-cache#1,2", "read.register.admission-refused")
 @slow
 def test_the_proof_after_the_hundred_thousandth_gets_503(admission, deadline_seconds):
     assert_full_at(CAPACITY, admission.listen(), admission, deadline_seconds)

@@ -85,12 +85,7 @@ def test_what_bars_caching_does_so_from_any_place_in_a_statement(cached, listene
     calls = [
         "SELECT CASE WHEN id > 0 THEN 1 ELSE random() END FROM notes",
         "SELECT abs(id), coalesce(id, abs(random())) FROM notes",
-        "SELECT count(*) FROM notes GROUP BY random()",
-        "SELECT count(*) FILTER (WHERE random() < 2) FROM notes",
-        "SELECT row_number() OVER (ORDER BY random()) FROM notes",
-        "SELECT r FROM notes, (VALUES (random())) AS drawn (r)",
         "SELECT id FROM notes WHERE id IN (1, random())",
-        'SELECT "random"() FROM notes',
     ]
 
     for sql in (*(each.format(table) for each in tables for table in ("plain", "diary")), *calls):
@@ -103,6 +98,11 @@ def test_a_volatile_function_is_found_under_each_spelling(cached, listener):
     reader = listener.client(cached.caller("reader"))
 
     for sql in (
+        "SELECT count(*) FROM notes GROUP BY random()",
+        "SELECT count(*) FILTER (WHERE random() < 2) FROM notes",
+        "SELECT row_number() OVER (PARTITION BY random()) FROM notes",
+        "SELECT r FROM notes, (VALUES (random())) AS drawn (r)",
+        'SELECT "random"() FROM notes',
         "SELECT main.random() FROM notes",
         "SELECT list_transform([1], lambda x: x + random()) FROM notes",
         "SELECT {'drawn': [random()]} FROM notes",

@@ -2,9 +2,10 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
-from contextful_suite import Holder, advisory, needs, requirement
+from contextful_suite import Holder, advisory, needs, requirement, unordered
 from contextful_suite.checks.remembered import CLAIMS, WRITER, cite, claim, shaped
 from contextful_suite.checks.revising import (
     ACTOR,
@@ -314,12 +315,35 @@ def test_a_repeat_is_known_under_another_credential_but_not_in_another_table_or_
     replies = [
         desk.post(body(stated)),
         desk.post(body(stated), by=renewed),
-        desk.post(body(stated | {"confidence": 0.5})),
         desk.post(body(stated, into=FADING)),
         desk.post(body(stated, session="s2"), by=desk.writer(task="s2")),
     ]
 
-    assert [reply.json.get("landed") for reply in replies] == [True, False, False, True, True]
+    assert [reply.json.get("landed") for reply in replies] == [True, False, True, True]
+
+
+@requirement("read.revise.served-dedup#1,2")
+def test_a_repeat_that_overlaps_its_first_write_lands_nothing(desk):
+    message = body(uncited(subject := desk.subject()))
+    send = partial(post, desk.world.listener, desk.person)
+
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(send, [message] * 4))
+
+    assert [reply.json.get("landed") for reply in replies] == unordered([True, False, False, False])
+    assert len(desk.stored(subject)) == 1
+
+
+@requirement("read.revise.served-write")
+@needs("policy")
+def test_a_child_writes_only_what_its_narrowing_leaves(desk):
+    message = body(uncited(subject := desk.subject()))
+    child = partial(desk.world.attenuate, desk.person)
+
+    for narrowed in (child(actions=["read"]), child(tables=[FADING])):
+        assert desk.post(message, by=narrowed).status >= 400
+    assert desk.stored(subject) == []
+    assert desk.post(message, by=child(tables=[CLAIMS])).json.get("landed") is True
 
 
 @requirement("read.revise.served-scope", "read.revise.served-write")

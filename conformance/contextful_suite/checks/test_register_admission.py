@@ -1,8 +1,18 @@
 """Each HTTP request is admitted by its own credential."""
 
+import time
 from contextlib import closing
 
-from contextful_suite import Answer, Holder, advisory, query_message, request_message, requirement
+from contextful_suite import (
+    Answer,
+    Holder,
+    advisory,
+    idle,
+    query_message,
+    request_message,
+    requirement,
+    slow,
+)
 from contextful_suite.checks.listening import FIRST_TITLE, NOTIFICATION, reply_to, stream_request
 from contextful_suite.harness.client import GREETING
 from contextful_suite.harness.jsonrpc import encode
@@ -150,6 +160,23 @@ def test_a_revoked_credential_is_refused_for_each_method_and_on_a_kept_connectio
 
         assert kept is None or kept.status != 200
         assert {listener.post(leaver, message).status for message in EACH_METHOD} == {401}
+
+
+@requirement("read.register.per-request-revocation#1,2")
+@slow
+@idle
+def test_a_denylist_that_has_long_been_unchanged_is_still_read(worlds):
+    world = worlds.own(tables={"notes": {}})
+    first, second = (world.credential(tables=["notes"], fresh=True) for _ in range(2))
+    listener = world.listener
+    world.revoke(first)
+    # A server may trust what it knows of a file once that is older than any timestamp's tick.
+    time.sleep(3.2)
+    assert [listener.query(who, "SELECT 1").status for who in (first, second)] == [401, 200]
+
+    world.revoke(second)
+
+    assert [listener.query(who, "SELECT 1").status for who in (first, second)] == [401, 401]
 
 
 @requirement("read.register.per-request-revocation")

@@ -86,6 +86,25 @@ def test_no_scheme_or_stray_proof_admits_a_long_lived_bearer(admission, entrance
 
 @requirement("authority.verify.bearer-lifetime")
 @needs("policy")
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"owner": True},
+        {"incognito": True},
+        {"subject": {"on_behalf_of": None, "agent": "agent://a"}},
+    ],
+    ids=["owner", "incognito", "unattributed"],
+)
+def test_no_kind_of_bearer_may_live_longer(admission, mint, kind):
+    entrance = Entrance(admission.listener, "call")
+
+    entrance.assert_refuses_under_each_scheme(
+        "BearerLifetimeExceeded", mint(lifetime_seconds=3601, **kind), mint(**kind)
+    )
+
+
+@requirement("authority.verify.bearer-lifetime")
+@needs("policy")
 @each_entrance
 def test_a_child_is_a_bearer_for_as_long_as_its_root_was_minted(admission, entrance, mint):
     brief, lasting = (
