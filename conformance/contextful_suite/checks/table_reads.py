@@ -84,3 +84,18 @@ def beside(other, table):
         f"WITH kept AS (SELECT id FROM {table}) SELECT 1 FROM {other}, kept",
         f"SELECT id FROM {other} UNION ALL SELECT id FROM {table}",
     ]
+
+
+def places(table, columns, other):
+    """Statements that each return those columns of every row of `table`, and nothing else.
+
+    `other` must have a row under the call's bounds."""
+    own = f"SELECT {columns} FROM {table}"
+    return {
+        "alone": own,
+        "other case": f"SELECT {columns} FROM {table.upper()} AS aliased",
+        "right of a join": f"SELECT {columns} FROM (SELECT DISTINCT 1 AS one FROM {other}) o, {table}",
+        "subquery": f"SELECT * FROM ({own}) AS held WHERE EXISTS (SELECT 1 FROM {other})",
+        "CTE": f"WITH held AS ({own}) SELECT * FROM held",
+        "second arm": f"{own} WHERE false UNION ALL {own}",
+    }

@@ -23,6 +23,7 @@ analyst = shared_caller("as-of-join", "analyst")
 
 ON = "ON d.series = f.series AND d.decided >= f.published"
 SECOND = "ON d.series = s.series AND d.decided >= s.published"
+BUILT = "SELECT id, value FROM matched_figures"
 
 
 each_table = pytest.mark.parametrize("table", ["releases", "figures"])
@@ -224,3 +225,92 @@ def test_an_undeclared_right_table_is_refused_wherever_the_join_stands(analyst):
         refusal = analyst.refusal(sql)
         assert refusal.identifier == "StoreAvailableTimeUndeclared", sql
         assert "undated" in refusal.text
+
+
+def spellings(table):
+    """The one join to `table`, written and placed in each way."""
+    plain, first = join(f"{table} f"), f"ticks s {SECOND} ASOF LEFT JOIN"
+    return {
+        "reversed": join(f"{table} f", "ON f.published <= d.decided AND f.series = d.series"),
+        "no alias": join(table.upper()).replace("f.", f"{table}."),
+        "second of two": join(f"{first} {table} f"),
+        "joined twice": join(f"{table} s ON d.decided >= s.published ASOF LEFT JOIN {table} f"),
+        "subquery": f"SELECT * FROM ({plain}) AS joined",
+        "CTE": f"WITH joined AS ({plain}) SELECT * FROM joined",
+        "both arms": f"{plain} WHERE d.id < 5 UNION ALL {plain} WHERE d.id >= 5",
+        "using": "SELECT id, value FROM (SELECT id, series, decided AS published FROM decisions) "
+        f"ASOF LEFT JOIN {table} USING (series, published)",
+    }
+
+
+def at_each_instant(world):
+    """What each decision matches when every release is on offer."""
+    first, restated = world.values["first"], world.values["restated"]
+    return dict(enumerate([None, first, first, restated, 3, 4, 9, None, None, None], start=1))
+
+
+@requirement("read.as-of-join.per-row-bound", "read.as-of-join.not-valid-time")
+@each_table
+def test_every_spelling_and_place_of_the_join_matches_by_availability(world, analyst, table):
+    expected = at_each_instant(world)
+
+    for spelling, sql in spellings(table).items():
+        rows = analyst.query(sql).rows
+        assert sorted(id for id, _ in rows) == list(expected), spelling
+        for id, value in rows:
+            lawful = superseded(world, table) if id in (2, 3) else [expected[id]]
+            assert value in lawful, (spelling, id)
+
+
+@requirement("read.as-of-join.per-row-bound", "read.as-of-join.not-valid-time")
+def test_a_template_and_a_build_match_by_availability(world, analyst):
+    expected = at_each_instant(world)
+
+    assert matches(analyst, "SELECT id, value FROM matched_releases") == expected
+    for found in (dict(analyst.call("all_matches").rows), matches(analyst, BUILT)):
+        assert {found[2], found[3]} <= set(superseded(world, "figures"))
+        assert found | {2: None, 3: None} == expected | {2: None, 3: None}
+
+
+@requirement("read.as-of-join.every-vintage")
+def test_a_build_offers_its_join_every_vintage(world, analyst):
+    assert matches(analyst, BUILT) == at_each_instant(world)
+
+
+@requirement("read.as-of-join.horizon-caps-row", "run.model.build-horizon")
+@each_table
+def test_a_builds_bound_caps_its_join(world, analyst, table):
+    model = f"matched_{table}"
+
+    found = matches(analyst, f"SELECT id, value FROM {model}", pin={model: world.builds[model][0]})
+
+    assert [found[id] for id in range(1, 8)] == [None, *[world.values["first"]] * 5, 9]
+
+
+@requirement("read.as-of-join.horizon-caps-row")
+def test_a_date_or_a_horizon_caps_every_spelling_of_the_join(world, analyst):
+    historian = world.credential(tables=["*"], templates=["*"], horizon="2023-05-31T23:59:59Z")
+    capped = at_each_instant(world) | dict.fromkeys((4, 5, 6), world.values["first"])
+
+    for table, caller, bound in (("releases", historian, None), ("figures", analyst, "2023-05-30")):
+        for spelling, sql in spellings(table).items():
+            assert matches(caller, sql, available_as_of=bound) == capped, (table, spelling)
+        assert dict(caller.call("all_matches", available_as_of=bound).rows) == capped
+
+
+@requirement("read.as-of-join.join-undeclared")
+def test_an_empty_table_a_model_and_another_spelling_are_undeclared_too(analyst):
+    sql = "SELECT 1 FROM decisions d ASOF JOIN {} u ON u.{} <= d.decided"
+    analyst.query(sql.format("ticks", "published"))
+
+    for table, text in (
+        ("unlanded", sql.format("unlanded", "_ingested_at")),
+        ("periodic", sql.format("periodic", "period")),
+        ("matched_releases", sql.format("matched_releases", "_ingested_at")),
+        ("undated", sql.format("UNDATED", "noted")),
+        ("undated", f"SELECT 1 UNION ALL {sql.format('undated', 'noted')}"),
+        ("undated", f"SELECT 1 WHERE EXISTS ({sql.format('undated', 'noted')})"),
+    ):
+        refusal = analyst.refusal(text)
+        assert refusal.identifier == "StoreAvailableTimeUndeclared", text
+        assert table in refusal.text.lower()

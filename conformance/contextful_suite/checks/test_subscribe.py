@@ -79,9 +79,10 @@ def test_a_notification_names_its_run_and_its_frontier(watcher):
 
 @requirement("read.subscribe.notification#1,2")
 def test_every_notification_has_the_instant_and_the_number_of_its_own_run(watcher):
-    messages = poll(watcher, "orders", "returns")["messages"]
+    messages = poll(watcher, "orders", "returns", "stock")["messages"]
+    messages += poll(watcher, "orders", "stock", orders="m/node-a", stock="r2/node-a")["messages"]
 
-    assert len(messages) == 5
+    assert len(messages) == 11
     for message in messages:
         table, run, frontier = message["table"], message["run_id"], message["frontier"]
         sql = f"SELECT DISTINCT _ingested_at, _commit_seq FROM {table} WHERE _run_id = '{run}'"
@@ -95,9 +96,9 @@ def test_every_notification_has_the_instant_and_the_number_of_its_own_run(watche
 
 @requirement("read.subscribe.frontier-covers-run")
 def test_a_read_at_a_notifications_frontier_includes_its_run(watcher):
-    messages = poll(watcher, "orders", "returns")["messages"]
+    messages = poll(watcher, "orders", "returns", "stock")["messages"]
 
-    assert len(messages) == 5
+    assert len(messages) == 8
     for message in messages:
         sql = f"SELECT DISTINCT _run_id FROM {message['table']}"
         read = watcher.query(sql, as_of=message["frontier"]["as_of"])
@@ -145,6 +146,9 @@ def test_a_notification_holds_no_cell_and_no_row_count(runs, watcher):
     assert "m" in run_ids(answer)
     assert runs.values["note"] not in answer.text
     assert "7919" not in answer.text
+    for later in (poll(watcher, "returns", "stock"), poll(watcher, "stock", stock="r1/node-a")):
+        assert runs.values["note"] not in later.text
+        assert "613" not in words(later.payload)
 
 
 @requirement("read.subscribe.resume#1,2")
@@ -165,6 +169,11 @@ def test_each_table_resumes_from_its_own_position_as_often_as_it_is_sent(watcher
         answer = poll(watcher, *tables, beats="r9/node-a", returns="late/node-a")
 
         assert [run_ids(answer, table) for table in tables] == [["m", "z", "a"], ["r10"], ["early"]]
+    assert run_ids(
+        poll(watcher, "returns", "stock", returns=None, stock="r2/node-a"), "returns"
+    ) == ["late", "early"]
+    assert run_ids(poll(watcher, "returns", returns="early/node-a")) == []
+    assert run_ids(poll(watcher, "stock", stock="r1/node-a")) == ["r2", "r3"]
     assert run_ids(poll(watcher, "beats", beats="r1/node-a")) == [f"r{n}" for n in range(2, 11)]
 
 
@@ -266,6 +275,41 @@ def test_a_poll_gives_the_position_for_the_next_one(watcher):
     assert poll(watcher, "quiet")["messages"] == []
 
 
+@requirement("read.subscribe.tool-poll", "read.subscribe.commit-order", "read.subscribe.resume")
+def test_polling_from_each_answers_positions_gives_every_run_once(worlds):
+    tables = {"shop/log": {}, "shop/stock": {"write_mode": "replace"}, "shop/idle": {}}
+    world = worlds.own(tables=tables)
+    caller, after = world.credential(tables=["shop/*"]), {}
+
+    # Every run has the same instant, and a table rests while another moves.
+    for number, moved in enumerate((["log", "stock"], ["log"], [], ["stock"] * 2, ["idle"], [])):
+        landed = [(f"shop/{name}", f"r{9 - number}{9 - n}") for n, name in enumerate(moved)]
+        for table, run in landed:
+            world.land(table, [{"id": 1}], run=run, at="2024-01-01T00:00:00Z")
+        if number in (1, 3):
+            world.fold(landed[0][0], at="2024-01-01T00:00:00Z")
+        answer = poll(caller, *tables, **after)
+        after = answer["after"]
+
+        for table in tables:
+            assert run_ids(answer, table) == [run for at, run in landed if at == table], number
+
+
+@requirement("read.subscribe.tool-poll", "read.subscribe.overrun")
+@slow
+def test_the_positions_of_an_overrun_lead_to_the_rest_and_no_further(backlog):
+    tables = (*BUSY, "straw")
+    first = poll(backlog, *tables)
+    second = poll(backlog, *tables, **first["after"])
+    # One run is behind this caller, so exactly 1000 are pending.
+    resumed = poll(backlog, *tables, t07="r1/node-a")
+
+    assert len(run_ids(first)) == 1000
+    assert len(second["messages"]) == 1
+    assert poll(backlog, *tables, **second["after"])["messages"] == []
+    assert len(run_ids(resumed)) == len(resumed["messages"]) == 1000
+
+
 @requirement("read.subscribe.tool-poll")
 @advisory("upstream code")
 @pytest.mark.parametrize(
@@ -292,6 +336,27 @@ def test_one_unknown_table_refuses_the_poll_before_any_position(watcher, table):
             refusal = watcher.call_refusal("context.subscribe", tables=tables, after=after)
 
             assert refusal.identifier == "EnforceUnknownRelation", (tables, after)
+
+
+@requirement("read.subscribe.ungranted-table")
+def test_a_table_that_may_only_be_written_cannot_be_watched(runs):
+    grants = [{"tables": ["orders"]}, {"tables": ["private"], "actions": ["write"]}]
+    caller = runs.credential(grants=grants)
+    poll(caller, "orders")
+
+    refusal = caller.call_refusal("context.subscribe", tables=["orders", "private"])
+
+    assert refusal.identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.subscribe.horizon-refusal")
+def test_a_horizon_on_another_grant_or_in_the_far_future_refuses_too(runs):
+    dated = {"tables": ["returns"], "horizon": "2199-01-01T00:00:00Z"}
+    historian = runs.credential(grants=[{"tables": ["orders", "quiet"]}, dated])
+
+    for tables in (["orders"], ["quiet"], ["orders", "returns"]):
+        refusal = historian.call_refusal("context.subscribe", tables=tables)
+        assert refusal.identifier == "SubscriptionUnderHorizon", tables
 
 
 @requirement("read.subscribe.horizon-refusal")
