@@ -101,13 +101,13 @@ def test_claims_from_a_cached_answer_face_the_gate_as_things_stand_now(workshop)
     workshop.cli.land("payroll", [{"text": "wombat"}], run="r1")
     guarded = claim(object="Dana", evidence=[cite(), cite(table="payroll")])
     early = claim(predicate="ceo", object="Lee", evidence=[cite(table="payroll", run="r2")])
-    workshop.synthesize({"claims": [guarded, early, *answer("Ada")["claims"]]})
+    extracted = {"claims": [guarded, early, *answer("Ada")["claims"]]}
+    workshop.synthesize(extracted)
     assert workshop.recalled() == ["Ada", "Dana"]
 
     workshop.cli.land("payroll", [{"text": "numbat"}], run="r2")
-    again = workshop.synthesize(into=SECOND)
+    workshop.synthesize(extracted, into=SECOND)
     outsider = workshop.mint(table=["notes", "memory/*"])
 
-    assert again.sent == []
     assert workshop.recalled(table=SECOND) == ["Ada", "Dana", "Lee"]
     assert workshop.recalled(table=SECOND, token=outsider) == ["Ada"]

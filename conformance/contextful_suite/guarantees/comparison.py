@@ -7,6 +7,10 @@ from contextful_suite.harness.errors import WrongAnswer
 from contextful_suite.model.store import Refused, Row
 
 
+class WrongRefusal(WrongAnswer):
+    """Wrong, but no row left the server."""
+
+
 def compare(reading: Reading, is_ordered: bool) -> None:
     try:
         due = reading.due()
@@ -18,7 +22,7 @@ def compare(reading: Reading, is_ordered: bool) -> None:
     except TurnedAway as refusal:
         if due.may_refuse:
             return
-        raise WrongAnswer("an answer", str(refusal)) from None
+        raise WrongRefusal("an answer", str(refusal)) from None
     _compare_rows(seen, due, list(reading.columns))
     _compare_count(seen, due, reading.columns[0])
     if is_ordered:
@@ -30,7 +34,7 @@ def _expect_refusal(reading: Reading, identifier: str | None) -> None:
         seen = reading.ask()
     except TurnedAway as refusal:
         if identifier not in (None, refusal.identifier):
-            raise WrongAnswer(f"a refusal with {identifier}", str(refusal)) from None
+            raise WrongRefusal(f"a refusal with {identifier}", str(refusal)) from None
     else:
         if identifier or seen.rows:
             expected = f"a refusal with {identifier}" if identifier else "a refusal, or no rows"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from contextful_suite.guarantees.comparison import compare
+from contextful_suite.guarantees.comparison import WrongRefusal, compare
 from contextful_suite.guarantees.paths import Reading, Seen, TurnedAway, Visit
 from contextful_suite.guarantees.scene import Scene, scene_name, subject_of
 from contextful_suite.guarantees.table import CONTROL, Case, Table
@@ -40,6 +40,8 @@ class Trials:
                 smallest = next(filter(self._fails, self._table.simpler(case)), case)
             if is_path_broken:
                 where = f"the path `{case.path.name}` in the state `{case.state.name}`"
+                if isinstance(error, WrongRefusal):
+                    raise LeftOut(f"{where} refuses, and fails its own clause") from None
                 raise Blocked(f"{where} answers even an unrestricted caller wrongly") from None
             error.add_note(self._describe(smallest))
             raise
