@@ -346,8 +346,18 @@ def test_a_zone_that_resembles_the_signed_one_cannot_be_asserted(headquarters, a
         ("corpus.retrieve", {"query": "", "tables": ["internal"]}),
         ("context.reference", {"table": "internal", "run": "late", "seq": 0}),
         ("context.subscribe", {"tables": ["internal"]}),
+        ("context.lineage", {"table": "internal"}),
     ],
-    ids=["template", "listing", "no-table", "file", "retrieve", "reference", "subscribe"],
+    ids=[
+        "template",
+        "listing",
+        "no-table",
+        "file",
+        "retrieve",
+        "reference",
+        "subscribe",
+        "lineage",
+    ],
 )
 def test_every_other_tool_takes_only_the_signed_zone(headquarters, public_cloud, tool, arguments):
     if arguments is None:

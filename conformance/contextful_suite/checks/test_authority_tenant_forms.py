@@ -81,12 +81,23 @@ def test_a_tenant_that_is_a_number_is_scoped_and_asked_for_like_any(layers):
     assert ids(caller, TILLS) == [1, 3]
     assert caller.query(sql.format("= 7")).rows == [[1], [3]]
     assert caller.call("till", least=1, shop=7).rows == [[3]]
-    for term in ("= 70", "= 0", "= '70'", "IN (7, 7, 70)"):
+    for term in ("= 70", "= 0", "= '70'", "IN (7, 7, 70)", f"IN ({'7, ' * 45}70)"):
         assert caller.refusal(sql.format(term)).identifier == DENIED, term
     for shop in (70, 0):
         parameters = {"shop": {"type": "integer", "value": shop}}
         assert caller.refusal(sql.format("= $shop"), parameters=parameters).identifier == DENIED
         assert caller.call_refusal("till", least=1, shop=shop).identifier == DENIED
+
+
+@requirement("authority.refuse.scope-denied")
+@pytest.mark.parametrize("bound", ["as_of", "valid_as_of", "available_as_of"])
+def test_a_plain_request_is_refused_under_a_bound(worlds, bound):
+    caller = scoped(worlds.shared("vintages"), "guarded", "north")
+    sql = "SELECT 1 FROM guarded WHERE account = '{}'"
+
+    caller.query(sql.format("north"), **{bound: "2030-01-01"})
+
+    assert caller.refusal(sql.format("south"), **{bound: "2030-01-01"}).identifier == DENIED
 
 
 @requirement("authority.refuse.scope-denied")

@@ -143,6 +143,7 @@ def test_any_row_policy_closes_its_own_ledger_and_no_other_policy_does(layers):
 
         for table in ("cases", "guarded"):
             assert caller.refusal(sql.format(table)).identifier == CLOSED
+            caller.call_refusal("context.describe", table=f"{table}__requests")
 
 
 @requirement("read.register.ledger-relation")
@@ -189,6 +190,16 @@ def test_no_other_tool_shows_a_tenant_a_recorded_request(ledgers):
     assert listed_tables(caller) == ["orders"]
     for reply in replies:
         assert ledgers.values["request"] not in reply.text
+
+
+@requirement("read.register.no-tenant-ledger")
+@pytest.mark.parametrize(
+    "named", [{"tables": ["orders__requests"]}, {"prefix": "orders"}], ids=["listed", "prefix"]
+)
+def test_no_search_shows_a_tenant_a_recorded_request(ledgers, named):
+    reply = ledgers.caller("customer").attempt("corpus.retrieve", query="", **named)
+
+    assert ledgers.values["request"] not in reply.text
 
 
 @requirement("read.register.reserved-relation")
