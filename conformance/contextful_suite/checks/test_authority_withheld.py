@@ -259,7 +259,7 @@ def test_the_count_is_of_the_relation_that_the_call_s_bounds_leave(worlds, bound
     world = worlds.shared("as-of-join")
     inside, outside = placed(world, "on-prem:hq"), placed(world, "public-cloud:acme")
 
-    for table in ("figures", "guarded"):
+    for table in ("figures", "guarded_figures"):
         sql = f"SELECT 1 FROM {table}"
         count = len(inside.query(sql, **bounds).rows)
 
