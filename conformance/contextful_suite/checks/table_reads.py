@@ -94,7 +94,7 @@ def places(table, columns, other):
     return {
         "alone": own,
         "other case": f"SELECT {columns} FROM {table.upper()} AS aliased",
-        "right of a join": f"SELECT {columns} FROM (SELECT DISTINCT 1 AS one FROM {other}) o, {table}",
+        "right of a join": f"SELECT {columns} FROM (SELECT DISTINCT 1 FROM {other}) o, {table}",
         "subquery": f"SELECT * FROM ({own}) AS held WHERE EXISTS (SELECT 1 FROM {other})",
         "CTE": f"WITH held AS ({own}) SELECT * FROM held",
         "second arm": f"{own} WHERE false UNION ALL {own}",

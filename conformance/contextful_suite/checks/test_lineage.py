@@ -13,6 +13,9 @@ insider = shared_caller("builds", "insider")
 
 # Each name of one chain, with its counterpart in the other.
 MIRROR = {"ironstone": "wheat", "ingot": "flour", "charcoal": "yeast", "blade": "loaf"}
+MIRROR |= {"borax": "brine", "quartz": "honey"}
+FEEDS = dict.fromkeys(("ironstone", "borax"), "ingot")
+FEEDS |= dict.fromkeys(("ingot", "charcoal", "quartz"), "blade")
 NAMES = re.compile("|".join([*MIRROR, *MIRROR.values()]))
 
 
@@ -59,7 +62,7 @@ def counts(value, place=""):
 def test_the_graph_ties_each_input_to_its_model_and_to_no_bystander(chains):
     answers = lineage(chains.caller("reader"), *MIRROR, *MIRROR.values())
 
-    for source, model in (("ironstone", "ingot"), ("ingot", "blade"), ("charcoal", "blade")):
+    for source, model in FEEDS.items():
         ours, theirs = tied_to(answers, source)
 
         assert model in ours, source
@@ -88,6 +91,31 @@ def test_an_unreadable_model_is_unnamed_from_upstream_and_from_downstream(builds
     assert "blend" in whole
     for text in (whole, *(reply.text for reply in replies)):
         assert [name for name in ("totals", "secrets", "shifting") if name in text] == []
+
+
+@requirement("read.lineage.withheld-count#1,2")
+def test_whichever_table_is_unreadable_it_is_counted_and_unnamed_in_any_case(chains):
+    everything = [*MIRROR, *MIRROR.values()]
+    whole = lineage(chains.caller("reader"), *everything)
+
+    for hidden in MIRROR:
+        readable = [table for table in everything if table != hidden]
+        caller = chains.credential(tables=readable)
+        narrowed = lineage(caller, *readable)
+        focused = [caller.attempt("context.lineage", table=t).text for t in MIRROR if t != hidden]
+
+        assert hidden not in json.dumps([narrowed, focused]).lower(), hidden
+        assert counts(narrowed) - counts(whole) != set(), hidden
+
+
+@requirement("read.lineage.withheld-count#1,2")
+def test_a_grant_to_write_a_table_or_a_model_does_not_put_it_in_the_graph(chains):
+    hidden = ["ironstone", "ingot"]
+    grants = [{"tables": ["blade", "borax"]}, {"tables": hidden, "actions": ["write"]}]
+
+    told = json.dumps(lineage(chains.credential(grants=grants), "blade", "borax"))
+
+    assert [name for name in ("blade", *hidden) if name in told] == ["blade"]
 
 
 @requirement("read.lineage.payload#1,2")

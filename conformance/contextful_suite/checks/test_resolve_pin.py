@@ -252,6 +252,22 @@ def test_no_tool_tells_a_pin_on_an_ungranted_table_from_one_on_none(builds, read
     assert told("secrets") == absent
 
 
+@requirement("read.resolve-pin.unregistered-pin")
+def test_no_listing_and_no_statement_on_the_table_tells_them_apart(builds, reader, first):
+    def told(table, build):
+        pin = first | {table: build}
+        replies = [
+            reader.attempt("context.files", pin=pin),
+            reader.attempt("context.describe", pin=pin),
+            reader.attempt("context.subscribe", tables=["plain"], pin=pin),
+            reader.refusal(f"SELECT 1 FROM {table}", pin=pin),
+        ]
+        return [getattr(reply, "message", "answered").replace(table, "") for reply in replies]
+
+    for build in (builds.builds["classified"][0], NO_SUCH_BUILD):
+        assert told("classified", build) == told("unheard_of", build)
+
+
 @requirement("read.resolve-pin.earlier-bound-wins", "store.bound-time.pin-bound")
 def test_the_earlier_of_a_pin_and_as_of_decides(builds, reader, first):
     last = {"totals": builds.builds["totals"][1]}

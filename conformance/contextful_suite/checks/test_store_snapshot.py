@@ -1,11 +1,26 @@
 """store.snapshot: corpora of captured documents."""
 
-from contextful_suite import advisory, requirement, shared_caller, unordered
+from contextful_suite import advisory, duckdb_dialect, requirement, shared_caller, unordered
 from contextful_suite.checks.store_files import listed_snapshots
-from contextful_suite.checks.table_reads import each_read, row_counts
+from contextful_suite.checks.table_reads import each_read, places, row_counts
 
 reader = shared_caller("captures", "reader")
 historian = shared_caller("captures", "historian")
+archivist = shared_caller("captures", "archivist")
+
+
+def marks(answer):
+    """Each document, and whether it is marked as reconstructed."""
+    return [
+        [row["url"], any(cell is True for name, cell in row.items() if "reconstructed" in name)]
+        for row in answer.records
+    ]
+
+
+def captures(archivist):
+    """The instant and the id of each capture of `recorded`."""
+    instants = [f"2024-01-01T04:00:00.{tenth}Z" for tenth in (1, 2, 3)]
+    return [(at, *listed_snapshots(archivist, as_of=at)) for at in instants]
 
 
 @requirement("store.snapshot.capture")
@@ -19,10 +34,7 @@ def test_each_landing_publishes_a_snapshot_that_can_be_pinned(reader):
 
 @requirement("store.snapshot.post-horizon-capture#1,2")
 def test_a_later_capture_shows_only_with_a_leak_score_of_zero(reader, historian):
-    shown = [
-        [row["url"], any(cell is True for name, cell in row.items() if "reconstructed" in name)]
-        for row in historian.query("SELECT * FROM pages").records
-    ]
+    shown = marks(historian.query("SELECT * FROM pages"))
 
     assert shown == unordered([["timely", False], ["clean", True]])
     assert len(reader.query("SELECT url FROM pages").rows) == 4
@@ -39,6 +51,54 @@ def test_every_tool_hides_a_later_capture_that_may_leak(historian, reads):
 @requirement("store.snapshot.post-horizon-capture")
 def test_a_corpus_that_declares_no_leak_score_hides_every_later_capture(historian):
     assert historian.query("SELECT digest FROM unrated").rows == [["a"]]
+
+
+@requirement("store.snapshot.capture", "store.bound-time.pin-bound")
+@each_read
+def test_every_tool_reads_each_capture_by_its_pin_or_an_earlier_one_by_as_of(archivist, reads):
+    calls, taken = reads("recorded"), captures(archivist)
+    (earliest, first), _, (latest, last) = taken
+
+    for count, (_, capture) in enumerate(taken, start=2):
+        assert row_counts(archivist, calls, pin={"recorded": capture}) == dict.fromkeys(
+            calls, count
+        )
+    for capture, at in ((first, latest), (last, earliest)):
+        counts = row_counts(archivist, calls, pin={"recorded": capture}, as_of=at)
+        assert counts == dict.fromkeys(calls, 2), at
+
+
+@requirement("store.snapshot.post-horizon-capture#1,2")
+def test_a_capture_is_judged_by_the_horizon_whatever_the_other_bounds_and_flags(historian):
+    expected = unordered([["timely", False], ["clean", True], ["old", True]])
+
+    for place, sql in places("recorded", "*", "pages").items():
+        assert marks(historian.query(sql)) == expected, place
+    for bound in ({"available_as_of": "2023-02-01"}, {"as_of": "2030-01-01"}, {"vintage": "first"}):
+        assert marks(historian.query("SELECT * FROM recorded", **bound)) == expected, bound
+
+
+@requirement("store.snapshot.post-horizon-capture")
+def test_a_pin_does_not_show_a_later_capture_that_may_leak(archivist, historian):
+    pin = {"recorded": captures(archivist)[1][1]}
+
+    shown = marks(historian.query("SELECT * FROM recorded", pin=pin))
+
+    assert shown == unordered([["timely", False], ["clean", True]])
+
+
+@requirement("store.snapshot.post-horizon-capture", "read.as-of-join.composes-with-restriction")
+@duckdb_dialect
+def test_an_as_of_join_matches_no_later_capture_that_may_leak(historian):
+    sql = """
+        SELECT p.* FROM (
+            SELECT digest, TIMESTAMPTZ '2023-03-01T00:00:00Z' AS decided
+            FROM (VALUES ('a'), ('b'), ('c'), ('d')) AS wanted (digest)
+        ) d ASOF JOIN pages p ON d.digest = p.digest AND d.decided >= p.published"""
+
+    answer = historian.query(sql)
+
+    assert marks(answer) == unordered([["timely", False], ["clean", True]])
 
 
 @requirement("read.resolve-pin.pinned-schema")

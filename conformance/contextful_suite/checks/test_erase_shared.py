@@ -1,0 +1,65 @@
+"""What a cascade takes and leaves, and what citations of those rows resolve to afterwards."""
+
+from contextful_suite import needs, requirement, shared_caller, unordered
+from contextful_suite.checks.erasing import (
+    AVAILABLE,
+    ERASED,
+    MISSING,
+    TICKETS,
+    UNREADABLE,
+    verdict,
+)
+
+owner = shared_caller("shared-rows", "owner")
+
+
+def ids(caller, table):
+    return caller.query(f"SELECT id FROM {table}").column("id")
+
+
+@requirement("disclosure.erase.shared-references")
+def test_a_row_stays_while_any_column_of_any_run_points_at_it(owner):
+    assert ids(owner, "images") == unordered(["3", "4", "20"])
+    assert ids(owner, "blobs") == unordered(["shared", "ALONE", "unused"])
+
+
+@requirement("disclosure.erase.surviving-citations")
+def test_a_row_survives_at_the_second_remove_and_keeps_what_it_points_at(owner):
+    [[table, run, seq]] = owner.query("SELECT cited_table, cited_run, cited_seq FROM credits").rows
+
+    assert verdict(owner, table, int(seq), run) == ERASED
+    assert ids(owner, "licences") == ["l1"]
+
+
+@requirement("read.reference.erased-verdict", "read.reference.available-verdict")
+def test_each_citation_keeps_its_verdict_through_later_folds_landings_and_erasures(owner):
+    expected = {
+        ("posts", "r1"): [ERASED, AVAILABLE, ERASED, ERASED, MISSING],
+        ("posts", "r2"): [AVAILABLE, ERASED, MISSING],
+        ("posts", "r3"): [AVAILABLE, MISSING],
+        ("images", "r2"): [ERASED, AVAILABLE, ERASED, ERASED, MISSING],
+        ("blobs", "r1"): [ERASED, AVAILABLE, AVAILABLE, ERASED],
+    }
+
+    for (table, run), verdicts in expected.items():
+        told = [verdict(owner, table, seq, run) for seq in range(len(verdicts))]
+        assert told == verdicts, (table, run)
+    assert verdict(owner, "posts", 0, as_of="2030-01-01") == ERASED
+
+
+@requirement("read.reference.index-visibility#1,2")
+@needs("policy")
+def test_a_restriction_closes_the_index_of_a_table_that_an_erasure_has_emptied(worlds):
+    policies = {
+        "masked": {"columns": {"phone": {"strategy": "hash"}}},
+        "filtered": {"rows": {"predicate": "phone <> ''"}},
+        "zoned": {"zone": {"allow": ["on-prem:lab"]}},
+    }
+    world = worlds.own(tables={name: TICKETS | {"policy": p} for name, p in policies.items()})
+    for table in policies:
+        world.land(table, [{"id": "t1", "customer": "ada", "phone": "1"}])
+    world.erase("ada", policies)
+    caller = world.credential(tables=["*"])
+
+    for table in policies:
+        assert [verdict(caller, table, seq) for seq in (0, 1)] == [UNREADABLE] * 2, table
