@@ -159,6 +159,7 @@ def test_the_actor_and_session_must_be_the_credentials(desk):
         ),
         desk.post(body(stated, session="s1:"), by=desk.writer(task="s1:")),
         desk.post(body(stated), by=desk.writer(task=None)),
+        desk.post(body(stated, session=""), by=desk.writer(task=None)),
         desk.post(body(stated, session=":s1"), by=desk.writer(task=":s1")),
         desk.post(body(stated, actor=SESSION, session=ACTOR)),
         desk.post(body(stated, actor=AGENT), by=desk.writer(agent=AGENT)),
@@ -332,6 +333,19 @@ def test_a_repeat_that_overlaps_its_first_write_lands_nothing(desk):
 
     assert [reply.json.get("landed") for reply in replies] == unordered([True, False, False, False])
     assert len(desk.stored(subject)) == 1
+
+
+@requirement("read.revise.served-write")
+def test_one_grant_must_give_both_the_action_and_the_table(desk):
+    message = body(uncited(subject := desk.subject()))
+    split, second = (
+        desk.writer({"grants": [READER | {"actions": ["read"]}, WRITER | {"tables": [table]}]})
+        for table in (FADING, CLAIMS)
+    )
+
+    assert desk.post(message, by=split).status >= 400
+    assert desk.stored(subject) == []
+    assert desk.post(message, by=second).json.get("landed") is True
 
 
 @requirement("read.revise.served-write")

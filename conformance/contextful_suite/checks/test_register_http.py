@@ -294,6 +294,20 @@ def test_health_gives_the_build_to_anyone_and_nothing_of_the_store(office, analy
 
 
 @requirement("read.register.health")
+def test_health_does_not_notice_a_damaged_table(cli):
+    cli.declare({"notes": {}})
+    cli.land("notes", [{"id": 1}])
+    listener = cli.serve()
+
+    for path in (cli.store / "tables" / "notes").rglob("*"):
+        if path.is_file():
+            path.unlink()
+            path.write_text("damaged")
+
+    assert listener.send("GET", "/health").status == 200
+
+
+@requirement("read.register.health")
 @advisory("upstream code")
 def test_health_has_build_and_hydration_and_takes_only_get(office, analyst):
     greeted = office.listener.client(analyst).result("initialize", GREETING)
@@ -315,6 +329,7 @@ def test_a_server_that_holds_its_store_is_ready(office, analyst):
     plain = office.listener.send("GET", "/health")
 
     assert (ready.status, plain.status) == (200, 200)
+    assert office.listener.send("GET", "/health?ready=hydrated", "not-a-credential").status == 200
     assert set(ready.json) == set(plain.json)
     assert names_in(ready.json) == names_in(plain.json)
 

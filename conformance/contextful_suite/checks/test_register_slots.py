@@ -84,7 +84,9 @@ def test_no_kind_of_request_waits_for_several_slow_statements(office, analyst, d
 
     for who, message in product((analyst, bound), messages):
         assert listener.post(who, message).status == 200
-    assert [wire.answered() for wire in running] == [False] * len(running)
+    # Stopping a statement interrupts its own connection and no other.
+    assert listener.query(analyst, ENDLESS, max_duration_ms=20).status == 200
+    assert [wire.answered(0.01) for wire in running] == [False] * len(running)
 
 
 @requirement("read.register.serve-declaration")
@@ -137,6 +139,25 @@ def test_a_request_past_the_ceiling_is_told_to_retry(office, analyst, deadline_s
     ):
         assert_told_to_retry(listener, request, deadline_seconds)
     assert [wire.answered() for wire in running] == [False, False]
+
+
+@requirement("read.register.past-ceiling", "read.register.connection-ceiling")
+def test_a_request_is_in_flight_from_the_arrival_of_its_head(office, analyst, deadline_seconds):
+    listener = office.listen(max_in_flight=2)
+    quick = quick_request(listener, analyst)
+    wires = [listener.socket() for _ in range(2)]
+
+    for wire in wires:
+        wire.send(quick[:-1])
+    # A probe that overtook one of them would take its slot.
+    wires[-1].answered(0.1)
+
+    if not any(wire.answered() for wire in wires):
+        shed = reply_with(200, listener, quick) is None
+        for wire in wires:
+            wire.send(quick[-1:])
+        statuses = [reply and reply.status for reply in (wire.receive_or_close() for wire in wires)]
+        assert shed or statuses != [200, 200]
 
 
 @requirement("read.register.past-ceiling")
