@@ -78,6 +78,7 @@ def test_a_served_claim_names_the_principal_of_its_request(desk):
 def test_the_route_writes_to_the_table_named_and_only_under_a_grant_on_it(desk):
     subject = desk.subject()
     narrow = desk.writer(WRITER | {"tables": [FADING, CLAIMS[:-1], CLAIMS + "2"]})
+    desk.post(body(claim(desk.subject())))
 
     refused = desk.post(body(claim(subject)), by=narrow)
     desk.post(body(claim(subject, object="Lee"), into=FADING), by=narrow)
@@ -148,6 +149,7 @@ def test_a_served_claim_is_revised_and_gated(desk):
 @requirement("read.revise.served-scope")
 def test_the_actor_and_session_must_be_the_credentials(desk):
     stated = claim(subject := desk.subject())
+    desk.post(body(claim(desk.subject())))
 
     replies = [
         desk.post(body(stated, actor="user://bob")),
@@ -344,8 +346,8 @@ def test_one_grant_must_give_both_the_action_and_the_table(desk):
     )
 
     assert desk.post(message, by=split).status >= 400
-    assert desk.stored(subject) == []
     assert desk.post(message, by=second).json.get("landed") is True
+    assert len(desk.stored(subject)) == 1
 
 
 @requirement("read.revise.served-write")
@@ -356,8 +358,8 @@ def test_a_child_writes_only_what_its_narrowing_leaves(desk):
 
     for narrowed in (child(actions=["read"]), child(tables=[FADING])):
         assert desk.post(message, by=narrowed).status >= 400
-    assert desk.stored(subject) == []
     assert desk.post(message, by=child(tables=[CLAIMS])).json.get("landed") is True
+    assert len(desk.stored(subject)) == 1
 
 
 @requirement("read.revise.served-scope", "read.revise.served-write")

@@ -149,15 +149,12 @@ def test_a_request_is_in_flight_from_the_arrival_of_its_head(office, analyst, de
 
     for wire in wires:
         wire.send(quick[:-1])
-    # A probe that overtook one of them would take its slot.
-    wires[-1].answered(0.1)
 
-    if not any(wire.answered() for wire in wires):
-        shed = reply_with(200, listener, quick) is None
-        for wire in wires:
-            wire.send(quick[-1:])
-        statuses = [reply and reply.status for reply in (wire.receive_or_close() for wire in wires)]
-        assert shed or statuses != [200, 200]
+    # A probe may overtake one of them, which is then the request that is shed.
+    def one_is_shed():
+        return any(wire.answered(0.05) for wire in wires) or reply_with(503, listener, quick)
+
+    eventually(deadline_seconds, "503 while two bodies are awaited", one_is_shed)
 
 
 @requirement("read.register.past-ceiling")
