@@ -129,7 +129,8 @@ def test_the_model_must_be_the_very_same_in_every_arm(labelled):
 def test_plain_text_is_found_by_meaning(learned):
     reader = learned.credential(tables=["*"])
 
-    assert found(reader, "undated", "sailplane") == ["other"]
+    for arguments in ({}, {"filter": {"released": "2018-01-01"}}, {"since": "2020-01-01"}):
+        assert found(reader, "undated", "sailplane", **arguments) == ["other"]
     assert "other" not in found(reader, "undated", "sailplane", query_embedding=EAST)
 
 
@@ -142,6 +143,14 @@ def test_a_horizon_embeds_with_the_newest_checkpoint_before_it(learned):
     assert list(by_id(answer, "_vscore")) == ["other"]
     assert "b2021" in str(answer[REPORT])
     assert "other" not in found(learned.credential(tables=["*"]), "learned", "paraglider")
+    for horizon, build in (("2021-01-01T00:00:00Z", "b2019"), ("2023-06-01T00:00:00Z", "b2023")):
+        answer = retrieve(learned.credential(tables=["*"], horizon=horizon), "learned", "sailplane")
+
+        assert list(by_id(answer, "_vscore")) == ["other"]
+        assert build in str(answer[REPORT])
+        assert "other" not in found(
+            learned.credential(tables=["*"], horizon=horizon), "learned", "paraglider"
+        )
 
 
 @requirement("read.horizon.embedder-route")

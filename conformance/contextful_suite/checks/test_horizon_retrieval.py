@@ -63,6 +63,9 @@ def backtest(wire):
 def test_a_later_sidecar_finds_what_was_available_behind_the_window(backtest):
     assert found(backtest, "wire", "river") == ["last"]
     assert found(backtest, "wire", vector=EAST) == ["last"]
+    for arguments in ({"since": "2020-06-01"}, {"filter": {"id": ["last", "near-0", "later-0"]}}):
+        for question in ({"query": "heron"}, {"vector": EAST}, {"query": "river", "vector": EAST}):
+            assert found(backtest, "wire", **question, **arguments) == ["last"], arguments
 
 
 @requirement("read.horizon.rank-statistics")
@@ -74,8 +77,12 @@ def test_later_entries_take_no_place_in_a_probe(wire, backtest):
 
 @requirement("read.horizon.rank-statistics")
 @pytest.mark.parametrize(("query", "then"), [("alpha beta", "alpha"), ("gamma", "short")])
-def test_a_probe_ranks_by_the_statistics_of_its_horizon(backtest, query, then):
+def test_a_probe_ranks_by_the_statistics_of_its_horizon(wire, backtest, query, then):
+    # A server that keeps statistics between calls now has those of the present.
+    found(reader_of(wire), "wire", query)
+
     assert families(found(backtest, "wire", query)) == {then}
+    assert families(found(backtest, "wire", query, [0, 0, 1], since="2019-01-01")) == {then}
 
 
 @requirement("read.horizon.rank-statistics")

@@ -224,6 +224,7 @@ def test_only_a_ranked_read_carries_the_block_and_does_so_without_a_hit(seeker):
 def test_no_listing_carries_the_block(seeker):
     for tool in ("context.describe", "context.files"):
         assert REPORT not in seeker.call(tool)
+    assert REPORT not in seeker.query("SELECT id FROM bm25", internals=True)
 
 
 @requirement("read.respond.match-count")

@@ -209,7 +209,12 @@ def test_a_horizon_takes_the_newest_checkpoint_before_it(world, endpoint):
 
 @requirement("read.rank.rerank-horizon", "read.rank.rerank#2")
 def test_a_checkpoint_serves_from_just_after_its_training(world):
-    for horizon, build in (("2020-12-31T23:59:59Z", "b2019"), ("2021-01-01T00:00:01Z", "b2021")):
+    for horizon, build in (
+        ("2020-12-31T23:59:59Z", "b2019"),
+        ("2021-01-01T00:00:00Z", "b2019"),
+        ("2021-01-01T00:00:01Z", "b2021"),
+        ("2023-06-01T00:00:00Z", "b2023"),
+    ):
         backtester = world.credential(tables=["released"], horizon=horizon)
 
         assert build in str(retrieve(backtester, "released", "kite", rerank_with="down")[REPORT])
@@ -220,9 +225,10 @@ def test_a_checkpoint_serves_from_just_after_its_training(world):
 def test_a_reranker_with_no_checkpoint_before_the_horizon_is_refused(world, endpoint, name, year):
     backtester = world.credential(tables=["released"], horizon=f"{year}-06-01T00:00:00Z")
 
-    refusal = backtester.call_refusal(TOOL, prefix="released", query="kite", rerank_with=name)
+    for query in ("kite", "", "absent"):
+        refusal = backtester.call_refusal(TOOL, prefix="released", query=query, rerank_with=name)
 
-    assert refusal.identifier == "ReadRerankerBeyondHorizon"
+        assert refusal.identifier == "ReadRerankerBeyondHorizon"
     assert endpoint.calls == []
     assert len(found(backtester, "released", "kite")) == 4
 

@@ -57,6 +57,7 @@ EARLY = [
     row("titled", None, title="Puffin"),
     row("spread", "gannet", title="puffin"),
     row("accented", "ferske GRØNNSAKER, 42 kg"),
+    row("joined", "snake_case boxes"),
     row("tiny", embedding=[0.01, 0, 0]),
     row("revised", "walrus", DOWN),
     row("copy", "otter", [0, 1, 0], body_hash="h1"),
@@ -73,6 +74,8 @@ LATER = [
     *many("wordy", 40, "tern among a great many other words"),
     row("terse", "tern"),
     *many("lengthy", 40, "tern among a great many other words"),
+    row("lynx", "lynx"),
+    *many("mink", 2, "mink"),
     row("zlast", "zebra"),
 ]
 WINDOW = [*fillers(), row("copy-rewritten", body_hash="h2")]
@@ -86,7 +89,9 @@ def shapes_world():
         [{**KEPT, **each, "number": next(numbers), "pin": "pin of row"} for each in run]
         for run in (EARLY, LATER, WINDOW, UNFOLDED)
     )
-    hidden = [{**each, "id": f"hidden-{each['id']}", "size": 2} for each in early[:7]]
+    hidden = [{**each, "id": f"hidden-{each['id']}", "size": 2} for each in early]
+    hidden += many("hidden-lynx", 100, "lynx", size=2)
+    latest = [row("hidden-latest", "otter", body_hash="h1", size=2)]
     common = {**INDEXED, "retrieve": {"text": ["title", "body"]}}
     return {
         "stamped": ["*.id"],
@@ -98,7 +103,7 @@ def shapes_world():
             *folded("keyed", early, later, window),
             *folded("parted", early),
             *folded("parted", later, window),
-            *folded("restricted", early + hidden, later, window),
+            *folded("restricted", early + hidden, later, latest + window),
             *(step for name in SHAPES for step in landings(name, unfolded)),
         ],
     }
@@ -116,6 +121,7 @@ def reader(shapes):
 
 
 def scores(answer):
+    assert len(set(names(answer))) == len(answer.rows), "a row came back twice"
     return dict(zip(names(answer), answer.column("_score"), strict=True))
 
 
@@ -133,7 +139,8 @@ def test_each_token_in_each_spelling_and_column_finds_its_buried_rows(reader, ta
         "aardvark zebra": {"first": 1, "zlast": 1},
         "gannet puffin": {"titled": 1, "spread": 2},
         "kite owl wren lark Grønnsaker 42": {"accented": 2},
-        "kg": {"accented": 1},
+        "kg snake": {"accented": 1, "joined": 1},
+        "box": {},
     }
 
     for query, matched in expected.items():
@@ -268,3 +275,40 @@ def test_the_window_keeps_its_size_beside_a_sidecar_that_cannot_help(worlds):
     for arguments in (*COMPANY[:3], {"vector": EAST}):
         assert {"1", "200"} <= set(found(reader_of(world), "notes", "kite", **arguments))
         assert "208" in found(reader_of(world), "notes", "kite", **arguments, limit=26)
+
+
+@requirement("read.rank.visible-statistics", "read.rank.widened-window-statistics")
+@each_shape
+def test_the_rarer_word_leads_however_many_hidden_entries_hold_it(reader, table):
+    for arguments in COMPANY:
+        assert found(reader, table, "mink lynx", **arguments)[0] == "lynx", arguments
+
+
+@requirement(
+    "read.retrieve.filtered-traversal",
+    "read.retrieve.stale-hit-dropped",
+    "authority.compose.vector-arm",
+    "store.index.candidate-ids#2",
+)
+@needs("policy")
+def test_a_tenant_scope_holds_for_each_probe_after_a_wider_reader(shapes, reader):
+    tenant = shapes.credential(tables=["parted"], tenant={"table": "parted", "value": "note"})
+
+    for question in ({"query": "plover"}, {"vector": UP}):
+        assert found(reader, "parted", **question, limit=1) != ["wanted"]
+        assert found(tenant, "parted", **question, limit=1) == ["wanted"]
+        assert found(tenant, "parted", **question, kinds=["memo"]) == []
+
+
+@requirement("read.retrieve.sidecar-generates-candidates", "read.retrieve.stale-hit-dropped")
+@needs("time")
+def test_a_read_of_the_past_finds_the_buried_row_as_it_then_was(reader):
+    # `keyed` has been folded by then, and its last run has not landed.
+    past = {"as_of": "2024-01-01T00:00:08Z"}
+
+    assert found(reader, "keyed", "walrus") == []
+    assert found(reader, "keyed", "walrus", **past) == ["revised"]
+    assert found(reader, "keyed", "narwhal", **past) == []
+    assert search(reader, "keyed", vector=DOWN, **past).column("_vscore")[0] == pytest.approx(
+        1, abs=1e-4
+    )

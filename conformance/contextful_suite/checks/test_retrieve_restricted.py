@@ -78,6 +78,8 @@ def test_a_restricted_full_text_probe_asks_for_four_times_as_many(guarded, limit
 
     assert answer[BLOCK]["candidates"] >= size
     assert len(answer.rows) == limit
+    narrowed = search(reader_of(guarded), "guarded", "common", limit=limit, filter={"shelf": "top"})
+    assert narrowed[BLOCK]["candidates"] >= size
 
 
 @requirement("read.retrieve.sidecar-oversampling#2", "read.retrieve.adaptive-over-fetch")
@@ -91,12 +93,16 @@ def test_a_restricted_probe_searches_no_further_than_it_must(guarded):
 
 @requirement("read.retrieve.adaptive-over-fetch")
 def test_a_full_text_probe_doubles_for_four_rounds_and_no_more(guarded):
-    assert found(reader_of(guarded), "guarded", "amber", limit=1) == ["stone"]
+    for arguments in ({}, {"filter": {"shelf": "top"}}, {"vector": [0, 0, 1]}):
+        assert found(reader_of(guarded), "guarded", "amber", limit=1, **arguments) == ["stone"]
 
 
 @requirement("read.retrieve.adaptive-over-fetch")
 def test_an_unrestricted_full_text_probe_reaches_its_fourth_round(revised):
-    assert families(found(reader_of(revised), "revised", "amber", limit=1)) == {"live"}
+    for limit in (1, 5):
+        hits = found(reader_of(revised), "revised", "amber", limit=limit)
+
+        assert (families(hits), len(hits)) == ({"live"}, limit)
 
 
 @requirement("read.retrieve.adaptive-over-fetch#2")
@@ -221,6 +227,8 @@ def test_a_sidecar_is_not_probed_for_a_protected_column_or_another_declaration(w
         (two_probe_table(), "public-cloud:far", ["worded", "near"]),
         (two_probe_table({"code": {"strategy": "truncate:40"}}), "on-prem:hq", []),
         (two_probe_table(masks), "on-prem:hq", []),
+        (two_probe_table({"body": masks["body"]}), "on-prem:hq", ["near"]),
+        (two_probe_table({"embedding": protected}), "public-cloud:far", ["worded"]),
         (two_probe_table({"code": protected}), "public-cloud:far", []),
         (two_probe_table({"body": protected, "embedding": protected}), "public-cloud:far", []),
         (two_probe_table({"body": protected}), "on-prem:hq", ["near"]),
@@ -247,4 +255,7 @@ def test_an_unreadable_sidecar_fails_no_read(cli):
         if path.is_file() and path.suffix != ".json":
             overwrite(path, "damaged")
 
+    assert_probes_add(cli.mcp(token), [])
+    for path in list((snapshot_folder(cli, "notes") / "indexes").rglob("*.json")):
+        overwrite(path, "damaged")
     assert_probes_add(cli.mcp(token), [])

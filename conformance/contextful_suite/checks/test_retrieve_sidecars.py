@@ -198,6 +198,10 @@ def test_a_probe_asks_for_four_times_the_limit_and_at_least_64(reader, limit, si
 
     assert by_word[BLOCK]["candidates"] >= size + 1, "the window adds `faint`"
     assert by_vector[BLOCK]["candidates"] >= size
+    narrowed = {"limit": limit, "filter": {"body": ["common", "filler"]}}
+    for question in ({"query": "common"}, {"vector": UP}):
+        assert search(reader, "notes", **question, **narrowed)[BLOCK]["candidates"] >= size
+    assert search(reader, "notes", "common", UP, limit=limit)[BLOCK]["candidates"] >= 2 * size
 
 
 @requirement("read.retrieve.sidecar-oversampling")
