@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from contextful_suite import requirement, shared_world
+from contextful_suite import needs, requirement, shared_world
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.placement import ids, objection, previewable
 from contextful_suite.harness.errors import Blocked
@@ -90,6 +90,7 @@ def test_a_tenant_that_is_a_number_is_scoped_and_asked_for_like_any(layers):
 
 
 @requirement("authority.refuse.scope-denied")
+@needs("time")
 @pytest.mark.parametrize("bound", ["as_of", "valid_as_of", "available_as_of"])
 def test_a_plain_request_is_refused_under_a_bound(worlds, bound):
     caller = scoped(worlds.shared("vintages"), "guarded", "north")
