@@ -228,19 +228,28 @@ def test_a_granted_reserved_table_is_kept_from_the_cloud_by_default(zones):
             assert reply.rows == []
 
 
-@requirement("authority.compose.relations-per-session#1,2")
-def test_a_credential_may_cover_1024_tables_and_no_more(worlds):
+@pytest.fixture
+def crowded(worlds):
+    """1024 declared tables under `many/`, and `extra`, which a landing alone creates."""
+    steps = [{"land": {"table": "extra", "rows": [{"id": 1}]}}]
     tables = {f"many/t{number}": {} for number in range(1024)}
-    world = worlds.own(tables=tables)
-    world.land("extra", [{"id": 1}])
+    return worlds.shared("crowded", lambda: {"tables": tables, "steps": steps})
+
+
+@requirement("authority.compose.relations-per-session#1,2")
+def test_a_credential_may_cover_1024_tables_and_no_more(crowded):
     sql = 'SELECT * FROM "many/t1023"'
-    most = world.credential(tables=["many/*"])
+    most = crowded.credential(tables=["many/*"])
 
     assert len(listed_tables(most)) == 1024
     assert most.query(sql).rows == []
+    objection(crowded, sql, tables=["many/*", "extra"])
+
+
+@requirement("authority.compose.relations-per-session#1,2")
+def test_each_table_that_any_grant_reads_counts_once(crowded):
     overlapping = [{"tables": ["many/*"]}, {"tables": ["many/t1*"]}]
     writing = {"actions": ["write"], "tables": ["extra"]}
 
-    assert world.credential(grants=[*overlapping, writing]).query(sql).rows == []
-    objection(world, sql, tables=["many/*", "extra"])
-    objection(world, "SELECT 1", grants=[{"tables": ["many/*"]}, {"tables": ["extra"]}])
+    assert crowded.credential(grants=[*overlapping, writing]).query("SELECT 1").rows == [[1]]
+    objection(crowded, "SELECT 1", grants=[{"tables": ["many/*"]}, {"tables": ["extra"]}])
