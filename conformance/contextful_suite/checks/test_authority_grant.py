@@ -320,6 +320,7 @@ def test_a_table_pattern_or_a_prefix_names_no_template(grants):
 
 
 @requirement("authority.grant.template-allowlist", "authority.grant.template-tables")
+@needs("policy")
 def test_each_of_two_grants_brings_its_templates(grants):
     caller = grants.credential(
         grants=[{"tables": ["sales/*"], "templates": [name]} for name in sorted(TEMPLATES)]
@@ -328,6 +329,14 @@ def test_each_of_two_grants_brings_its_templates(grants):
     assert TEMPLATES & set(caller.tools()) == TEMPLATES
     assert caller.call("sales_origin").rows == [["head office"]]
     assert caller.call("employees").rows != []
+
+
+@requirement("authority.grant.pattern-forms", "read.register.file-preview-target")
+def test_a_table_s_files_are_not_those_of_the_tables_beneath_it(clerk, regional):
+    for path in listed_paths(regional, "sales/eu"):
+        assert len(regional.call("context.file", path=path).rows) == 1
+        clerk.call_refusal("context.file", path=path)
+        assert path not in clerk.call("context.files").text
 
 
 @requirement("authority.grant.pattern-forms")

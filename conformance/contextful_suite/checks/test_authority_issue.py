@@ -211,6 +211,13 @@ def test_text_that_was_never_issued_opens_nothing(analyst):
 
 
 @requirement("authority.issue.one-credential#2")
+def test_the_server_s_pepper_opens_nothing(office, analyst):
+    refusal = analyst.presenting(office.pepper).admission_refusal("SELECT 1")
+
+    assert refusal.form == "admission"
+
+
+@requirement("authority.issue.one-credential#2")
 def test_neither_the_pin_nor_the_pepper_is_a_credential(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"note": "kept"}])

@@ -86,6 +86,11 @@ def test_the_next_statement_reads_a_new_run_column_type_and_table(worlds):
     assert caller.query("SELECT tag FROM tags").rows == [["new"]]
     assert '"tags"' in caller.describe().text
 
+    caller.call("context.files")
+    world.land("tags/retired", [{"tag": "old"}])
+    assert '"tags/retired"' in caller.describe().text
+    assert listed_paths(caller, "tags/retired") != []
+
 
 @requirement("read.cache.change-misses")
 def test_the_next_statement_reads_a_new_snapshot(worlds):

@@ -57,6 +57,11 @@ PORTABLE = {
     "more functions": "SELECT concat(left(ltrim(title), 4), right(rtrim(title), 3)) FROM documents "
     "WHERE greatest(id, 0) = least(2, 9) AND ceil(ln(exp(id))) > 0 AND mod(id, 2) = 0 "
     "AND title NOT LIKE 'x!%' ESCAPE '!' AND md5(lpad(reverse(title), 9, '.')) <> ''",
+    "many cases": "SELECT title FROM documents WHERE 2 = CASE id "
+    + "".join(f"WHEN {n} THEN CASE WHEN true THEN {n} END " for n in range(60))
+    + "END",
+    "grouping sets": "SELECT title FROM documents WHERE id = 2 GROUP BY CUBE (title, id, team), "
+    "GROUPING SETS ((pages), ()) HAVING grouping(title, id, team, pages) = 0",
     "many brackets": f"SELECT title FROM documents WHERE id IN ({'(2), ' * 200}2) "
     f"AND title <> '{'(' * 200}'",
     "long list": f"SELECT title FROM documents WHERE pages IN {(12, *range(50, 2050))}",

@@ -20,10 +20,11 @@ LIMITS = {
 UNLANDED = {"quiet_rows": LIMITS["few"], "quiet_bytes": LIMITS["light"]}
 ALONE = "SELECT n, padding FROM {} ORDER BY n"
 BESIDE = "SELECT n, t.padding FROM z_loose JOIN {} t USING (n) JOIN a_free USING (n) ORDER BY n"
+WITHIN = "SELECT n, padding FROM a_free WHERE EXISTS (SELECT 1 FROM {}) ORDER BY n"
 STATEMENTS = [
     ALONE,
     BESIDE,
-    "SELECT n, padding FROM a_free WHERE EXISTS (SELECT 1 FROM {}) ORDER BY n",
+    WITHIN,
     "WITH t AS (SELECT * FROM {}) SELECT n, padding FROM z_loose UNION SELECT n, padding FROM t",
     "SELECT n, padding, INTERVAL '1' MONTH FROM {} ORDER BY n;",
 ]
@@ -42,6 +43,7 @@ def metered_world():
             "query_templates": [
                 *({"id": f"all_{name}", "sql": ALONE.format(name)} for name in LIMITS),
                 *({"id": f"join_{n}", "sql": BESIDE.format(n), "max_rows": 40} for n in LIMITS),
+                *({"id": f"within_{name}", "sql": WITHIN.format(name)} for name in LIMITS),
                 {"id": "capped_few", "sql": ALONE.format("few"), "max_rows": FEW},
                 {"id": "capped_free", "sql": ALONE.format("a_free"), "max_rows": FEW},
             ]
@@ -75,7 +77,7 @@ def routes(world, table, grant, request):
     ]
     # A template's own tool need not take `limit`.
     if "limit" not in request:
-        calls += [(caller, f"join_{table}", {}), (stranger, f"all_{table}", {})]
+        calls += [(caller, f"join_{table}", {}), (stranger, f"within_{table}", {})]
     return [partial(who.attempt, tool, **own, **request) for who, tool, own in calls]
 
 
@@ -185,6 +187,7 @@ def test_a_ceiling_holds_with_no_landed_table_behind_it(metered):
 
 
 @requirement("authority.grant.row-ceiling", "authority.grant.byte-ceiling")
+@needs("policy")
 def test_the_ceilings_of_a_second_grant_hold_for_its_table(metered):
     others = {"tables": ["a_free"], "max_rows": 7}
     for ceiling, most in (({"max_rows": FEW}, FEW), ({"max_response_bytes": LIGHT}, 4)):

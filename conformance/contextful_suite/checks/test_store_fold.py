@@ -76,6 +76,26 @@ def test_a_table_reads_the_same_after_each_fold(worlds, block):
         assert caller.query("SELECT * FROM notes").records == unordered(before)
 
 
+@requirement("store.fold.valid-time-line")
+def test_each_fold_keeps_one_row_for_each_start_whatever_its_end(worlds):
+    valid = {"from": "since", "to": "until"}
+    types = dict.fromkeys(valid.values(), "timestamp")
+    world = worlds.own(
+        tables={"rates": {"primary_key": ["id", "part"], "valid_time": valid, "columns": types}}
+    )
+    caller = world.credential(tables=["rates"])
+    first = {"id": "a", "part": "x", "since": "2023-01-01T00:00:00Z", "until": None}
+    others = [first | {"part": "y"}, first | {"since": "2023-01-01T00:00:01Z"}]
+    closed = first | {"since": "2023-01-01T02:00:00+02:00", "until": FAR_AHEAD}
+
+    for rows, expected in (([first, *others], "r1 r1 r1"), ([closed], "r1 r1 r2")):
+        world.land("rates", rows)
+        world.fold("rates")
+
+        runs = caller.query("SELECT _run_id FROM rates").column("_run_id")
+        assert runs == unordered(expected.split())
+
+
 @requirement("store.fold.includes-runs#1,2")
 def test_runs_outside_the_snapshot_read_on_top_of_it_whatever_their_dates(worlds):
     world = worlds.own(stamped=["notes.id"], tables={"notes": {}})

@@ -27,6 +27,7 @@ ADDING = ("appended", "latest", "ranked")
 
 # What happens, to which run, and at which minute. As text r9 is greater than r10.
 HISTORY = [
+    ("read", "", 0),
     ("empty", "e1", 1),
     ("land", "r9", 10),
     ("land", "r10", 10),
@@ -37,8 +38,8 @@ HISTORY = [
     ("fold", "", 14),
     ("land", "r3", 30),
     ("land", "r4", 20),
-    ("read again", "", 0),
-    ("read again", "", 0),
+    ("read", "", 0),
+    ("read", "", 0),
     ("fold", "", 31),
     ("collect", "", 0),
     ("land", "r1", None),
@@ -195,11 +196,18 @@ def test_a_warm_caller_reads_each_landing_at_once(history):
 
 @requirement("store.declare.empty-run#1,2")
 def test_an_empty_run_changes_no_row_and_adds_no_file_in_any_state(history):
-    for first, *_ in history.values():
-        assert (first.answer.rows, first.paths) == ([], set()), first.step
+    for moment in moments(history):
+        if not moment.landed:
+            assert (moment.answer.rows, moment.paths) == ([], set()), moment.step
     for before, after in changes(history, "empty"):
         assert after.answer.records == unordered(before.answer.records), after.step
         assert len(after.paths) <= len(before.paths), after.step
+
+
+@requirement("read.register.quiet-table")
+def test_each_kind_of_table_is_empty_before_its_first_run(history):
+    for first, *_ in history.values():
+        assert (first.answer.rows, first.answer.truncated) == ([], False), first.step
 
 
 @requirement("store.fold.pass")
@@ -271,7 +279,7 @@ def test_a_description_counts_what_a_query_reads_after_each_step(history):
 
 @requirement("read.register.size-estimate")
 def test_the_size_follows_the_rows_and_not_the_files(history):
-    for before, after in changes(history, "fold", "collect", "empty", "read again"):
+    for before, after in changes(history, "fold", "collect", "empty", "read"):
         assert after.description["bytes"] == before.description["bytes"], after.step
     for moment in moments(history):
         size = moment.description["bytes"]

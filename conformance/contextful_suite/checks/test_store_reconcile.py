@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 
@@ -299,7 +300,7 @@ def test_a_stored_timestamp_has_to_be_typed_again(cli):
 def test_vectors_of_either_width_read_as_float_arrays_and_bytes_as_blobs(worlds):
     columns = {"half": "float16[2]", "whole": "float32[3]", "digest": "binary(2)"}
     world = worlds.own(tables={"points": {"columns": columns}})
-    world.land("points", [{"half": [0.5, -2], "whole": [1, 2, 0.25], "digest": "AQI="}])
+    world.land("points", [{"half": [0.5, -2], "whole": [1, 2049, 0.25], "digest": "AQI="}])
     caller = world.credential(tables=["points"])
 
     def types_and_values():
@@ -310,9 +311,9 @@ def test_vectors_of_either_width_read_as_float_arrays_and_bytes_as_blobs(worlds)
     landed = types_and_values()
     world.fold("points")
 
-    assert landed == [["FLOAT[2]", "FLOAT[3]", "BLOB"], [[0.5, -2], [1, 2, 0.25], 2]]
+    assert landed == [["FLOAT[2]", "FLOAT[3]", "BLOB"], [[0.5, -2], [1, 2049, 0.25], 2]]
     assert types_and_values() == landed
-    world.land("points", [{"half": [0.5, -2], "whole": [1, 2, 0.25], "digest": "AQI="}])
+    world.land("points", [{"half": [0.5, -2], "whole": [1, 2049, 0.25], "digest": "AQI="}])
     assert types_and_values()[1:3] == landed
 
 
@@ -378,6 +379,17 @@ def test_typed_lists_structs_and_maps_read_as_containers(nested):
     assert answer.rows == exactly(
         [[["red", "blue"], {"city": "Oslo", "open": True}, {"tier": "gold"}]]
     )
+
+
+@requirement("store.reconcile.nested-landing#1,2")
+def test_empty_repeated_and_awkward_members_land_unchanged(nested):
+    [row] = nested.query("SELECT * FROM awkward").records
+
+    assert row["words"] == ["", "null", None, 'a "b" \\ é', "7", "7"]
+    assert row["sizes"] == {"a.b": "0", "a/b": "-1", "": "9007199254740993", "*": None, "A.B": "2"}
+    assert [row["spot"]["open"], row["spot"]["mark"]] == exactly([False, ""])
+    assert datetime.fromisoformat(row["spot"]["at"]) == datetime(2023, 4, 30, 22, 30, tzinfo=UTC)
+    assert [json.loads(row[name]) for name in ("none", "blank")] == [[], {}]
 
 
 @requirement("store.reconcile.nested-landing#2")
