@@ -153,6 +153,7 @@ def test_health_data_of_any_type_and_under_any_mask_is_null_in_a_cloud(layers):
 
 
 @requirement("authority.place.protected-floor")
+@advisory("inferred")
 def test_a_row_whose_own_class_is_health_data_is_null_in_a_cloud(layers):
     sql = "SELECT text FROM classed WHERE id < 3 ORDER BY id"
 
