@@ -9,6 +9,7 @@ from contextful_suite.checks.erasing import (
     UNREADABLE,
     verdict,
 )
+from contextful_suite.checks.table_reads import row_counts, statements
 
 owner = shared_caller("shared-rows", "owner")
 
@@ -63,3 +64,38 @@ def test_a_restriction_closes_the_index_of_a_table_that_an_erasure_has_emptied(w
 
     for table in policies:
         assert [verdict(caller, table, seq) for seq in (0, 1)] == [UNREADABLE] * 2, table
+
+
+@requirement("disclosure.erase.reader-frontier", "disclosure.erase.atomic-publication")
+def test_a_running_server_drops_the_rows_of_each_erasure_from_every_read_that_it_has_made(worlds):
+    customers, tables = ["ada", "bo", "cy"], ("tickets", "mails", "notes")
+    cascading = {"erasure_key": "id", "referenced_by": [{"table": "mails", "column": "id"}]}
+    template = {"id": "all_mails", "sql": "SELECT * FROM mails"}
+    world = worlds.own(
+        marked=["*"],
+        tables={"tickets": TICKETS, "mails": TICKETS | {"primary_key": ["id"]}, "notes": cascading},
+        declarations={"query_templates": [template]},
+    )
+    for table in tables:
+        world.land(table, [{"id": who, "customer": who} for who in customers])
+    world.fold("mails", at="2024-01-01T01:00:00Z")
+    world.anchor()
+    reader, calls = world.credential(tables=["*"], templates=["*"]), statements("mails")
+    everyone = " UNION ALL ".join(f"SELECT id FROM {table}" for table in tables)
+
+    for gone in range(len(customers)):
+        if gone:
+            world.erase(customers[gone - 1], tables[:2])
+        left = customers[gone:]
+        for bound in ({}, {"as_of": "2024-01-01T00:30:00Z"}, {"as_of": "2024-01-02"}):
+            assert reader.query(everyone, **bound).column("id") == unordered(left * 3), bound
+            assert row_counts(reader, calls, **bound) == dict.fromkeys(calls, len(left)), bound
+        assert verdict(reader, "notes", 1) == (AVAILABLE if "bo" in left else ERASED)
+
+
+@requirement("read.subscribe.commit-order", "read.subscribe.resume")
+def test_an_erasure_neither_drops_nor_repeats_the_notification_of_a_run(owner):
+    for after, runs in (({}, ["r1", "r2", "r3"]), ({"posts": "r1/node-a"}, ["r2", "r3"])):
+        messages = owner.call("context.subscribe", tables=["posts"], after=after)["messages"]
+
+        assert [each["run_id"] for each in messages] == runs

@@ -132,6 +132,25 @@ def test_a_table_outside_the_grant_is_refused_as_it_is_in_a_statement(analyst):
 
 
 @requirement("read.reference.admission")
+def test_a_grant_to_write_a_table_earns_no_verdict_on_it(office):
+    grants = [{"tables": ["payroll"]}, {"tables": ["documents"], "actions": ["write"]}]
+
+    refusal = office.credential(grants=grants).call_refusal(TOOL, **DOCUMENT)
+
+    assert refusal.identifier == "EnforceUnknownRelation"
+
+
+@requirement("read.reference.admission")
+def test_a_verdict_keeps_to_the_byte_ceiling_of_its_table(worlds):
+    world = worlds.own(tables={"documents": {"policy": {"limits": {"max_response_bytes": 20}}}})
+    world.land("documents", [{"id": 1}])
+
+    refusal = world.credential(tables=["*"]).call_refusal(TOOL, **DOCUMENT)
+
+    assert refusal.identifier == "ReadResponseTooLarge"
+
+
+@requirement("read.reference.admission")
 def test_a_row_that_is_withheld_from_the_caller_is_not_available(erased, owner):
     assert verdict(owner, "orders", 2)[0][0] == exactly(True)
     assert verdict(owner, "premises", 1)[0][0] == exactly(True)

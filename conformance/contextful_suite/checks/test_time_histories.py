@@ -1,12 +1,13 @@
 """Each bound, alone and with the others, on each kind of table across two folds."""
 
-from itertools import cycle, product
+from itertools import cycle, pairwise, product
 
 import pytest
 
 from contextful_suite import duckdb_dialect, requirement, unordered
 from contextful_suite.checks.erasing import verdict_in
 from contextful_suite.checks.table_reads import places, row_counts, statements
+from contextful_suite.harness.shapes import listed_files
 from contextful_suite.model.relation import relation
 
 TIMED = {
@@ -211,3 +212,22 @@ def test_every_row_that_is_read_from_any_kind_of_table_is_available(world):
         for run, seq in cited:
             answer = caller.call("context.reference", table=table, run=run, seq=int(seq), **call)
             assert verdict_in(answer) == [[True, "available"]], (table, run, call)
+
+
+@requirement("read.register.bound-listing#1,2", "read.register.available-bound-listing")
+def test_the_files_of_every_table_change_with_each_commit_and_with_no_other_bound(world):
+    caller = world.credential(tables=["*"])
+    others = {"valid_as_of": "1900-01-01", "available_as_of": "1900-01-01"}
+
+    def listed(**bounds):
+        listing = caller.call("context.files", **bounds)
+        echoed = set(listing.payload.get("contextful.bounds", ()))
+        assert echoed == ({"as_of", "inclusive"} if bounds else set())
+        return [sorted(listed_files(listing, table)) for table in TABLES]
+
+    states = [listed(as_of=at) for at in COMMITS]
+
+    assert [listed(as_of=at, **others) for at in JUST_BEFORE] == states[:-1]
+    assert listed() == states[-1]
+    for earlier, later in pairwise(states):
+        assert all(one != other for one, other in zip(earlier, later, strict=True))
