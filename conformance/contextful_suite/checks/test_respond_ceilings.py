@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from contextful_suite import Answer, needs, requirement
+from contextful_suite import Answer, advisory, needs, requirement
 from contextful_suite.checks.indexed import computed_world
 from contextful_suite.checks.payloads import compact_size, leaves, listed_path
 
@@ -181,8 +181,13 @@ def test_a_ceiling_holds_with_no_landed_table_behind_it(metered):
 
     assert len(free.query(BESIDE_UNLANDED("quiet_rows")).rows) == FEW
     assert len(free.query(NO_TABLE, limit=FEW).rows) == FEW
-    assert len(holder(metered, max_rows=FEW).query(NO_TABLE).rows) == FEW
     assert_within(free.query(BESIDE_UNLANDED("quiet_bytes")), LIGHT, "unlanded")
+
+
+@requirement("read.respond.row-ceiling", "read.respond.byte-ceiling")
+@advisory("this project")
+def test_a_grants_ceiling_holds_for_a_statement_that_names_no_table(metered):
+    assert len(holder(metered, max_rows=FEW).query(NO_TABLE).rows) == FEW
     assert_within(holder(metered, max_response_bytes=LIGHT).query(NO_TABLE), LIGHT, "no table")
 
 
