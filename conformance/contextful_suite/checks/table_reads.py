@@ -3,12 +3,16 @@
 The world needs a template `all_<table>`.
 """
 
+from contextlib import suppress
 from unittest.mock import ANY
 
 import pytest
 
 from contextful_suite import needs
+from contextful_suite.harness.errors import LeftOut
 from contextful_suite.harness.shapes import row_count, words
+
+CACHE_BYTES = 100_000
 
 
 def statements(table):
@@ -99,3 +103,11 @@ def places(table, columns, other):
         "CTE": f"WITH held AS ({own}) SELECT * FROM held",
         "second arm": f"{own} WHERE false UNION ALL {own}",
     }
+
+
+def caching_reader(world):
+    """Only a listener has a result cache, so it is used if the target has one."""
+    reader = world.credential(tables=["*"], templates=["*"])
+    with suppress(LeftOut):
+        return world.listen(result_cache_bytes=CACHE_BYTES).client(reader)
+    return reader

@@ -6,7 +6,6 @@ miss a fault; it cannot make one fail a correct target.
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from itertools import groupby
 from unittest.mock import ANY
 
@@ -24,13 +23,12 @@ from contextful_suite import (
 from contextful_suite.checks.erasing import ERASED, TICKETS, verdict, verdict_in
 from contextful_suite.checks.indexed import EAST, INDEXED, NO_WORD, fillers, folded, row
 from contextful_suite.checks.payloads import listed_paths
+from contextful_suite.checks.table_reads import caching_reader
 from contextful_suite.harness.answers import read_reply
-from contextful_suite.harness.errors import LeftOut
 
 owner = shared_caller("erased", "owner")
 
 TABLES = ["tickets", "calls", "mails"]
-CACHE_BYTES = 100_000
 PAUSE_SECONDS = 0.005
 # Reads its rows first, and then takes as long as it is told to.
 LINGERING = (
@@ -49,14 +47,6 @@ def racing_world(worlds, tables, customers=("ada", "bo")):
         world.land(table, rows)
     world.anchor()
     return world
-
-
-def caching_reader(world):
-    """Only a listener has a result cache, so it is used if the target has one."""
-    reader = world.credential(tables=["*"])
-    with suppress(LeftOut):
-        return world.listen(result_cache_bytes=CACHE_BYTES).client(reader)
-    return reader
 
 
 def while_erasing(world, tables, read):

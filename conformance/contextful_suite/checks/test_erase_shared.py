@@ -9,7 +9,7 @@ from contextful_suite.checks.erasing import (
     UNREADABLE,
     verdict,
 )
-from contextful_suite.checks.table_reads import row_counts, statements
+from contextful_suite.checks.table_reads import caching_reader, row_counts, statements
 
 owner = shared_caller("shared-rows", "owner")
 
@@ -70,17 +70,20 @@ def test_a_restriction_closes_the_index_of_a_table_that_an_erasure_has_emptied(w
 def test_a_running_server_drops_the_rows_of_each_erasure_from_every_read_that_it_has_made(worlds):
     customers, tables = ["ada", "bo", "cy"], ("tickets", "mails", "notes")
     cascading = {"erasure_key": "id", "referenced_by": [{"table": "mails", "column": "id"}]}
+    blocks = TICKETS, TICKETS | {"primary_key": ["id"]}, cascading
     template = {"id": "all_mails", "sql": "SELECT * FROM mails"}
     world = worlds.own(
         marked=["*"],
-        tables={"tickets": TICKETS, "mails": TICKETS | {"primary_key": ["id"]}, "notes": cascading},
+        tables={
+            name: block | {"result_cache": "1h"} for name, block in zip(tables, blocks, strict=True)
+        },
         declarations={"query_templates": [template]},
     )
     for table in tables:
         world.land(table, [{"id": who, "customer": who} for who in customers])
     world.fold("mails", at="2024-01-01T01:00:00Z")
     world.anchor()
-    reader, calls = world.credential(tables=["*"], templates=["*"]), statements("mails")
+    reader, calls = caching_reader(world), statements("mails")
     everyone = " UNION ALL ".join(f"SELECT id FROM {table}" for table in tables)
 
     for gone in range(len(customers)):

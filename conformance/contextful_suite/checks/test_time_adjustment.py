@@ -10,7 +10,7 @@ from contextful_suite import (
     shared_world,
     unordered,
 )
-from contextful_suite.checks.table_reads import places
+from contextful_suite.checks.table_reads import caching_reader, places
 
 world = shared_world("adjustments")
 reader = shared_caller("adjustments", "reader")
@@ -102,7 +102,7 @@ def test_a_caller_without_the_factor_table_gets_no_unadjusted_price(world, reade
 @requirement("store.available-time.adjustment-factors")
 def test_a_factor_that_lands_between_two_reads_counts_in_the_second(worlds):
     world = worlds.own("adjustments")
-    reader, calls = world.caller("reader"), ({}, {"as_of": "2030-01-01"})
+    reader, calls = caching_reader(world), ({}, {"as_of": "2030-01-01"})
     for call in calls * 2:
         reader.query(QUOTES, available_as_of=APRIL, **call)
 
