@@ -17,6 +17,8 @@ from contextful_suite.checks.remembered import (
     EDGE_TYPES,
     EDGES,
     ENTITIES,
+    EPISODES,
+    PREFERENCES,
     cite,
     claim_row,
     edge_row,
@@ -30,7 +32,13 @@ RANKED, EMPTY, LABELLED = "memory/ranked", "memory/empty", "memory/labelled"
 LEFT, RIGHT = "memory/pair_left", "memory/pair_right"
 GUARDED, GUARDED_EDGES = "memory/guarded", "memory/guarded_edges"
 GUARDED_LABELS = "memory/guarded_labels"
-OPEN_TABLES = ["notes", "tickets", "verdicts", "cases", "staff", "vault", "rulings", "memory/*"]
+# `memory/plain` has a claim's columns and no shape; no row ever lands in `vacant`.
+OPEN_TABLES = [
+    *("notes", "tickets", "verdicts", "cases", "staff", "vault", "rulings"),
+    *("drafts", "vacant", "memory/*"),
+]
+PLAIN, CROWDED = "memory/plain", "memory/crowded"
+CROWD = 260
 MOST_CITATIONS = 4096
 # The first claims, then more claims, then the run of notes that one of the first claims cites.
 AFTER_FIRST_CLAIMS, AFTER_MORE_CLAIMS = "2024-01-01T01:30:00Z", "2024-01-01T02:30:00Z"
@@ -56,9 +64,20 @@ UNRESOLVABLE = {
     "not-a-list": {"evidence": json.dumps(cite())},
     "no-run": {"evidence": json.dumps([{"table": "notes", "seq": 0}])},
     "first-of-three": {"evidence": json.dumps([SECRET, cite(), cite(1)])},
+    "text-and-no-list": {"evidence": json.dumps("notes#r1:0")},
+    "highest-tier": {"evidence": json.dumps([SECRET]), "tier": "curated", "confidence": 1.0},
+    "lowest-tier": {"evidence": json.dumps([SECRET]), "tier": "researched", "agent": "agent://a"},
+    "scoped": {"evidence": json.dumps([SECRET]), "scope": "team"},
     **{
         name: {"evidence": json.dumps([cite(), citation])}
         for name, citation in {
+            "edge-row": cite(table=EDGES),
+            "episode-row": cite(table=EPISODES),
+            "preference-row": cite(table=PREFERENCES),
+            "claim-of-another-table": cite(table=LEFT),
+            "table-without-rows": cite(table="vacant"),
+            "replaced-row": cite(table="drafts"),
+            "negative-sequence": cite(-1),
             "unknown-table": cite(table="nowhere"),
             "no-citation": "notes#r1:0",
             "no-sequence": {"table": "notes", "run": "r1"},
@@ -122,6 +141,18 @@ def _claims():
         stored("two-tables", "mixed", MIXED),
         stored("bound-at", "bound", notes(MOST_CITATIONS)),
         stored("bound-over", "bound", notes(MOST_CITATIONS + 1)),
+        stored("bound-spread", "spread", [*notes(MOST_CITATIONS - 1), *notes(2, "r2")]),
+        stored("heavy-run", "heavy-run", notes(MOST_CITATIONS)[::3]),
+        stored("several-0", "several", notes(258)),
+        stored("several-1", "several"),
+        stored("several-2", "several", notes(259), tier="curated", scope="team"),
+        stored("shut-0", "shut", [SECRET, cite(), cite(table="tickets")]),
+        stored("shut-1", "shut", [SECRET]),
+        stored(
+            "interleaved", "interleaved", [cite(0), cite(0, run="r2"), cite(2), cite(1, run="r2")]
+        ),
+        stored("drafted", "draft", [cite(), cite(table="drafts")]),
+        stored("moved", "moved-from"),
         stored("tail-secret", "tail", [*notes(300), SECRET]),
         *_closed(cite(2, "tickets")),
         stored("single", "single"),
@@ -137,19 +168,33 @@ def _claims():
         stored("day-late", "day", valid_from=LAST_SECOND),
         stored("past-secret", "past", [SECRET], superseded_by="gone")
         | interval("2020-01-01", "2021-01-01"),
-        stored("revised", "revised"),
+        stored("revised", "revision"),
         stored("lapsed", "lapsed") | interval("2020-01-01", "2024-06-01"),
         stored("known-first", "known"),
         stored("known-cited-later", "known", [cite(run="r3")]),
         stored("order-6", "order", tier="folklore") | interval("2023-01-01"),
         stored("order-5", "order", tier="researched") | interval("2022-01-01"),
-        stored("order-4", "order") | interval("2020-01-01"),
-        stored("order-3", "order") | interval("2020-01-01"),
-        stored("order-10", "order") | interval("2020-01-01"),
-        stored("order-9", "order") | interval("2021-01-01"),
+        stored("order-4", "order", confidence=1.0, predicate="age") | interval("2020-01-01"),
+        stored("order-3", "order", scope="team") | interval("2020-01-01", "2199-01-01"),
+        stored("order-10", "order", confidence=0.5, object="zebra") | interval("2020-01-01"),
+        stored("order-9", "order", confidence=0.0) | interval("2021-01-01"),
+        stored("fine-0", "fine", tier="researched", valid_from="2020-01-01T00:00:00.001Z"),
+        stored("fine-1", "fine", tier="researched", valid_from="2020-01-01T00:00:00.002Z"),
+        stored("fine-2", "fine", tier="ancient") | interval("2021-01-01"),
+        stored("fine-3", "fine", tier="folklore") | interval("2023-01-01"),
+        stored("fine-4", "fine", tier="Curated") | interval("2022-01-01"),
         stored("order-8", "order", tier="curated") | interval("2019-01-01"),
         *(stored(f"window-{n}", "window", [SECRET] if n % 2 else None) for n in range(6)),
         stored("window-6", "window", notes(MOST_CITATIONS + 1)),
+    ]
+
+
+def _crowd():
+    """Hidden claims before, between and after those that pass, in the order of a recall."""
+    passing = (CROWD, CROWD + 2)
+    return [
+        stored(f"crowd-{n:03}", "crowd", None if n in passing else [cite(), SECRET])
+        for n in range(CROWD + 4)
     ]
 
 
@@ -164,6 +209,9 @@ def _ranked_claims():
         stored("heavy", "seed", HEAVY),
     ]
     dead = [
+        stored("replaced-early", "nut", superseded_by="ends-later")
+        | interval("2020-01-01", "2199-01-01"),
+        stored("ended-curated", "nut", tier="curated") | interval("2020-01-01", "2021-01-01"),
         *(stored(f"hidden-{n}", "nut", [SECRET]) for n in range(210)),
         *(stored(f"replaced-{n}", "nut", superseded_by="ends-later") for n in range(210)),
         *(stored(f"ended-{n}", "nut") | interval("2020-01-01", "2021-01-01") for n in range(210)),
@@ -190,7 +238,7 @@ def _pair():
 
 def _entities():
     """One for each subject, so that a card can be asked for it."""
-    subjects = {"forecasts", *RESTRICTED, *(each["subject"] for each in _claims())}
+    subjects = {"forecasts", "crowd", *RESTRICTED, *(each["subject"] for each in _claims())}
     names = sorted(subjects - {*NEAR_SUBJECTS})
     return [entity_row(f"entity-{n}", name) for n, name in enumerate(names)]
 
@@ -200,7 +248,7 @@ def _edges(claims):
     return [
         edge_row(each["claim_id"], each["subject"], "end") | {"evidence": each["evidence"]}
         for each in claims
-        if each["subject"] in (*UNRESOLVABLE, *RESTRICTED, "tail")
+        if each["subject"] in (*UNRESOLVABLE, *RESTRICTED, "tail", "bound")
     ]
 
 
@@ -226,7 +274,9 @@ def _keys():
     edges = [shaped(name, "memory_edges") for name in (EDGES, GUARDED_EDGES)]
     later = [
         stored("known-later", "known"),
-        stored("revised", "revised", valid_to="2021-01-01T00:00:00Z"),
+        stored("moved", "moved-to"),
+        stored("fine-5", "fine", tier="researched", valid_from="2020-01-01T00:00:00.001Z"),
+        stored("revised", "revision", valid_to="2021-01-01T00:00:00Z"),
     ]
     return {
         "stamped": [
@@ -238,6 +288,9 @@ def _keys():
             "notes": {},
             "secrets": {},
             "tickets": {},
+            "vacant": {},
+            PLAIN: {},
+            "drafts": {"primary_key": ["id"]},
             "verdicts": {},
             "cases": {"policy": OWN_ROWS},
             "rulings": {"policy": OWN_ROWS},
@@ -246,10 +299,12 @@ def _keys():
         },
         "declarations": {
             "table": [
-                *map(shaped, (CLAIMS, GUARDED, RANKED, EMPTY, LEFT, RIGHT)),
+                *map(shaped, (CLAIMS, GUARDED, RANKED, EMPTY, LEFT, RIGHT, CROWDED)),
                 shaped(LABELLED, labels="verdicts"),
                 shaped(GUARDED_LABELS, labels="rulings"),
                 shaped(ENTITIES, "memory_entities"),
+                shaped(EPISODES, "memory_episodes"),
+                shaped(PREFERENCES, "memory_preferences"),
                 *(each | {"columns": [*each["columns"], *EDGE_TYPES]} for each in edges),
             ]
         },
@@ -263,6 +318,11 @@ def _keys():
             *(land(RANKED, rows, CLAIM_TYPES) for rows in _ranked_claims()),
             *(land(table, labelled, CLAIM_TYPES) for table in (LABELLED, GUARDED_LABELS)),
             *(land(table, rows, CLAIM_TYPES) for table, rows in _pair().items()),
+            land("drafts", [{"id": 1}]),
+            land(PLAIN, [stored("single", "single")], CLAIM_TYPES),
+            land(CROWDED, _crowd(), CLAIM_TYPES),
+            land(EPISODES, [{"episode_id": "met", "text": "they met"}]),
+            land(PREFERENCES, [{"preference_id": "tea", "value": "green"}]),
             land(ENTITIES, _entities()),
             land(EDGES, _edges(_claims()), EDGE_TYPES),
             land(GUARDED_EDGES, _edges(_guarded_claims()), EDGE_TYPES),
@@ -270,6 +330,7 @@ def _keys():
             land(CLAIMS, _claims(), CLAIM_TYPES, at="2024-01-01T01:00:00Z"),
             land(CLAIMS, later, CLAIM_TYPES, at="2024-01-01T02:00:00Z"),
             land("notes", [{"text": "a late note"}], at="2024-01-01T03:00:00Z"),
+            land("drafts", [{"id": 1}], at="2024-01-01T03:00:01Z"),
         ],
     }
 

@@ -3,6 +3,7 @@
 import json
 
 CLAIMS, ENTITIES, EDGES = "memory/claims", "memory/entities", "memory/edges"
+EPISODES, PREFERENCES = "memory/episodes", "memory/preferences"
 PREDICTIONS, OUTCOMES = "memory/predictions", "memory/outcomes"
 
 COLUMNS = {

@@ -11,6 +11,8 @@ from contextful_suite.checks.remembered import (
     CLAIMS,
     EDGES,
     ENTITIES,
+    EPISODES,
+    PREFERENCES,
     WRITER,
     cite,
     claim,
@@ -21,22 +23,33 @@ from contextful_suite.checks.remembered import (
 from contextful_suite.harness.endpoint import ScriptedEndpoint
 from contextful_suite.harness.errors import Blocked, LeftOut
 
-FADING, EPISODES, PREFERENCES = "memory/fading", "memory/episodes", "memory/preferences"
+FADING, SECOND = "memory/fading", "memory/second"
 # Like `FADING` without the half-life. The claims that checks write would fill a search's window.
 STEADY = "memory/steady"
 ACTOR, SESSION, AGENT = "user://ada", "s1", "agent://helper"
 ROUTE = "/memory/claims"
 PAGE = cite(table="pages")
+LONG_AGO = "2001-01-01T00:00:00Z"
 THIRD_PARTY = "ingested:third-party"
 DIRECT_WAYS = ("command", "route")
 WAYS = (*DIRECT_WAYS, "synthesis")
+# For each word, what its old and its recent claim have in common.
+AGED = {
+    "puma": {},
+    "jaguar": {"tier": "curated"},
+    "cougar": {"tier": "researched"},
+    "serval": {"scope": "emea", "valid_to": "2199-01-01T00:00:00Z"},
+}
 
 
-def _aged(word, better_from, worse_from):
+def _aged(word, better_from, worse_from, **cells):
     """Two claims that match `word`, at the first and second lexical rank."""
     return [
-        claim_row(f"{word}-better", object=f"{word} {word}", valid_from=f"{better_from}T00:00:00Z"),
-        claim_row(f"{word}-worse", object=f"{word} cub", valid_from=f"{worse_from}T00:00:00Z"),
+        claim_row(f"{word}-{name}", object=text, valid_from=f"{start}T00:00:00Z", **cells)
+        for name, text, start in (
+            ("better", f"{word} {word}", better_from),
+            ("worse", f"{word} cub", worse_from),
+        )
     ]
 
 
@@ -44,7 +57,13 @@ def _blueprint():
     aged = [
         *_aged("lion", "2020-01-01", "2020-01-24"),
         *_aged("tiger", "2020-01-01", "2020-01-25"),
-        *_aged("puma", "2001-01-01", "2023-01-01"),
+        *(
+            row
+            for word, cells in AGED.items()
+            for row in _aged(word, "2001-01-01", "2023-01-01", **cells)
+        ),
+        claim_row("caracal-old", object="caracal cub", tier="curated", valid_from=LONG_AGO),
+        claim_row("caracal-new", object="caracal caracal"),
         *_aged("lynx", "2090-01-01", "2095-01-01"),
     ]
     corpus = {"url": "url", "captured_at": "captured", "digest": "digest", "source": "source"}
@@ -66,6 +85,7 @@ def _blueprint():
             "inbox": {},
             "people": {"primary_key": ["id"]},
             "roles": {"primary_key": ["id"]},
+            "vacant": {"primary_key": ["id"]},
             "pages": {
                 "columns": {"captured": "timestamp"},
                 "available_time": {"column": "public"},
@@ -75,6 +95,7 @@ def _blueprint():
         "declarations": {
             "table": [
                 shaped(CLAIMS),
+                shaped(SECOND),
                 shaped(STEADY),
                 shaped(FADING, decay_half_life="1000d"),
                 shaped(ENTITIES, "memory_entities"),
@@ -126,12 +147,12 @@ class Desk:
     def post(self, message, by=None, headers=None):
         return post(self.world.listener, by or self.person, message, headers)
 
-    def synthesize(self, *claims, edges=()):
+    def synthesize(self, *claims, edges=(), into=CLAIMS):
         """Run a pass over one new row, and return the calls that the model got."""
         self.world.land("inbox", [{"text": f"message {next(self._numbers)}"}])
         answer = {"claims": claims, **({"edges": edges} if edges else {})}
         with ScriptedEndpoint(answer) as endpoint:
-            self.world.synthesize(self.person, "inbox", CLAIMS, endpoint.url)
+            self.world.synthesize(self.person, "inbox", into, endpoint.url)
         return endpoint.calls
 
     def state(self, way, stated, by=None, into=CLAIMS):
@@ -141,7 +162,7 @@ class Desk:
         elif way == "route":
             return self.post(body(stated, f"key {next(self._numbers)}", into=into), by)
         else:
-            self.synthesize(stated)
+            self.synthesize(stated, into=into)
         return None
 
     def objection(self, way, stated, by=None, into=CLAIMS):
@@ -161,11 +182,12 @@ class Desk:
 
     def stored(self, subject, table=CLAIMS):
         """The subject's claims, retired ones too, by their start and then their object."""
-        sql = f"""SELECT * FROM "{table}" WHERE subject = '{subject}' ORDER BY valid_from, object"""
+        text = subject.replace("'", "''")
+        sql = f"""SELECT * FROM "{table}" WHERE subject = '{text}' ORDER BY valid_from, object"""
         return self.person.query(sql).records
 
-    def cells(self, subject, *columns):
-        return [[row[column] for column in columns] for row in self.stored(subject)]
+    def cells(self, subject, *columns, table=CLAIMS):
+        return [[row[column] for column in columns] for row in self.stored(subject, table)]
 
     def rows_if_any(self, table):
         """Of a table that need not exist before its first row."""

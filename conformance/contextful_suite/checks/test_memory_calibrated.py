@@ -50,6 +50,10 @@ def test_a_predicate_is_calibrated_only_where_its_own_outcomes_improve_on_it(wor
             "perfect": [(1.0, True)] * 20,
             "hopeless": [(0.0, False)] * 20,
             "unsettled": [(0.9, None)],
+            "timid": [(0.0, True)] * 20,
+            "certain": [(1.0, False)] * 20,
+            "rising": [(0.4, False), (0.6, True), (0.6, True)] * 10,
+            "sagging": [(0.1, True), (0.2, True), *[(0.9, False)] * 5] * 5,
         },
     )
 
@@ -59,6 +63,49 @@ def test_a_predicate_is_calibrated_only_where_its_own_outcomes_improve_on_it(wor
     assert found["perfect", 1.0] == (1.0, "uncalibrated")
     assert found["hopeless", 0.0] == (0.0, "uncalibrated")
     assert found["unsettled", 0.9] == (0.9, "uncalibrated")
+    for group, fitted in {
+        ("timid", 0.0): 1,
+        ("certain", 1.0): 0,
+        ("rising", 0.4): 0,
+        ("rising", 0.6): 1,
+    }.items():
+        assert found[group] == (pytest.approx(fitted, abs=0.1), "calibrated"), group
+    assert found["sagging", 0.1] == found["sagging", 0.2] == found["sagging", 0.9]
+
+
+@requirement("read.recall.confidence-label#1,2", "read.synthesize.confidence-calibration#1,2")
+def test_a_fit_follows_each_commit_of_its_own_two_tables(worlds):
+    second = "memory/second"
+    world = worlds.own(
+        tables={"notes": {}, "verdicts": {"primary_key": ["prediction_id"]}, "rulings": {}},
+        declarations={
+            "table": [shaped(second, labels="rulings"), shaped(CLAIMS, labels="verdicts")]
+        },
+    )
+    caller, names = world.credential(tables=["*"]), [f"c{n}" for n in range(20)]
+
+    def settle(verdict):
+        world.land("verdicts", [{"prediction_id": name, "verdict": verdict} for name in names])
+
+    def recalled(table):
+        (row,) = caller.call("memory.recall", table=table, subject="acme").records
+        return round(row["confidence"]), row["confidence_label"]
+
+    # The settled claims are about another subject, and have been retired.
+    ended = {"valid_to": "2021-01-01T00:00:00Z", "superseded_by": "open"}
+    world.land("notes", [{"id": 1}])
+    for table in (CLAIMS, second):
+        world.land(table, [claim_row("open")], types=CLAIM_TYPES)
+    world.land("rulings", [{"prediction_id": "another", "verdict": False}])
+    settle(False)
+    seen = [recalled(CLAIMS)]
+    world.land(CLAIMS, [claim_row(name, "other", **ended) for name in names], types=CLAIM_TYPES)
+    seen += [recalled(CLAIMS)]
+    unlabelled = recalled(second)
+    settle(True)
+
+    assert seen == [(1, "uncalibrated"), (0, "calibrated")]
+    assert (recalled(CLAIMS), unlabelled) == ((1, "calibrated"), (1, "uncalibrated"))
 
 
 @requirement("read.synthesize.confidence-calibration")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from contextful_suite import (
+    Answer,
     Refusal,
     advisory,
     needs,
@@ -92,6 +93,9 @@ def test_a_name_or_alias_in_any_script_gives_the_entity(reader):
         "\tMercury\n": "e3",
         "globex": "e5",
         "SOCIÉTÉ GÉNÉRIQUE": "e5",
+        "île longue": "e9",
+        "A,B": "e9",
+        'say "hi"': "e9",
     }.items():
         assert (card(reader, reference)["entity"] or {}).get("entity_id") == entity_id, reference
 
@@ -105,6 +109,8 @@ def test_a_part_of_a_name_or_alias_gives_no_entity(reader):
         "Ac_e",
         "ACME L",
         "Ltd",
+        "ACME  Ltd",
+        "Ile Longue",
         "ACME Ltd.",
         "アク",
         "E1",
@@ -122,7 +128,12 @@ def test_an_aliases_cell_that_does_not_parse_means_no_aliases(reader):
 @requirement("read.resolve-entity.card-candidates#1,2")
 def test_an_unresolved_reference_lists_its_matches_in_order(reader):
     expected = {"mercury": ["e10", "e2", "e3"], "Nobody": [], "e1": [], "%": [], "' OR ''='": []}
-    expected |= {"Argo": ["e6", "e7"], "Twin": ["e5", "e7"], "Merc": []}
+    expected |= {
+        "Argo": ["e6", "e7", "e8"],
+        " argo ": ["e6", "e7", "e8"],
+        "Twin": ["e5", "e7"],
+        "Merc": [],
+    }
 
     for reference, candidates in expected.items():
         for arguments in ({}, {"claims": CLAIMS}):
@@ -139,6 +150,18 @@ def test_a_card_has_the_live_evidenced_claims_under_its_id_or_name(directory, re
     assert claim_ids(reader) == ["by-id", "by-name"]
     assert claim_ids(directory.credential(tables=["*"])) == ["by-id", "by-name", "guarded"]
     assert not card(reader, "Acme").payload.get("claims")
+
+
+@requirement("read.resolve-entity.knowledge-card", "read.resolve-entity.card-claims#1")
+def test_a_card_comes_from_the_entities_table_that_was_named(reader):
+    for table, entity_id, own in (
+        (ENTITIES, "e1", "by-id"),
+        ("memory/people", "p1", "of-a-person"),
+    ):
+        answer = reader.call(TOOL, table=table, reference="Acme", claims=CLAIMS)
+
+        assert answer["entity"]["entity_id"] == entity_id
+        assert Answer(answer["claims"]).column("claim_id") == unordered([own, "by-name"])
 
 
 @requirement("read.resolve-entity.card-claims")
@@ -160,9 +183,10 @@ def test_an_ungranted_claims_table_leaves_no_trace_in_the_card(directory, reader
 
 @requirement("read.resolve-entity.card-authorization#1,2")
 def test_an_ungranted_table_is_passed_over_whatever_it_is_and_whoever_is_meant(directory):
-    caller = directory.credential(tables=[ENTITIES])
+    unread = {"actions": ["write"], "tables": [CLAIMS]}
+    caller = directory.credential(grants=[{"tables": [ENTITIES, "notes"]}, unread])
 
-    for table in (CLAIMS, "payroll", "memory/absent"):
+    for table in (CLAIMS, EDGES, "payroll", "memory/absent"):
         for reference in ("Acme", "mercury", "Nobody"):
             answer = card(caller, reference, claims=table)
 
@@ -190,7 +214,7 @@ def test_only_a_granted_table_is_said_not_to_hold_entities(directory, reader):
         return caller.call_refusal(TOOL, table=table, reference="Acme").identifier
 
     assert card(reader, "Acme")["entity"]
-    assert {identifier(reader, table) for table in ("notes", CLAIMS)} == {
+    assert {identifier(reader, table) for table in ("notes", CLAIMS, EDGES)} == {
         "MemoryExplainNotEntities"
     }
     assert {identifier(outsider, table) for table in ("payroll", CLAIMS, ENTITIES, "absent")} == {
@@ -237,6 +261,10 @@ def test_a_card_follows_each_commit_and_the_caller_s_grants(two_entities):
     two_entities.credential(tables=["notes"]).call_refusal(TOOL, table=ENTITIES, reference="Apex")
     two_entities.land(ENTITIES, [entity_row("e1", "Acme", "Zenith")])
     assert known(two_entities) == ["Zenith", "Globex"]
+    two_entities.fold(ENTITIES)
+    assert known(two_entities) == ["Zenith", "Globex"]
+    two_entities.land(ENTITIES, [entity_row("e2", "Apex")])
+    assert known(two_entities) == ["Apex", "Zenith"]
 
 
 @requirement("read.resolve-entity.graph-index#1,2")

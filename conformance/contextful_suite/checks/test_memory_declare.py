@@ -111,14 +111,16 @@ def test_of_two_rows_with_one_key_the_later_is_read(worlds):
     world = worlds.own(declarations={"table": [shaped(shape, shape) for shape in shapes]})
     for shape in shapes:
         key, second = COLUMNS[shape].split()[:2]
-        world.land(shape, [{key: "a", second: "earlier"}, {key: "b", second: "earlier"}])
+        world.land(shape, [{key: name, second: "earlier"} for name in ("a", "A", "b")])
+        if shape in shapes[::2]:
+            world.fold(shape)
         world.land(shape, [{key: "a", second: "later"}])
     reader = world.credential(tables=["*"])
 
     for shape in shapes:
         answer = reader.query("SELECT {}, {} FROM ".format(*COLUMNS[shape].split()) + shape)
 
-        assert answer.rows == unordered([["a", "later"], ["b", "earlier"]])
+        assert answer.rows == unordered([["a", "later"], ["A", "earlier"], ["b", "earlier"]])
 
 
 @requirement("read.declare.undeclared-relation#1,2")
@@ -288,3 +290,30 @@ def test_a_horizon_hides_claims_that_became_available_later(worlds):
         caller = world.credential(tables=["*"], horizon=horizon)
         answer = caller.call("memory.recall", table=CLAIMS, subject="acme")
         assert answer.column("claim_id") == unordered(known), horizon
+
+
+@requirement("read.declare.availability")
+def test_a_horizon_bounds_a_table_of_any_shape(worlds):
+    shapes = [shape for shape in COLUMNS if shape.startswith("memory_")]
+    timed = {"available_time": {"column": "public"}, "content_hash_column": "digest"}
+    blocks = [shaped(shape, shape, **timed) for shape in shapes]
+    world = worlds.own(
+        declarations={
+            "table": [each | {"columns": [*each["columns"], "public", "digest"]} for each in blocks]
+        }
+    )
+    past = world.credential(tables=["*"], horizon="2021-01-01T00:00:00Z")
+    releases = [("a", "early", 2020), ("a", "revised", 2022), ("b", "late", 2022)]
+
+    for shape in shapes:
+        key, second = COLUMNS[shape].split()[:2]
+        rows = [
+            {key: a, second: b, "digest": b, "public": f"{year}-06-01T00:00:00Z"}
+            for a, b, year in releases
+        ]
+        world.land(shape, rows)
+
+    for shape in shapes:
+        answer = past.query("SELECT {}, {} FROM ".format(*COLUMNS[shape].split()) + shape)
+
+        assert answer.rows == [["a", "early"]], shape

@@ -6,7 +6,11 @@ import pytest
 
 from contextful_suite import needs, requirement, unordered
 from contextful_suite.checks import recollections as shared
+from contextful_suite.checks.credentials import values_under
 from contextful_suite.checks.recollections import (
+    BLOCK,
+    CROWD,
+    CROWDED,
     FAULTS,
     GUARDED,
     GUARDED_EDGES,
@@ -30,6 +34,7 @@ from contextful_suite.checks.revising import DIRECT_WAYS, WAYS, shared_desk
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 desk = shared_desk()
 
+every_way = pytest.mark.parametrize("ask", [by_subject, by_card, RELEVANCE])
 further_ways = pytest.mark.parametrize("ask", [by_card, RELEVANCE])
 
 
@@ -60,6 +65,7 @@ def test_each_fault_of_a_citation_hides_its_edge_from_a_walk(reader, claims, edg
 def test_a_walk_checks_the_citations_that_it_would_leave_out(reader, insider):
     assert "tail-secret" in walked_cells(insider, "tail")
     assert walked_cells(reader, "tail") == []
+    assert "bound-over" not in walked_cells(insider, "bound")
 
 
 @requirement("read.recall.evidence-unresolved")
@@ -102,6 +108,51 @@ def test_a_search_counts_the_hidden_claims_of_all_its_tables_afresh(reader):
     assert OVERFLOW in suppressed(by_relevance(reader, "bound").answer)
 
 
+@requirement("read.recall.evidence-gate-bound#2")
+@every_way
+def test_the_bound_is_on_the_citations_of_all_runs_together(reader, ask):
+    assert ask(reader, "spread").claims == []
+
+
+@requirement("read.recall.evidence-references#1,2")
+@every_way
+def test_each_claim_of_an_answer_is_cut_and_counted_by_itself(reader, ask):
+    served = ask(reader, "several").claims
+
+    assert {row["claim_id"]: (len(cited(row["evidence"])), omitted(row)) for row in served} == {
+        "several-0": (256, 2),
+        "several-1": (1, 0),
+        "several-2": (256, 3),
+    }
+
+
+@requirement("read.recall.evidence-unresolved#1,2", "read.recall.suppression-count#1")
+@every_way
+def test_the_gate_judges_and_counts_the_last_of_hundreds_of_claims(reader, ask):
+    served = ask(reader, "crowd", CROWDED)
+
+    assert served.column("claim_id") == unordered([f"crowd-{CROWD}", f"crowd-{CROWD + 2}"])
+    # No binding clause gives a card the block, or a place for it.
+    for block in values_under(BLOCK, served.answer.payload):
+        assert suppressed({BLOCK: block}) == {UNRESOLVED: CROWD + 2}
+
+
+@requirement("disclosure.attest.lineage-elision")
+@pytest.mark.parametrize("ask", [by_subject, RELEVANCE])
+def test_withheld_adds_up_the_citations_of_every_closed_table_and_claim(recollections, ask):
+    caller = recollections.credential(tables=["notes", "memory/*"])
+
+    answer = ask(caller, "shut", internals=True).answer
+
+    assert counted(answer, "withheld") == 3
+    assert [name for name in ("secrets", "tickets") if name in answer.text] == []
+
+
+@requirement("disclosure.attest.lineage-elision")
+def test_a_card_names_no_closed_table(reader):
+    assert "secrets" not in by_card(reader, "closed", internals=True).answer.text
+
+
 def outdate(desk, way, predicates=("cfo",)):
     """A subject with a claim for each predicate, all citing a row that is then replaced."""
     subject = desk.subject()
@@ -141,7 +192,7 @@ def test_a_cell_that_a_writer_puts_in_a_citation_is_not_stored(desk, way):
 
 
 @requirement("read.recall.evidence-key#2")
-@pytest.mark.parametrize("ask", [by_subject, by_card, RELEVANCE])
+@every_way
 def test_each_tool_follows_a_key_before_and_after_a_fold(desk, ask):
     subject = outdate(desk, "command")
     desk.world.land(ENTITIES, [entity_row(subject, subject)])

@@ -1,4 +1,4 @@
-"""read.recall: claims by subject, and by relevance."""
+"""read.recall: claims by subject."""
 
 import json
 from itertools import product
@@ -10,43 +10,35 @@ from contextful_suite.checks import recollections as shared
 from contextful_suite.checks.recollections import (
     AFTER_FIRST_CLAIMS,
     AFTER_MORE_CLAIMS,
-    BLOCK,
+    CROWD,
+    CROWDED,
     EMPTY,
     GUARDED_LABELS,
     LABELLED,
-    LEFT,
     NEAR_SUBJECTS,
     OPEN_TABLES,
     OVERFLOW,
-    RANKED,
-    RIGHT,
+    PLAIN,
     UNRESOLVED,
     by_card,
-    cited,
     counted,
-    land,
-    notes,
-    omitted,
     recall,
     recalled,
-    stored,
     suppressed,
 )
-from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, COLUMNS, EDGES, ENTITIES, shaped
+from contextful_suite.checks.remembered import (
+    CLAIMS,
+    COLUMNS,
+    EDGES,
+    ENTITIES,
+    EPISODES,
+    PREFERENCES,
+)
 
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 
 BOUNDS = "contextful.bounds"
-LIVE = ["curated", "derived", "derived-weaker", "researched", "ends-later", "heavy"]
 IN_ORDER = [f"order-{n}" for n in (8, 9, 10, 3, 4, 5, 6)]
-
-
-def retrieve(caller, query="", tables=(RANKED,), **arguments):
-    return caller.call("corpus.retrieve", query=query, tables=list(tables), **arguments)
-
-
-def retrieved(caller, query="", **arguments):
-    return [row["claim_id"] for row in retrieve(caller, query, **arguments).column("_row")]
 
 
 @requirement("read.recall.keyed")
@@ -55,6 +47,9 @@ def test_a_subject_is_matched_byte_for_byte_in_any_scope(reader):
     for n, near in enumerate(NEAR_SUBJECTS):
         assert recalled(reader, near) == [f"near-{n}"]
     assert recalled(reader, "Caf") == recalled(reader, "x' OR ''='") == []
+    # Neither an entity's id, a predicate nor an object stands for a subject.
+    for other in ("entity-0", "cfo", "said by single"):
+        assert recalled(reader, other) == [], other
 
 
 @requirement("read.recall.keyed")
@@ -90,6 +85,9 @@ def test_as_of_ingest_bounds_claims_and_evidence_alike(reader):
     assert suppressed(first) == {UNRESOLVED: 1}
     assert more == unordered(["known-first", "known-later"])
     assert recalled(reader, "known") == unordered([*more, "known-cited-later"])
+    assert recalled(reader, "draft", as_of_ingest=AFTER_MORE_CLAIMS) == ["drafted"]
+    assert recalled(reader, "draft", observed_at=AFTER_MORE_CLAIMS) == []
+    assert recalled(reader, "known", observed_at=AFTER_FIRST_CLAIMS) == recalled(reader, "known")
 
 
 @requirement("read.recall.keyed-clocks")
@@ -106,7 +104,7 @@ def test_as_of_ingest_shows_a_claim_as_it_stood_until_the_commit_that_ended_it(r
         "2024-01-01T02:00:00Z": [],
     }.items():
         for clocks in ({}, {"observed_at": "2022-01-01T00:00:00Z"}):
-            assert recalled(reader, "revised", as_of_ingest=instant, **clocks) == live, instant
+            assert recalled(reader, "revision", as_of_ingest=instant, **clocks) == live, instant
 
 
 @requirement("read.recall.keyed-clocks#2")
@@ -166,12 +164,12 @@ def test_a_grants_ceiling_stops_the_gate_as_a_limit_does(recollections):
 
 @requirement("read.recall.keyed-evidence-batch#1,2")
 def test_the_statements_follow_the_runs_cited_and_not_the_rows(reader):
-    one_row, many_rows, two_runs = (
+    one_row, many_rows, most_rows, two_runs, interleaved = (
         json.dumps(recall(reader, subject, internals=True)["contextful.internals"]).count("notes")
-        for subject in ("single", "full", "two-runs")
+        for subject in ("single", "full", "heavy-run", "two-runs", "interleaved")
     )
 
-    assert 0 < one_row == many_rows < two_runs <= 2 * one_row
+    assert 0 < one_row == many_rows == most_rows < two_runs == interleaved <= 2 * one_row
 
 
 @requirement("read.revise.tier#2")
@@ -184,6 +182,7 @@ def test_the_three_tiers_rank_from_curated_down(reader):
 @requirement("read.recall.keyed-order")
 def test_claims_sort_by_tier_then_start_then_id(reader):
     assert recalled(reader, "order") == IN_ORDER
+    assert recalled(reader, "fine") == [f"fine-{n}" for n in (1, 0, 5, 3, 4, 2)]
 
 
 @requirement("read.recall.keyed-order#1,2")
@@ -204,7 +203,7 @@ def test_only_a_granted_table_is_said_to_hold_no_claims(recollections, reader):
         return caller.call_refusal("memory.recall", table=table, subject="single").identifier
 
     assert recalled(reader, "single") == ["single"]
-    for table in ("notes", ENTITIES, EDGES):
+    for table in ("notes", "vacant", PLAIN, ENTITIES, EDGES, EPISODES, PREFERENCES):
         assert refusal(reader, table) == "MemoryRecallNotClaims", table
     for table in (CLAIMS, EMPTY, ENTITIES, "secrets", "nowhere"):
         assert refusal(stranger, table) == "EnforceUnknownRelation", table
@@ -323,109 +322,25 @@ def test_sql_reads_claims_that_recall_would_not_serve(reader):
     )
 
 
-@requirement("read.recall.ranked-arm#1,2")
-def test_retrieval_serves_live_claims_from_behind_any_number_of_dead_ones(reader, insider):
-    assert retrieved(reader, limit=10) == unordered(LIVE)
-    assert any(name.startswith("hidden") for name in retrieved(insider, limit=10))
-
-
-@requirement("read.recall.ranked-arm#1,2")
-@needs("retrieval")
-def test_dead_claims_stay_out_however_their_table_is_searched(reader):
-    for arguments in (
-        {"query": "nut", "tables": [RANKED]},
-        {"query": "nut", "prefix": RANKED},
-        {"query": "nut", "tables": [LEFT, RANKED, "tickets"]},
-        {"query": "", "tables": [RANKED], "filter": {"subject": "nut"}},
+@requirement("read.recall.plain-sql")
+def test_sql_counts_and_joins_the_hidden_claims_of_a_further_table(reader):
+    for sql in (
+        f'SELECT count(*) FROM "{CROWDED}"',
+        f'SELECT count(evidence) FROM drafts CROSS JOIN "{CROWDED}" AS claims',
+        f'WITH kept AS (SELECT * FROM "{CROWDED}") SELECT count(DISTINCT claim_id) FROM kept',
     ):
-        hits = reader.call("corpus.retrieve", **arguments, limit=10).column("_row")
-
-        assert [hit["claim_id"] for hit in hits if hit.get("subject") == "nut"] == ["ends-later"], (
-            arguments
-        )
+        assert int(reader.query(sql).cell) == CROWD + 4, sql
 
 
-@requirement("read.recall.ranked-arm")
-@needs("retrieval", "time")
-def test_a_claim_that_ends_at_the_anchor_has_ended(reader):
-    assert retrieved(reader, limit=10, as_of="2024-05-01") == unordered([*LIVE, "ended-since"])
-    for anchor, is_live in (("2024-05-31T23:59:59Z", True), ("2024-06-01T00:00:00Z", False)):
-        assert ("ended-since" in retrieved(reader, limit=10, as_of=anchor)) == is_live, anchor
+@requirement("read.recall.keyed-window#1,2")
+def test_the_gate_goes_on_past_hundreds_of_hidden_claims_and_then_stops(reader):
+    for limit, hidden in ((1, CROWD + 1), (2, CROWD + 2)):
+        answer = recall(reader, "crowd", CROWDED, limit=limit)
+
+        assert (len(answer.rows), answer.truncated) == (limit, limit == 1)
+        assert suppressed(answer) == {UNRESOLVED: hidden}
 
 
-@requirement("read.recall.tier-order")
-@advisory("inferred")
-def test_the_timeframe_comes_before_the_tier(worlds):
-    early, late = [stored("early", "fruit", tier="curated")], [stored("late", "fruit")]
-    steps = [
-        land("notes", [{"text": "a note"}]),
-        land(RANKED, early, CLAIM_TYPES),
-        land(RANKED, late, CLAIM_TYPES, at="2024-01-01T02:00:00Z"),
-    ]
-    caller = worlds.own(declarations={"table": [shaped(RANKED)]}, steps=steps).credential(
-        tables=["*"]
-    )
-
-    assert retrieved(caller) == ["early", "late"]
-    assert retrieved(caller, since="2024-01-01T01:00:00Z") == ["late", "early"]
-
-
-@requirement("read.recall.tier-order")
-def test_a_higher_tier_outranks_a_better_match(reader):
-    ranked = retrieved(reader, "plum fig date", min_score=1)
-
-    assert ranked == ["curated", "derived", "derived-weaker", "researched"]
-
-
-@requirement("read.recall.tier-order")
-@needs("retrieval")
-def test_tiers_order_the_claims_of_several_tables_before_a_limit_cuts_them(reader):
-    tiers = ["curated", "derived", "derived", "researched"]
-
-    for asked, limit in product(({"query": "pear quince", "min_score": 1}, {}), (1, 3, 4)):
-        hits = retrieve(reader, tables=[LEFT, RIGHT], limit=limit, **asked).column("_row")
-
-        assert [hit["tier"] for hit in hits] == tiers[:limit], asked
-
-
-@requirement("read.recall.recall-block-presence")
-def test_the_block_comes_with_any_claims_table_searched(reader):
-    assert BLOCK not in retrieve(reader, "plum", ["notes"])
-    assert BLOCK in retrieve(reader, "plum", ["notes", RANKED])
-    assert BLOCK in retrieve(reader, "unmatched", [RANKED])
-    assert BLOCK in retrieve(reader, "plum", [EMPTY])
-    assert BLOCK in retrieve(reader, "plum", [RANKED, "tickets"])
-    assert BLOCK not in retrieve(reader, "single", [ENTITIES, EDGES])
-
-
-@requirement("read.recall.recall-block-presence")
-@needs("retrieval")
-def test_the_block_follows_the_tables_that_a_prefix_or_the_grants_choose(recollections, reader):
-    def has_block(caller, **arguments):
-        return BLOCK in caller.call("corpus.retrieve", query="pear", **arguments)
-
-    assert has_block(reader, prefix="memory/pair")
-    assert not has_block(reader, prefix="tickets")
-    assert has_block(recollections.credential(tables=["notes", LEFT]))
-    assert not has_block(recollections.credential(tables=["notes"]))
-
-
-@requirement("read.recall.evidence-omitted-column")
-def test_every_retrieval_has_the_count_of_omitted_citations(reader):
-    plain = retrieve(reader, "plum", ["notes"])
-    mixed = retrieve(reader, "plum", ["notes", RANKED])
-
-    assert plain.column("evidence_omitted") == [None, None]
-    assert {row["evidence_omitted"] for row in mixed.records if row["_table"] == "notes"} == {None}
-    assert {omitted(row) for row in mixed.records if row["_table"] == RANKED} == {0}
-    assert "evidence_omitted" in retrieve(reader, "unmatched", ["notes"]).columns
-    assert set(retrieve(reader, "", [EDGES]).column("evidence_omitted")) == {None}
-
-
-@requirement("read.recall.evidence-references")
-@advisory("upstream code")
-def test_a_retrieved_claim_has_its_citations_cut_in_numeric_order_too(reader):
-    (hit,) = retrieve(reader, filter={"subject": "seed"}).records
-
-    assert (cited(hit["_row"]["evidence"]), hit["evidence_omitted"]) == (notes(256), 44)
-    assert set(retrieve(reader, "plum").column("evidence_omitted")) == {0}
+@requirement("read.recall.keyed")
+def test_a_claim_is_recalled_under_the_subject_of_its_latest_row_alone(reader):
+    assert (recalled(reader, "moved-from"), recalled(reader, "moved-to")) == ([], ["moved"])

@@ -5,17 +5,18 @@ import json
 import pytest
 
 from contextful_suite import advisory, needs, requirement, unordered
-from contextful_suite.checks.recollections import digest_in
-from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, WRITER, cite, claim, shaped
-from contextful_suite.checks.revising import (
-    DIRECT_WAYS,
+from contextful_suite.checks.remembered import (
+    CLAIMS,
+    EDGES,
+    ENTITIES,
     EPISODES,
     PREFERENCES,
-    WAYS,
-    body,
-    shared_desk,
-    uncited,
+    WRITER,
+    cite,
+    claim,
+    shaped,
 )
+from contextful_suite.checks.revising import DIRECT_WAYS, WAYS, body, shared_desk, uncited
 
 desk = shared_desk()
 
@@ -385,67 +386,3 @@ def test_ids_differ_for_keys_in_another_case_and_for_fields_that_join_alike(desk
         desk.write(uncited(subject, name, predicate=predicate), dedup_key=key)
 
     assert desk.cells(subject, "object") == unordered([[name] for _, name, _ in writes])
-
-
-@requirement("read.revise.citation-live")
-@pytest.mark.parametrize("way", DIRECT_WAYS)
-def test_a_replaced_version_of_a_row_cannot_be_cited(desk, way):
-    subject = desk.subject()
-    replaced, current = cite(0, "people"), [cite(1, "people"), cite(0, "people", "r2")]
-
-    desk.state(way, claim(subject, evidence=current))
-    for evidence in ([replaced], [*current, replaced], [replaced, *current], [cite(), replaced]):
-        objection = desk.objection(way, claim(subject, object="Lee", evidence=evidence))
-
-        assert "MemoryCitationNotLive" in objection, evidence
-    assert desk.cells(subject, "object", "valid_to") == [["Dana", None]]
-
-
-@requirement("read.revise.citation-live")
-@pytest.mark.parametrize("way", DIRECT_WAYS)
-def test_a_writer_who_cannot_read_a_row_is_not_told_that_it_was_replaced(desk, way):
-    outsider = desk.writer({"actions": ["read", "write"], "tables": [CLAIMS]})
-
-    objection = desk.objection(way, claim(desk.subject(), evidence=[cite(0, "people")]), outsider)
-
-    assert "MemoryCitationNotLive" not in objection
-
-
-@requirement("read.revise.citation-absent#1,2")
-def test_a_claim_that_cites_no_real_row_is_stored_but_hidden(desk):
-    subject = desk.subject()
-
-    desk.write(claim(subject, evidence=[cite(1, "people")]))
-    desk.write(claim(subject, "ceo", "Lee", evidence=[cite(7, "people")]))
-
-    evidence = dict(desk.cells(subject, "object", "evidence"))
-    assert digest_in(json.loads(evidence["Lee"])[0]) == []
-    assert desk.believed(subject) == ["Dana"]
-
-
-@requirement("read.revise.citation-absent#1,2")
-@pytest.mark.parametrize("way", DIRECT_WAYS)
-def test_a_row_of_an_absent_run_or_of_an_unkeyed_table_may_be_cited_too(desk, way):
-    subject = desk.subject()
-    absent = [cite(0, "people", "r9"), cite(1, "people", "r2"), cite(1)]
-
-    for number, citation in enumerate(absent):
-        desk.state(way, claim(subject, f"role {number}", evidence=[citation]))
-
-    stored = [json.loads(cell)[0] for (cell,) in desk.cells(subject, "evidence")]
-    assert [
-        {name: cell for name, cell in each.items() if cell is not None} for each in stored
-    ] == unordered(absent)
-    assert desk.believed(subject) == []
-
-
-@requirement("read.revise.citation-absent#2")
-@pytest.mark.parametrize("way", DIRECT_WAYS)
-def test_a_real_rows_digest_does_not_vouch_for_an_absent_one(desk, way):
-    real, subject = desk.subject(), desk.subject()
-    desk.write(claim(real, evidence=[cite(1, "people")]))
-    ((cell,),) = desk.cells(real, "evidence")
-
-    desk.objection(way, claim(subject, evidence=[json.loads(cell)[0] | {"seq": 7}]))
-
-    assert (desk.believed(real), desk.believed(subject)) == (["Dana"], [])

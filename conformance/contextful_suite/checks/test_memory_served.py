@@ -39,6 +39,7 @@ def malformed_bodies(subject):
         body(claim(subject, scope=f"console:{ACTOR}:{SESSION}")),
         body(stated, ""),
         body(stated, scope="mine"),
+        body(stated, observed_at="2021-03-01T00:00:00Z"),
         body(claim(subject, tier="curated")),
         body(claim(subject, evidence=[cite(), cite() | {"mood": "sure"}])),
         json.dumps(body(stated)).encode()[:-1],
@@ -80,12 +81,15 @@ def test_the_route_writes_to_the_table_named_and_only_under_a_grant_on_it(desk):
     narrow = desk.writer(WRITER | {"tables": [FADING, CLAIMS[:-1], CLAIMS + "2"]})
     desk.post(body(claim(desk.subject())))
 
-    refused = desk.post(body(claim(subject)), by=narrow)
+    split = desk.writer({"grants": [READER, WRITER | {"tables": [FADING]}]})
+
+    refused = [desk.post(body(claim(subject)), by=each) for each in (narrow, split)]
+    desk.post(body(claim(subject, object="Kim"), into=FADING), by=split)
     desk.post(body(claim(subject, object="Lee"), into=FADING), by=narrow)
 
-    assert refused.status >= 400
+    assert [reply.status >= 400 for reply in refused] == [True, True]
     assert desk.stored(subject) == []
-    assert [each["object"] for each in desk.stored(subject, FADING)] == ["Lee"]
+    assert [each["object"] for each in desk.stored(subject, FADING)] == ["Kim", "Lee"]
 
 
 @requirement("read.revise.served-write")
@@ -160,6 +164,10 @@ def test_the_actor_and_session_must_be_the_credentials(desk):
             for near in (own.upper(), own[:-1], own + "0")
         ),
         desk.post(body(stated, session="s1:"), by=desk.writer(task="s1:")),
+        desk.post(body(stated, session=":s1"), by=desk.writer(task=":s1")),
+        desk.post(body(stated, session="s1 ")),
+        desk.post(body(stated, actor=AGENT), by=desk.writer(agent=AGENT)),
+        desk.post(body(stated, actor=SESSION, session=ACTOR)),
         desk.post(body(stated), by=desk.writer(task=None)),
         desk.post(body(stated, session=""), by=desk.writer(task=None)),
         desk.post(body(stated, session=":s1"), by=desk.writer(task=":s1")),

@@ -1,6 +1,7 @@
 """read.revise: the tier of a claim, what age does to it, and what must never be stored."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -9,10 +10,13 @@ from contextful_suite.checks.ranked_reads import retrieve
 from contextful_suite.checks.recollections import RELEVANCE, by_subject
 from contextful_suite.checks.remembered import CLAIMS, cite, claim, shaped
 from contextful_suite.checks.revising import (
+    AGED,
     AGENT,
     DIRECT_WAYS,
     FADING,
+    LONG_AGO,
     PAGE,
+    SECOND,
     STEADY,
     THIRD_PARTY,
     WAYS,
@@ -21,10 +25,10 @@ from contextful_suite.checks.revising import (
     uncited,
 )
 from contextful_suite.harness.endpoint import ScriptedEndpoint
+from contextful_suite.harness.errors import Blocked
 
 desk = shared_desk()
 
-LONG_AGO = "2001-01-01T00:00:00Z"
 # In two parts, so that no scanner takes this file for a leak.
 AWS_KEY = "AKIA" + "EXAMPLEEXAMPLE00"
 # For each shape, a text that has it and one that just misses it.
@@ -38,8 +42,9 @@ SECRETS = [
 ]  # fmt: skip
 
 
-def ranked(desk, table, word):
-    return [row["claim_id"] for row in retrieve(desk.person, table, word).column("_row")]
+def ranked(desk, table, word, **arguments):
+    hits = retrieve(desk.person, table, word, **arguments).column("_row")
+    return [row["claim_id"] for row in hits]
 
 
 @requirement("read.revise.tier#1,2")
@@ -177,6 +182,35 @@ def test_the_program_that_sends_a_claim_does_not_change_its_tier(desk):
     assert desk.cells(subject, "tier") == [["curated"]]
 
 
+def tiers_of_varied_writes(desk, writer, evidence):
+    """Of a first claim and the one that replaces it, scoped or not, by both ways, in two tables."""
+    subject = desk.subject()
+    for name, options in (("Dana", {"observed_at": LONG_AGO}), ("Lee", {"dedup_key": "e1"})):
+        stated = claim(subject, object=name, evidence=evidence, confidence=1)
+        desk.write(stated | {"scope": "emea"}, writer, SECOND, **options)
+        desk.state("route", stated | {"confidence": 0}, writer, SECOND)
+    return [tier for (tier,) in desk.cells(subject, "tier", table=SECOND)]
+
+
+@requirement("read.revise.agent-write")
+def test_an_agents_write_is_derived_whatever_it_cites_or_replaces(desk):
+    tiers = tiers_of_varied_writes(desk, desk.writer(agent=AGENT), [cite(), cite(1, "people")])
+
+    assert tiers == ["derived"] * 4
+
+
+@requirement("read.revise.third-party-write")
+def test_a_third_party_row_lowers_a_write_whatever_it_replaces(desk):
+    assert tiers_of_varied_writes(desk, desk.person, [desk.third_party]) == ["derived"] * 4
+
+
+@requirement("read.revise.principal-write")
+def test_a_principals_write_is_curated_whatever_it_replaces(desk):
+    writer = desk.writer({"actions": ["read", "write"], "tables": [SECOND]})
+
+    assert tiers_of_varied_writes(desk, writer, []) == ["curated"] * 4
+
+
 @requirement("read.revise.promotion#1,2")
 def test_synthesis_does_not_raise_a_claim_by_repeating_it(desk):
     repeated = claim(subject := desk.subject())
@@ -262,8 +296,27 @@ def test_a_score_halves_in_each_half_life(desk):
 
 @requirement("read.revise.decay#1,2")
 def test_age_counts_only_where_a_half_life_is_set(desk):
-    assert ranked(desk, STEADY, "puma") == ["puma-better", "puma-worse"]
-    assert ranked(desk, FADING, "puma") == ["puma-worse", "puma-better"]
+    for word in AGED:
+        assert ranked(desk, STEADY, word) == [f"{word}-better", f"{word}-worse"]
+        assert ranked(desk, FADING, word) == [f"{word}-worse", f"{word}-better"]
+
+
+@requirement("read.revise.decay#1")
+@needs("retrieval")
+def test_age_counts_under_a_limit_a_filter_a_floor_and_a_timeframe(desk):
+    for arguments in (
+        {"limit": 1},
+        {"filter": {"predicate": "cfo"}},
+        {"min_score": 1},
+        {"since": "2000-01-01"},
+    ):
+        assert ranked(desk, FADING, "puma", **arguments)[0] == "puma-worse", arguments
+
+
+@requirement("read.recall.tier-order")
+@needs("retrieval")
+def test_no_age_puts_a_claim_behind_one_of_a_lower_tier(desk):
+    assert ranked(desk, FADING, "caracal") == ["caracal-old", "caracal-new"]
 
 
 @requirement("read.revise.decay#1,2")
@@ -286,12 +339,15 @@ def test_a_start_after_the_anchor_earns_no_more_than_the_whole_score(desk):
 
 @requirement("store.reserve.taint")
 def test_only_the_engine_labels_a_row(desk):
-    desk.synthesize(claim(subject := desk.subject()))
+    subject = desk.subject()
+    desk.synthesize(
+        claim(subject), claim(subject, "ceo", scope="emea", evidence=[cite(1, "people")])
+    )
 
-    (produced,) = desk.stored(subject)
+    labels = [produced.get("_taint") for produced in desk.stored(subject)]
     (landed,) = desk.person.query("SELECT * FROM notes").records
 
-    assert produced.get("_taint") not in (None, "", "operator")
+    assert [label not in (None, "", "operator") for label in labels] == [True, True]
     assert desk.world.rows("notes")[0]["_taint"] == "operator"
     assert landed.get("_taint") is None
 
@@ -326,6 +382,23 @@ def test_a_secret_is_refused_by_each_way_in(desk, way):
     # A pass that succeeds has no way to tell a driver what it turned away.
     if way in DIRECT_WAYS:
         assert "EnforceCredentialShapedValue" in objection
+
+
+@requirement("authority.resist.credential-shaped-value")
+@pytest.mark.parametrize("way", WAYS)
+def test_a_secret_is_found_anywhere_in_an_object_of_any_claim(desk, way):
+    subject = desk.subject()
+    texts = [AWS_KEY, f"first line\n{AWS_KEY}", f"clé ({AWS_KEY})", "word " * 1000 + AWS_KEY]
+    stated = [claim(subject, f"role {n}", text) for n, text in enumerate(texts)]
+
+    if way in DIRECT_WAYS:
+        for each in stated:
+            assert "EnforceCredentialShapedValue" in desk.objection(way, each, into=SECOND)
+    else:
+        with suppress(Blocked):
+            desk.synthesize(claim(subject), *stated, into=SECOND)
+
+    assert AWS_KEY not in json.dumps(desk.stored(subject, SECOND))
 
 
 @requirement("authority.resist.credential-shaped-value")

@@ -20,10 +20,13 @@ TOOL = "memory.traverse"
 MARK = "edge:"
 OPEN_TABLES = ["notes", "memory/*"]
 BEFORE_SECOND_RUN = "2024-01-01T00:30:00Z"
-BLOCK = shaped(EDGES, "memory_edges")
+OTHER_EDGES = "memory/other_edges"
+BLOCKS = [shaped(name, "memory_edges") for name in (EDGES, OTHER_EDGES)]
 EMPTY_GRAPH = {
     "tables": {"notes": {"subject_id": "author"}, "secrets": {}},
-    "declarations": {"table": [BLOCK | {"columns": [*BLOCK["columns"], *EDGE_TYPES]}]},
+    "declarations": {
+        "table": [each | {"columns": [*each["columns"], *EDGE_TYPES]} for each in BLOCKS]
+    },
     "steps": [
         land("notes", [{"author": "ada"}, {"author": "bo"}]),
         land("secrets", [{"text": "a secret"}]),
@@ -75,6 +78,16 @@ def graph_keys():
         edge("kinds", "ally"),
         edge("ally", "theme", "about"),
         edge("topic", "aside"),
+        edge("kinds", "coinage", "coined"),
+        edge("ally", "slang", "coined"),
+        edge("gate", "premise", "derived_from", evidence=[SECRET]),
+        edge("premise", "axiom"),
+        *(edge_row(f"{MARK}twin-{n:02}", "twin", "end") for n in range(65)),
+        # Newer by a fraction of a second, and so preferred in spite of its id.
+        *star("close", range(64), valid_from="2020-01-01T00:00:00.001Z"),
+        *star("close", [64], valid_from="2020-01-01T00:00:00.002Z"),
+        *tree("pair", 2, 66),
+        *tree("dense", 9, 66),
         *star("full", range(64)),
         *star("both", range(40)),
         *star("both", range(40, 65), rel_type="derived_from"),
@@ -89,9 +102,12 @@ def graph_keys():
         edge("loop.00", "loop"),
         *tree("fits", 8, 63),
         *tree("wide", 10, 60),
+        *tree("veiled", 5, 55),
+        edge("veiled.04", "veiled.04.99", evidence=[SECRET]),
     ]
     steps = [
         land(EDGES, [*edges, edge("early", "middle")], EDGE_TYPES),
+        land(OTHER_EDGES, [edge("a", "x"), edge("x", "y", evidence=[SECRET])], EDGE_TYPES),
         land(EDGES, [edge("middle", "late")], EDGE_TYPES, at="2024-01-01T01:00:00Z"),
     ]
     return EMPTY_GRAPH | {"stamped": ["*.edge_id"], "steps": EMPTY_GRAPH["steps"] + steps}
@@ -176,7 +192,7 @@ def test_an_edge_needs_a_grant_and_evidence_that_the_caller_reads(graph, walker,
     stranger.call_refusal(TOOL, table=EDGES, seed="gate")
 
     assert walked(walker, "gate") == ["gate>open"]
-    assert walked(insider, "gate") == unordered(["gate>open", "gate>shut"])
+    assert walked(insider, "gate") == unordered(["gate>open", "gate>shut", "gate>premise"])
 
 
 @requirement("read.traverse.unreadable-not-crossed", "read.traverse.enforced-edges")
@@ -203,13 +219,25 @@ def test_a_hidden_edge_is_taken_neither_backwards_nor_last_nor_by_its_type(walke
         assert "keep>vault" in walked(insider, "fort", 3, **arguments)
 
 
+@requirement("read.traverse.enforced-edges")
+def test_a_second_edges_table_has_its_own_edges_grant_and_gate(graph, walker, insider):
+    asked = {"table": OTHER_EDGES, "seed": "a", "hops": 2}
+
+    assert walked(insider, "a", 2) == unordered(["a>b", "b>c"])
+    assert taken(insider.call(TOOL, **asked)) == unordered(["a>x", "x>y"])
+    assert taken(walker.call(TOOL, **asked)) == ["a>x"]
+    graph.credential(tables=["notes", EDGES]).call_refusal(TOOL, **asked)
+
+
 @requirement("read.traverse.walkable")
 def test_naming_an_unwalkable_relation_is_refused(walker):
     assert walked(walker, "kinds", rel_types=["derived_from"]) == ["kinds>source"]
     for seed, types in itertools.product(
         ("kinds", "nobody"), (["about"], ["supports", "about"], ["about", "supports"])
     ):
-        refusal = walker.call_refusal(TOOL, table=EDGES, seed=seed, rel_types=types)
+        refusal = walker.call_refusal(
+            TOOL, table=EDGES, seed=seed, rel_types=types, hops=len(types)
+        )
 
         assert refusal.identifier == "MemoryTraverseRelationUnwalkable"
 
@@ -233,6 +261,7 @@ def test_a_walk_goes_as_deep_as_asked_up_to_three_hops(walker):
             refusal = walker.call_refusal(TOOL, table=EDGES, seed=seed, hops=hops, **arguments)
 
             assert refusal.identifier == "MemoryTraverseHopsExceeded"
+    assert MARK not in walker.attempt(TOOL, table=EDGES, seed="a", hops=0).text
 
 
 @requirement("read.traverse.fan-out#1,2")
@@ -259,6 +288,29 @@ def test_an_edge_that_the_walk_may_not_take_has_no_place_among_the_64(walker):
 
     assert (taken(typed), omitted(typed)) == (unordered(names(star("both", range(40, 65)))), 0)
     assert walked(walker, "shy") == unordered(names(star("shy", range(64))))
+
+
+@requirement("read.traverse.fan-out#1,2")
+def test_the_64_are_edges_to_the_instant_and_each_node_has_its_own(walker):
+    twin, close, pair = (walk(walker, seed, 2) for seed in ("twin", "close", "pair"))
+
+    assert (taken(twin), omitted(twin)) == (unordered([f"twin-{n:02}" for n in range(64)]), 1)
+    assert taken(close) == unordered(names(star("close", [*range(63), 64])))
+    assert (taken(pair), omitted(pair)) == (unordered(names(tree("pair", 2, 64))), 4)
+
+
+@requirement("read.traverse.frontier-cap#1,2")
+def test_what_both_limits_leave_is_counted_once(walker):
+    answer = walk(walker, "dense", 2)
+
+    assert set(taken(answer)) <= set(names(tree("dense", 9, 64)))
+    assert (len(taken(answer)), answer.truncated) == (512, False)
+    assert omitted(answer) == len(tree("dense", 9, 66)) - 512
+
+
+@requirement("read.traverse.enforced-edges")
+def test_the_last_of_hundreds_of_edges_on_a_hop_faces_the_gate(walker):
+    assert walked(walker, "veiled", 2) == unordered(names(tree("veiled", 5, 55)))
 
 
 @requirement("read.traverse.frontier-cap#1,2")
