@@ -97,7 +97,7 @@ def test_an_unknown_tool_is_refused_and_the_server_lives(caller):
 def test_each_tool_is_listed_once_with_a_valid_object_schema(deployment):
     from jsonschema import Draft202012Validator as Validator
 
-    tools = deployment.caller.result("tools/list")["tools"]
+    tools = deployment.caller.listed_tools()
 
     assert len(tools) == len({tool["name"] for tool in tools}) > 0
     for tool in tools:

@@ -28,9 +28,9 @@ def schema_violations(payload, name):
 
 
 def listed_paths(caller, table, **bounds):
-    """The paths that `context.files` gives for a table: the longest cell of each of its rows."""
-    rows = [[str(cell) for cell in row] for row in caller.call("context.files", **bounds).rows]
-    return [max(row, key=len) for row in rows if any(table in cell for cell in row)]
+    """The paths of the rows of `context.files` that mention a table."""
+    files = caller.call("context.files", **bounds).records
+    return [each["path"] for each in files if any(table in str(cell) for cell in each.values())]
 
 
 def listed_path(caller, table, run=""):

@@ -5,7 +5,6 @@ Only the `GUARDED` tables rest on a policy, so a target without that profile get
 """
 
 import json
-import re
 from typing import NamedTuple
 
 import pytest
@@ -391,9 +390,8 @@ RELEVANCE = pytest.param(by_relevance, marks=needs("retrieval"))
 
 
 def suppressed(answer):
-    """The counts of hidden claims that are not zero, however the block nests them."""
-    counts = re.findall(r'"(Memory\w+)": "?(\d+)', json.dumps(answer[BLOCK]))
-    return {name: int(count) for name, count in counts if int(count)}
+    """The counts of hidden claims that are not zero."""
+    return {name: int(count) for name, count in answer[BLOCK]["suppressed"].items() if int(count)}
 
 
 def counted(answer, member):

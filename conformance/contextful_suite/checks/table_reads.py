@@ -4,13 +4,11 @@ The world needs a template `all_<table>`.
 """
 
 from contextlib import suppress
-from unittest.mock import ANY
 
 import pytest
 
 from contextful_suite import needs
 from contextful_suite.harness.errors import LeftOut
-from contextful_suite.harness.shapes import row_count, words
 
 CACHE_BYTES = 100_000
 
@@ -48,9 +46,7 @@ def refusals(caller, calls, **shared):
 
 
 def described_count(description):
-    """Equal to any number, if no member can be told to be the count."""
-    count = row_count(description)
-    return ANY if count is None else count
+    return int(description["row_count"])
 
 
 def row_counts(caller, calls, **shared):
@@ -71,12 +67,7 @@ def records_by_tool(caller, calls, **shared):
 
 
 def described_columns(caller, table, **arguments):
-    """The names of the columns. If they are not where upstream puts them, every word there is."""
-    payload = caller.describe(table, **arguments).payload
-    try:
-        return {column["name"] for column in payload["columns"]}
-    except (KeyError, TypeError):
-        return words(payload)
+    return {column["name"] for column in caller.describe(table, **arguments)["columns"]}
 
 
 def beside(other, table):

@@ -88,7 +88,7 @@ def test_there_are_no_resources_and_no_prompts(analyst):
 def test_each_tool_is_listed_once_with_a_valid_object_schema(worlds):
     from jsonschema import Draft202012Validator as Validator
 
-    tools = worlds.shared("library").caller("visitor").result("tools/list")["tools"]
+    tools = worlds.shared("library").caller("visitor").listed_tools()
 
     assert len(tools) == len({tool["name"] for tool in tools}) > 0
     for tool in tools:

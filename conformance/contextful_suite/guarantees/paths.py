@@ -18,7 +18,7 @@ from contextful_suite.harness.client import GREETING
 from contextful_suite.harness.errors import LeftOut, WrongAnswer
 from contextful_suite.harness.jsonrpc import query_message, request_message
 from contextful_suite.harness.reply import Reply
-from contextful_suite.harness.shapes import listed_files, required_arguments, row_count
+from contextful_suite.harness.shapes import listed_files, required_arguments
 from contextful_suite.harness.wire import Wire
 from contextful_suite.model import relation, tools
 from contextful_suite.model.store import UNRESTRICTED, Refused, Row
@@ -224,9 +224,7 @@ class Visit:
 
     def description(self) -> Reading:
         def ask() -> Seen:
-            count = row_count(self._call("context.describe", table=self._table))
-            if count is None:
-                raise LeftOut("no member of the description can be told to be its count")
+            count = int(self._call("context.describe", table=self._table)["row_count"])
             return Seen([{"row": "counted"}] * min(count, 10_000))
 
         return Reading(

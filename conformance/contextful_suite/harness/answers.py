@@ -7,9 +7,11 @@ check asks for it, so that one wrong member fails the clause that owns it and no
 import json
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NoReturn
 
 from contextful_suite.harness.errors import WrongAnswer
+from contextful_suite.harness.respelling import LOOKED_FOR, READER, respell
 
 Json = dict[str, Any]
 
@@ -34,15 +36,29 @@ def show(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _sought(kind: str, name: str) -> str:
+    is_told = READER.respells and name in LOOKED_FOR
+    return f"{kind} `{name}`" + (f", or {LOOKED_FOR[name]}" if is_told else "")
+
+
+class _Record(dict[str, Any]):
+    def __missing__(self, name: str) -> NoReturn:
+        raise WrongAnswer(_sought("a column", name), f"only {show(list(self))}")
+
+
 @dataclass(frozen=True, repr=False)
 class Answer:
     """An admitted call. Index it for a member of the payload: `answer["contextful.bounds"]`."""
 
     payload: Json
+    """As it came. Indexing, `columns` and `rows` read `members` instead."""
     result: Json = field(default_factory=dict, compare=False)
+    tool: str = field(default="", compare=False)
+    arguments: Json = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
-        if "rows" in self and not self._is_projection():
+        is_description = self.tool == "context.describe"
+        if "rows" in self.payload and not is_description and not self._is_projection():
             raise WrongAnswer("named columns, and rows as long as `columns`", show(self.payload))
 
     def _is_projection(self) -> bool:
@@ -54,13 +70,22 @@ class Answer:
             and all(isinstance(row, list) and len(row) == len(columns) for row in rows)
         )
 
+    @property
+    def members(self) -> Json:
+        """The payload, which a binding check reads in upstream's names and nesting."""
+        return self._respelt if READER.respells else self.payload
+
+    @cached_property
+    def _respelt(self) -> Json:
+        return respell(self.payload, self.tool, self.arguments)
+
     def __contains__(self, member: str) -> bool:
-        return member in self.payload
+        return member in self.members
 
     def __getitem__(self, member: str) -> Any:
         if member not in self:
-            raise WrongAnswer(f"a member `{member}`", f"only {show(list(self.payload))}")
-        return self.payload[member]
+            raise WrongAnswer(_sought("a member", member), f"only {show(list(self.payload))}")
+        return self.members[member]
 
     def __repr__(self) -> str:
         return show(self.payload)
@@ -83,7 +108,8 @@ class Answer:
     @property
     def records(self) -> list[Json]:
         """The rows keyed by column name, for answers whose column order is free."""
-        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+        columns = self.columns
+        return [_Record(zip(columns, row, strict=True)) for row in self.rows]
 
     @property
     def cell(self) -> Any:
@@ -94,7 +120,7 @@ class Answer:
 
     def column(self, name: str) -> list[Any]:
         if name not in self.columns:
-            raise WrongAnswer(f"a column `{name}`", f"only {show(self.columns)}")
+            raise WrongAnswer(_sought("a column", name), f"only {show(self.payload['columns'])}")
         position = self.columns.index(name)
         return [row[position] for row in self.rows]
 
@@ -137,7 +163,7 @@ class NotAdmitted(WrongAnswer):
         self.refusal = refusal
 
 
-def read_reply(response: Json) -> Answer | Refusal:
+def read_reply(response: Json, tool: str = "", arguments: Json | None = None) -> Answer | Refusal:
     """Read the response to a `tools/call`."""
     if "error" in response:
         return read_protocol_error(response["error"])
@@ -153,18 +179,18 @@ def read_reply(response: Json) -> Answer | Refusal:
     if result.get("isError") is True:
         error = payload.get("error") if isinstance(payload, dict) else None
         if not isinstance(error, dict):
-            return Refusal("text", _leading_identifier(text), text, {}, result)
+            return Refusal("text", leading_identifier(text), text, {}, result)
         message = str(error.get("message", text))
-        identifier = error.get("identifier") or _leading_identifier(message)
+        identifier = error.get("identifier") or leading_identifier(message)
         return Refusal("typed", identifier, message, error, result)
     if not isinstance(payload, dict):
         raise WrongAnswer("a tool result that holds a JSON object", show(result))
-    return Answer(payload, result)
+    return Answer(payload, result, tool, arguments or {})
 
 
 def read_protocol_error(error: Json) -> Refusal:
     message = str(error.get("message", ""))
-    return Refusal("protocol", _leading_identifier(message), message, error, {})
+    return Refusal("protocol", leading_identifier(message), message, error, {})
 
 
 def _object_in(text: str) -> Any:
@@ -174,6 +200,6 @@ def _object_in(text: str) -> Any:
         return None
 
 
-def _leading_identifier(text: str) -> str | None:
+def leading_identifier(text: str) -> str | None:
     match = _LEADING_IDENTIFIER.match(text)
     return match[1] if match else None

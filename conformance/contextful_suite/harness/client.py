@@ -16,6 +16,7 @@ from contextful_suite.harness.errors import WrongAnswer
 from contextful_suite.harness.stdio import StdioConnection
 
 PROTOCOL_VERSION = "2025-06-18"
+MOST_PAGES = 100
 GREETING = {
     "protocolVersion": PROTOCOL_VERSION,
     "capabilities": {},
@@ -40,18 +41,32 @@ class Client(ABC):
             raise WrongAnswer("a result", repr(read_protocol_error(response["error"])))
         return response["result"]
 
+    def listed_tools(self) -> list[Json]:
+        """The entries of every page of `tools/list`."""
+        listed: list[Json] = []
+        params = None
+        for _ in range(MOST_PAGES):
+            result = self.result("tools/list", params)
+            page = result.get("tools") if isinstance(result, dict) else None
+            if not isinstance(page, list) or not all(
+                isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in page
+            ):
+                raise WrongAnswer("a list of named `tools`", show(result))
+            listed += page
+            if result.get("nextCursor") is None:
+                return listed
+            params = {"cursor": result["nextCursor"]}
+        raise WrongAnswer("a last page of tools", f"a `nextCursor` on each of {MOST_PAGES} pages")
+
     def tools(self) -> dict[str, Json]:
         """The listed tools by name, in the order listed."""
-        result = self.result("tools/list")
-        try:
-            return {tool["name"]: tool for tool in result["tools"]}
-        except (KeyError, TypeError):
-            raise WrongAnswer("a list of named `tools`", show(result)) from None
+        return {tool["name"]: tool for tool in self.listed_tools()}
 
     def attempt(self, tool: str, /, **arguments: Any) -> Answer | Refusal:
         """Call a tool where the contract allows either outcome."""
         try:
-            return read_reply(self.request("tools/call", {"name": tool, "arguments": arguments}))
+            response = self.request("tools/call", {"name": tool, "arguments": arguments})
+            return read_reply(response, tool, arguments)
         except NotAdmitted as error:
             return error.refusal
 

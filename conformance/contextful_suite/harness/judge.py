@@ -31,6 +31,7 @@ from contextful_suite.harness.outcomes import (
     Outcome,
     format_block,
 )
+from contextful_suite.harness.respelling import READER
 from contextful_suite.harness.settings import Settings
 from contextful_suite.harness.stage import Stage
 from contextful_suite.harness.target import choose_target
@@ -112,6 +113,7 @@ class Judge:
         if self._profiles is None and self._diagnosis is None:
             self._meet_target()
         self._comparison = None
+        READER.respells = self._binds(item)
         JOURNAL.begin_check()
         self.stage.host.transcript.exchanges.clear()
         if left_out := self._reason_to_leave_out(item):
@@ -152,6 +154,7 @@ class Judge:
         try:
             yield
         finally:
+            READER.respells = True
             if "stage" in vars(self):
                 self.stage.end_check()
             if nextitem is None:
@@ -186,6 +189,12 @@ class Judge:
         if item.get_closest_marker("slow") and self.settings.quick:
             return Kind.NOT_RUN, "slow checks are left out by --quick"
         return None
+
+    def _binds(self, item: pytest.Item) -> bool:
+        """Whether the check could fail another implementation."""
+        clauses = [self._spec[name] for name in requirements_of(item) if name in self._spec]
+        is_advisory = bool(clauses) and not any(clause.binding for clause in clauses)
+        return not is_advisory and not item.get_closest_marker("advisory")
 
     def _known(self, names: list[str]) -> list[str]:
         # The reference claims everything and is bound by everything, whatever the spec says.

@@ -16,6 +16,7 @@ from contextful_suite.harness.errors import WrongAnswer
 from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
 from contextful_suite.harness.output import Output
 from contextful_suite.harness.process import Child, Host, Launch
+from contextful_suite.harness.respelling import READER
 from contextful_suite.harness.transcript import Exchange
 
 NODE = "node-a"
@@ -126,6 +127,7 @@ class Project:
     def declare(self, tables: Mapping[str, Json] | None = None, **declarations: Any) -> None:
         """Write the whole manifest. A declaration given as None is left out."""
         self._host.claim.check_manifest((tables or {}).values(), declarations)
+        READER.note_declared(tables or {}, declarations)
         manifest = {"authoring_posture": "per_request", **declarations}
         manifest["project"] = {"name": self.name, **declarations.get("project", {})}
         if tables:
@@ -146,10 +148,12 @@ class Project:
         """Write a row file and return the words that land it: `cli.refusal(*cli.landing(...))`."""
         number = next(self._landings)
         file = self.write_rows(f"rows/{number}.jsonl", rows)
+        run = f"r{number}" if run is None else run
+        READER.note_landing(table, run, at)
         return ["context", "land", table] + flags(  # noqa: RUF005
             project=self.name,
             rows=file,
-            run_id=f"r{number}" if run is None else run,
+            run_id=run,
             site_id=site,
             type=[f"{column}={kind}" for column, kind in (types or {}).items()],
             now=at,

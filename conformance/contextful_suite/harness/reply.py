@@ -3,18 +3,31 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+from contextful_kit import spec
+
 from contextful_suite.harness.answers import (
+    IDENTIFIER,
     Answer,
     Json,
     NotAdmitted,
     Refusal,
+    leading_identifier,
     parse_json,
     read_reply,
 )
 from contextful_suite.harness.errors import TargetBroke, WrongAnswer
 from contextful_suite.harness.jsonrpc import parse_message, verify_response
+from contextful_suite.harness.respelling import READER
+from contextful_suite.harness.shapes import words
+
+
+@cache
+def _specified() -> set[str]:
+    clauses = spec.load().requirements.values()
+    return {name for each in clauses for name in re.findall(f"`({IDENTIFIER})`", each.statement)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,8 +53,20 @@ class Reply:
 
     @property
     def identifier(self) -> str | None:
-        """The identifier in an error body, if it has one."""
-        return self._error.get("identifier")
+        """The identifier in an error body. A binding check finds it anywhere in the JSON."""
+        if "identifier" in self._error or self.status < 400 or not READER.respells:
+            return self._error.get("identifier")
+        try:
+            texts = words(parse_json(self.body))
+        except ValueError:
+            return None
+        found = {text for text in texts if re.fullmatch(IDENTIFIER, text)}
+        leading = set(filter(None, map(leading_identifier, texts)))
+        # Beside the identifier there may be a word of the same form, such as an error's class.
+        for candidates in (found & _specified(), leading & _specified(), found, leading):
+            if candidates:
+                return candidates.pop() if len(candidates) == 1 else None
+        return None
 
     @property
     def response(self) -> Json:

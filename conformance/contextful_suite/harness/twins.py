@@ -75,8 +75,8 @@ class Twins:
 
 
 def _protected(answer: Answer, disclosed: frozenset[str]) -> Json:
-    payload = dict(answer.payload)
-    if "rows" in answer:
+    payload = dict(answer.members)
+    if "rows" in answer and answer.tool != "context.describe":
         # The order of rows, and of a landed file's columns, is left free.
         rows = [
             sorted(

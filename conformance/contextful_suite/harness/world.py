@@ -30,6 +30,7 @@ from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.listener import Listener
 from contextful_suite.harness.project import SUBJECT_HASH, ZONE
+from contextful_suite.harness.respelling import READER
 from contextful_suite.harness.servers import Servers
 from contextful_suite.harness.stage import Stage
 from contextful_suite.harness.stamps import Stamps
@@ -175,6 +176,7 @@ class World:
         shaped = self._declarations.get("table", [])
         self.store.tables |= {t["name"]: {"primary_key": t["columns"][:1], **t} for t in shaped}
         self.store.tables |= self._tables
+        READER.note_declared(self._tables, self._declarations)
         self.canaries.declarations = self._declarations
         self.canaries.note_public([self._tables, self._declarations])
         self.stop_servers()
@@ -207,6 +209,7 @@ class World:
             },
         )
         self._rows[table] += landed
+        READER.note_landing(table, run, at)
         self.canaries.add(self._stamps.markers)
         for name, given in ((table, stamped), (table + LEDGER, landing.requests)):
             self.canaries.note_landing(name, self.store.land(name, given, run, at))
