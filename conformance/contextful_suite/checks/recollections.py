@@ -23,6 +23,7 @@ from contextful_suite.checks.remembered import (
     edge_row,
     entity_row,
     shaped,
+    worded,
 )
 
 BLOCK = "contextful.recall"
@@ -201,8 +202,8 @@ def _ranked_claims():
     """Live claims, and newer ones that would fill a candidate window if they had a place in it."""
     words = {"curated": "plum", "derived": "plum fig", "researched": "plum fig date"}
     live = [
-        *(stored(tier, "fruit", tier=tier, object=text) for tier, text in words.items()),
-        stored("derived-weaker", "fruit", object="plum"),
+        *(stored(tier, tier=tier, **worded(text)) for tier, text in words.items()),
+        stored("derived-weaker", **worded("plum")),
         stored("ends-later", "nut") | interval("2020-01-01", "2199-01-01"),
         stored("ended-since", "nut") | interval("2020-01-01", "2024-06-01"),
         stored("heavy", "seed", HEAVY),
@@ -223,10 +224,12 @@ def _pair():
 
     def side(name, higher, lower, hidden):
         return [
-            stored(f"{name}-{higher}", name, tier=higher, object="pear"),
-            stored(f"{name}-{lower}", name, tier=lower, object="pear quince")
-            | interval("2023-01-01"),
-            *(stored(f"{name}-hidden-{n}", name, [SECRET], object="pear") for n in range(hidden)),
+            stored(f"{name}-{higher}", tier=higher, **worded("pear")),
+            stored(f"{name}-{lower}", tier=lower, **worded("pear quince")) | interval("2023-01-01"),
+            *(
+                stored(f"{name}-hidden-{n}", evidence=[SECRET], **worded("pear"))
+                for n in range(hidden)
+            ),
         ]
 
     return {

@@ -52,6 +52,11 @@ def claim_row(claim_id, subject="acme", evidence=None, **cells):
     }
 
 
+def worded(text):
+    """The cells of a claim that a search must match, however few of its columns are scored."""
+    return {"subject": text, "object": text}
+
+
 def edge_row(edge_id, source, target, rel_type="supports", evidence=None, **cells):
     return {
         "edge_id": edge_id,

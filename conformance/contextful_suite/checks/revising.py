@@ -19,6 +19,7 @@ from contextful_suite.checks.remembered import (
     claim_row,
     entity_row,
     shaped,
+    worded,
 )
 from contextful_suite.harness.endpoint import ScriptedEndpoint
 from contextful_suite.harness.errors import Blocked, LeftOut
@@ -45,7 +46,7 @@ AGED = {
 def _aged(word, better_from, worse_from, **cells):
     """Two claims that match `word`, at the first and second lexical rank."""
     return [
-        claim_row(f"{word}-{name}", object=text, valid_from=f"{start}T00:00:00Z", **cells)
+        claim_row(f"{word}-{name}", **worded(text), valid_from=f"{start}T00:00:00Z", **cells)
         for name, text, start in (
             ("better", f"{word} {word}", better_from),
             ("worse", f"{word} cub", worse_from),

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from contextful_suite import Refusal, advisory, duckdb_dialect, requirement, unordered
+from contextful_suite import Refusal, advisory, requirement, unordered
 from contextful_suite.checks.indexed import INDEXED, computed_world, folded, landings, row
 from contextful_suite.checks.ranked_reads import EAST, REPORT, TOOL, by_id, found, retrieve
 from contextful_suite.harness.endpoint import RawReply, ScriptedEndpoint
@@ -66,9 +66,8 @@ def learned(worlds, endpoint):
 
 
 @requirement("read.embed.default-embedder#1,2")
-@duckdb_dialect
 def test_hashed_vectors_have_length_one_and_follow_term_frequencies(hashed):
-    answer = hashed.credential(tables=["*"]).query("SELECT id, embedding::DOUBLE[] FROM hashed")
+    answer = hashed.credential(tables=["*"]).query("SELECT id, embedding FROM hashed")
 
     vectors = dict(answer.rows)
     assert [math.hypot(*each) for each in vectors.values()] == pytest.approx([1] * 4, abs=1e-5)

@@ -5,7 +5,7 @@ import json
 from contextful_suite import (
     advisory,
     duckdb_dialect,
-    exactly,
+    echo_of,
     needs,
     requirement,
     shared_caller,
@@ -102,14 +102,14 @@ def test_a_call_without_a_bound_reads_at_the_horizon_and_says_so(backtester):
         (preview_of_eventful(backtester), ["a"]),
     ):
         assert answer.column("id") == unordered(expected)
-        assert answer["contextful.bounds"] == exactly(ECHO)
+        assert answer["contextful.bounds"] == echo_of(ECHO)
 
 
 @requirement("read.horizon.inherited-bound")
 @each_read_or_citation
 def test_every_tool_echoes_the_horizon(backtester, reads):
     for tool, answer in answers(backtester, reads("news")):
-        assert answer["contextful.bounds"] == exactly(ECHO), tool
+        assert answer["contextful.bounds"] == echo_of(ECHO), tool
 
 
 @requirement("read.horizon.inherited-bound")
@@ -190,7 +190,7 @@ def test_a_null_bound_inherits_the_horizon(backtester):
     for tool, arguments in (("context.query", {"sql": NEWS}), ("all_news", {})):
         answer = backtester.call(tool, **arguments, available_as_of=None)
         assert answer.column("id") == unordered(KNOWN)
-        assert answer["contextful.bounds"] == exactly(ECHO)
+        assert answer["contextful.bounds"] == echo_of(ECHO)
     assert preview_of_eventful(backtester, available_as_of=None).column("id") == ["a"]
 
 
@@ -198,7 +198,7 @@ def test_a_null_bound_inherits_the_horizon(backtester):
 @each_read_or_citation
 def test_a_null_bound_inherits_the_horizon_on_every_tool(backtester, reads):
     for tool, answer in answers(backtester, reads("news"), available_as_of=None):
-        assert answer["contextful.bounds"] == exactly(ECHO), tool
+        assert answer["contextful.bounds"] == echo_of(ECHO), tool
 
 
 @requirement("read.horizon.exceeds-horizon")

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from contextful_suite import advisory, invented, requirement, unordered
+from contextful_suite import advisory, invented, requirement, same_instant, unordered
 from contextful_suite.checks.remembered import (
     CLAIM_TYPES,
     CLAIMS,
@@ -258,7 +258,8 @@ def test_registrations_and_observations_are_stored_field_by_field(cli, token):
     deadline = {"horizon_secs": "3600", "deadline_at": "2021-03-01T01:00:00Z"}
     for table, fields in ((PREDICTIONS, registration | deadline), (OUTCOMES, observation)):
         sql = f'SELECT {", ".join(fields)} FROM "{table}"'
-        assert reader.query(sql).records == [fields]
+        instants = {name: same_instant(fields[name]) for name in fields if name.endswith("_at")}
+        assert reader.query(sql).records == [fields | instants]
         cli.land(table, [{"prediction_id": "p1", "resolution_source": "manual"}])
         assert reader.query(sql).column("resolution_source") == ["manual"]
 
@@ -284,8 +285,8 @@ def test_a_horizon_hides_claims_that_became_available_later(worlds):
 
     assert recalled.column("claim_id") == ["old"]
     sql = f'SELECT claim_id, public FROM "{CLAIMS}" ORDER BY 1'
-    assert past.query(sql).rows == [["old", early]]
-    assert present.query(sql).rows == [["new", late], ["old", early]]
+    assert past.query(sql).rows == [["old", same_instant(early)]]
+    assert present.query(sql).rows == [["new", same_instant(late)], ["old", same_instant(early)]]
     for horizon, known in ((late, ["new", "old"]), ("2022-05-31T23:59:59Z", ["old"])):
         caller = world.credential(tables=["*"], horizon=horizon)
         answer = caller.call("memory.recall", table=CLAIMS, subject="acme")

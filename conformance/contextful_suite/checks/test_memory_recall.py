@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from contextful_suite import advisory, exactly, needs, requirement, unordered
+from contextful_suite import advisory, exactly, needs, requirement, same_instant, unordered
 from contextful_suite.checks import recollections as shared
 from contextful_suite.checks.recollections import (
     AFTER_FIRST_CLAIMS,
@@ -115,8 +115,8 @@ def test_only_the_clocks_that_were_given_are_echoed(reader):
     for subject, given in product(("term", "nobody"), (["observed_at"], ["as_of_ingest"], clocks)):
         echo = recall(reader, subject, **{name: clocks[name] for name in given})[BOUNDS]
 
-        assert {name: echo[name][:19] for name in clocks if name in echo} == {
-            name: clocks[name][:19] for name in given
+        assert {name: echo[name] for name in clocks if name in echo} == {
+            name: same_instant(clocks[name]) for name in given
         }
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from contextful_suite import advisory, needs, requirement, unordered
+from contextful_suite import advisory, needs, requirement, same_instant, unordered
 from contextful_suite.checks.remembered import (
     CLAIMS,
     EDGES,
@@ -21,6 +21,7 @@ from contextful_suite.checks.revising import DIRECT_WAYS, WAYS, body, shared_des
 desk = shared_desk()
 
 MARCH, APRIL, MAY = (f"2021-{month:02}-01T00:00:00Z" for month in (3, 4, 5))
+IN_MARCH, IN_APRIL, IN_MAY = map(same_instant, (MARCH, APRIL, MAY))
 INTERVAL = ("object", "valid_from", "valid_to")
 OTHER_SHAPES = {
     EPISODES: "memory_episodes",
@@ -64,9 +65,9 @@ def test_a_claim_of_equal_or_higher_tier_ends_the_prior_where_it_starts(desk):
 
     _, second, third = (each["claim_id"] for each in desk.stored(subject))
     assert desk.cells(subject, *INTERVAL, "superseded_by") == [
-        ["Dana", MARCH, APRIL, second],
-        ["Lee", APRIL, MAY, third],
-        ["Kim", MAY, None, None],
+        ["Dana", IN_MARCH, IN_APRIL, second],
+        ["Lee", IN_APRIL, IN_MAY, third],
+        ["Kim", IN_MAY, None, None],
     ]
 
 
@@ -82,7 +83,7 @@ def test_a_prior_with_an_end_is_retired_only_by_a_claim_that_starts_with_it(desk
     ended = {each["scope"]: each for each in desk.stored(subject) if each["object"] == "Lee"}
     assert ended["later"]["superseded_by"] is None
     assert ended["together"]["superseded_by"] is not None
-    assert ended["together"]["valid_to"] == APRIL
+    assert ended["together"]["valid_to"] == IN_APRIL
 
 
 @requirement("read.revise.supersede#1,2")
@@ -122,7 +123,7 @@ def test_of_two_writes_that_start_together_only_scoped_ones_retire_each_other(de
         desk.write(uncited(scoped, name, scope="emea"), observed_at=MARCH)
 
     assert desk.cells(unscoped, "object", "valid_to") == [["Dana", None], ["Lee", None]]
-    assert desk.cells(scoped, "object", "valid_to") == [["Dana", MARCH], ["Lee", None]]
+    assert desk.cells(scoped, "object", "valid_to") == [["Dana", IN_MARCH], ["Lee", None]]
 
 
 @requirement("read.revise.supersede#1,2", "read.revise.dedup-key")
@@ -134,8 +135,8 @@ def test_a_fold_hides_neither_a_prior_nor_a_used_key_from_the_next_write(worlds)
         world.write_claim(writer, CLAIMS, uncited("acme", name), dedup_key="e1", observed_at=start)
         world.fold(CLAIMS)
 
-    stored = writer.query(f'SELECT {", ".join(INTERVAL)} FROM "{CLAIMS}"')
-    assert stored.rows == unordered([["Dana", MARCH, APRIL], ["Lee", APRIL, None]])
+    stored = writer.query(f'SELECT {", ".join(INTERVAL)} FROM "{CLAIMS}" ORDER BY 1')
+    assert stored.rows == [["Dana", IN_MARCH, IN_APRIL], ["Lee", IN_APRIL, None]]
 
 
 @requirement("read.revise.supersede")
@@ -223,7 +224,7 @@ def test_a_weaker_claim_gets_an_end_and_leaves_the_prior_alone(desk):
 def test_a_weaker_claim_lasts_thirty_days(desk):
     subject = contradict_weakly(desk, "Lee")
 
-    assert desk.cells(subject, *INTERVAL) == [["Dana", MARCH, None], ["Lee", APRIL, MAY]]
+    assert desk.cells(subject, *INTERVAL) == [["Dana", IN_MARCH, None], ["Lee", IN_APRIL, IN_MAY]]
 
 
 @requirement("read.revise.restatement")
@@ -244,7 +245,7 @@ def test_two_unscoped_writes_that_start_together_both_stay_live(desk):
 
     desk.synthesize(claim(subject))
 
-    assert desk.cells(subject, *INTERVAL) == [["Dana", MARCH, None], ["Lee", MARCH, None]]
+    assert desk.cells(subject, *INTERVAL) == [["Dana", IN_MARCH, None], ["Lee", IN_MARCH, None]]
     first, second = (each["claim_id"] for each in desk.stored(subject))
     assert any(second in json.dumps(letter) for letter in letters_naming(desk, first))
 
@@ -257,7 +258,7 @@ def test_writing_one_side_again_settles_a_collision(desk):
     desk.write(uncited(subject, "Lee"), observed_at=APRIL)
 
     retired, kept = desk.stored(subject)
-    assert [kept[name] for name in INTERVAL] == ["Lee", MARCH, None]
+    assert [kept[name] for name in INTERVAL] == ["Lee", IN_MARCH, None]
     assert retired["superseded_by"] == kept["claim_id"]
     (letter,) = letters_naming(desk, retired["claim_id"])
     assert letter["reason"] == "unscoped-collision"
@@ -271,7 +272,10 @@ def test_a_colliding_write_still_ends_an_earlier_claim(desk):
 
     desk.write(uncited(subject, "Lee"), observed_at=APRIL)
 
-    assert desk.cells(subject, *INTERVAL)[:2] == [["Dana", MARCH, APRIL], ["Lee", APRIL, None]]
+    assert desk.cells(subject, *INTERVAL)[:2] == [
+        ["Dana", IN_MARCH, IN_APRIL],
+        ["Lee", IN_APRIL, None],
+    ]
 
 
 @requirement("read.revise.unscoped-collision")
@@ -336,7 +340,7 @@ def test_a_claim_starts_when_it_was_observed_or_else_when_it_is_written(desk):
     # Both instants are from the target's clock, which need not agree with ours.
     sql = f"""SELECT abs(extract(epoch FROM valid_from) - extract(epoch FROM _ingested_at)) < 60
         FROM "{CLAIMS}" WHERE subject = '{subject}' AND predicate = 'ceo'"""
-    assert desk.cells(subject, "predicate", "valid_from")[0] == ["cfo", MARCH]
+    assert desk.cells(subject, "predicate", "valid_from")[0] == ["cfo", IN_MARCH]
     assert desk.person.query(sql).rows == [[True]]
 
 
@@ -363,11 +367,11 @@ def test_only_a_fresh_key_brings_back_a_retired_fact(desk):
     redelivered = desk.cells(subject, *INTERVAL)
     desk.write(uncited(subject), dedup_key="e2", observed_at=MAY)
 
-    assert redelivered == [["Dana", MARCH, APRIL], ["Lee", APRIL, None]]
+    assert redelivered == [["Dana", IN_MARCH, IN_APRIL], ["Lee", IN_APRIL, None]]
     assert desk.cells(subject, *INTERVAL) == [
-        ["Dana", MARCH, APRIL],
-        ["Lee", APRIL, MAY],
-        ["Dana", MAY, None],
+        ["Dana", IN_MARCH, IN_APRIL],
+        ["Lee", IN_APRIL, IN_MAY],
+        ["Dana", IN_MAY, None],
     ]
 
 

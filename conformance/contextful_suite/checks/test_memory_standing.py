@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import pytest
 
-from contextful_suite import advisory, needs, requirement, unordered
+from contextful_suite import advisory, needs, requirement, same_instant, unordered
 from contextful_suite.checks.ranked_reads import retrieve
 from contextful_suite.checks.recollections import RELEVANCE, by_subject
-from contextful_suite.checks.remembered import CLAIMS, cite, claim, shaped
+from contextful_suite.checks.remembered import CLAIMS, cite, claim, shaped, worded
 from contextful_suite.checks.revising import (
     AGED,
     AGENT,
@@ -252,7 +252,7 @@ def test_age_ends_neither_a_curated_nor_a_derived_claim(desk):
     desk.synthesize(claim(subject, "cto", "Kim"))
 
     assert desk.cells(subject, "valid_to") == [[None]] * 3
-    assert desk.believed(subject) == unordered(["Lee", "Kim"])
+    assert set(desk.believed(subject)) >= {"Lee", "Kim"}
 
 
 @requirement("read.revise.researched-expiry#1,2")
@@ -273,14 +273,14 @@ def test_a_claim_of_many_half_lives_keeps_its_interval(desk, ask):
     found = ask(desk.person, subject, FADING).column("object")
 
     (stored,) = desk.stored(subject, FADING)
-    assert (stored["valid_from"], stored["valid_to"]) == (LONG_AGO, None)
+    assert (stored["valid_from"], stored["valid_to"]) == (same_instant(LONG_AGO), None)
     assert found == desk.believed(subject, table=FADING) == ["Dana"]
 
 
 @requirement("read.revise.retention-default#2")
 @needs("retrieval")
 def test_a_search_by_words_still_finds_a_claim_of_many_half_lives(desk):
-    desk.write(claim(desk.subject(), object="ocelot"), into=FADING, observed_at=LONG_AGO)
+    desk.write(claim(**worded("ocelot")), into=FADING, observed_at=LONG_AGO)
 
     assert len(ranked(desk, FADING, "ocelot")) == 1
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import time
-from datetime import datetime
 
 from contextful_suite import advisory, invented, requirement
 from contextful_suite.checks import synthesizing
@@ -19,6 +18,7 @@ from contextful_suite.checks.remembered import (
 )
 from contextful_suite.checks.synthesizing import INVALID, SECOND, answer, edge, filling
 from contextful_suite.harness.endpoint import RawReply
+from contextful_suite.model.store import instant
 
 workshop = synthesizing.workshop
 
@@ -201,7 +201,7 @@ def test_a_claim_is_valid_from_its_pass_and_not_from_its_row(workshop):
     workshop.synthesize(answer("Dana"))
     (row,) = workshop.rows()
 
-    assert before - 1 <= datetime.fromisoformat(row["valid_from"]).timestamp() <= time.time()
+    assert before - 1 <= instant(row["valid_from"]).timestamp() <= time.time()
 
 
 @requirement("read.synthesize.stored-edges")

@@ -9,7 +9,7 @@ import itertools
 import pytest
 from hypothesis import strategies
 
-from contextful_suite import Refusal, needs, requirement, unordered
+from contextful_suite import Refusal, needs, requirement, same_instant, unordered
 from contextful_suite.checks.credentials import values_under
 from contextful_suite.checks.indexed import computed_world
 from contextful_suite.checks.properties import for_all
@@ -182,7 +182,7 @@ def test_a_walk_is_one_hop_in_the_present_and_echoes_only_given_bounds(walker):
 
     assert taken(chain) + taken(timed) == ["a>b", "then>present"]
     assert "contextful.bounds" not in chain
-    assert [echo[name][:19] for name in clocks] == [instant[:19] for instant in clocks.values()]
+    assert [echo[name] for name in clocks] == list(map(same_instant, clocks.values()))
 
 
 @requirement("read.traverse.enforced-edges")

@@ -41,11 +41,12 @@ def run_pass(world, endpoint):
 
 
 @requirement("connector.infer.model-endpoint")
-def test_a_redirect_takes_no_call_to_another_address(worlds):
+@pytest.mark.parametrize("status", [302, 307])
+def test_a_redirect_takes_no_call_to_another_address(worlds, status):
     world = noted_world(worlds)
 
     with ScriptedEndpoint(ANSWER) as elsewhere:
-        moved = RawReply(307, "", (("Location", f"{elsewhere.url}/chat/completions"),))
+        moved = RawReply(status, "", (("Location", f"{elsewhere.url}/chat/completions"),))
         with ScriptedEndpoint(moved) as endpoint:
             with suppress(Blocked):
                 run_pass(world, endpoint)
@@ -53,7 +54,7 @@ def test_a_redirect_takes_no_call_to_another_address(worlds):
             run_pass(world, endpoint)
 
     assert {call.path for call in endpoint.calls} == {"/v1/chat/completions"}
-    assert elsewhere.calls == []
+    assert (elsewhere.calls, elsewhere.fetched) == ([], [])
 
 
 @requirement("connector.infer.model-endpoint")

@@ -4,7 +4,15 @@ import json
 
 import pytest
 
-from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
+from contextful_suite import (
+    advisory,
+    exactly,
+    requirement,
+    same_instant,
+    shared_caller,
+    shared_world,
+    unordered,
+)
 from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, ids, retrieve
 from contextful_suite.checks.ranked_states import seeker_of
 
@@ -142,7 +150,7 @@ def test_the_block_states_the_search_and_each_row_its_score_and_timeframe(any_se
 
     report = answer[REPORT]
     assert report["window"] >= 240
-    assert (report["floor"], report["since"][:10]) == (2, "2020-01-01")
+    assert (report["floor"], report["since"]) == (2, same_instant("2020-01-01"))
     assert [report[name] for name in COUNTS] == exactly([6, 2, 0, 2, 2, 2])
     assert type(report["padded"]) is int
     assert by_id(answer, "_score") == exactly({"three": 3, "two": 2})

@@ -95,7 +95,7 @@ def test_another_scheme_or_an_empty_credential_counts_as_none(office, analyst):
 
 
 @requirement("read.register.admission-refused")
-def test_a_refused_credential_gets_401_and_its_own_identifier(office, analyst):
+def test_a_refused_credential_gets_401_and_its_own_identifier(worlds, office, analyst):
     refused = {
         "SignatureInvalid": "not-a-credential",
         "AuthorityExpired": office.credential(tables=["documents"], expired=True),
@@ -107,7 +107,10 @@ def test_a_refused_credential_gets_401_and_its_own_identifier(office, analyst):
         for message in (query_message(FIRST_TITLE), *EACH_METHOD):
             reply = office.listener.post(who, message)
 
-            assert (reply.status, reply.identifier) == (401, identifier), message["method"]
+            assert reply.status == 401, message["method"]
+            # Only a clause of `cli` names the refusal of another audience.
+            if identifier != "AudienceMismatch" or "cli" in worlds.profiles:
+                assert reply.identifier == identifier, message["method"]
             assert "Handbook" not in reply.text
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
+from contextful_suite import advisory, echo_of, requirement, shared_caller, unordered
 from contextful_suite.checks.payloads import listed_path, listed_paths
 from contextful_suite.checks.table_reads import described_count
 from contextful_suite.harness.shapes import words
@@ -51,7 +51,7 @@ def entries(tool, listing):
 
 
 def echo(clock, instant):
-    return exactly({clock: instant.replace("Z", ".000000000Z"), "inclusive": True})
+    return echo_of({clock: instant, "inclusive": True})
 
 
 @requirement("read.register.bound-arguments")

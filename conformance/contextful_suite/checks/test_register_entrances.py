@@ -118,7 +118,9 @@ def test_a_child_is_a_bearer_for_as_long_as_its_root_was_minted(admission, entra
 
 @requirement("read.register.admission-refused", "authority.verify.network-bearer")
 @each_entrance
-def test_each_flaw_of_a_bearer_or_a_bound_credential_is_refused_by_name(entrance, mint):
+def test_each_flaw_of_a_bearer_or_a_bound_credential_is_refused_by_name(worlds, entrance, mint):
+    # Only a clause of `cli` names the refusal of another audience.
+    mismatch = "AudienceMismatch" if "cli" in worlds.profiles else ""
     for holder in (None, HOLDER):
         sound = mint(holder=holder)
         expired = mint(holder=holder, expired=True)
@@ -126,7 +128,7 @@ def test_each_flaw_of_a_bearer_or_a_bound_credential_is_refused_by_name(entrance
 
         assert entrance.admits(sound)
         entrance.assert_refuses_under_each_scheme("AuthorityExpired", expired, sound)
-        entrance.assert_refuses_under_each_scheme("AudienceMismatch", foreign, sound)
+        entrance.assert_refuses_under_each_scheme(mismatch, foreign, sound)
 
 
 @requirement("read.register.per-request-admission", "read.register.credential-missing")

@@ -2,7 +2,15 @@
 
 import pytest
 
-from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
+from contextful_suite import (
+    advisory,
+    exactly,
+    requirement,
+    same_instant,
+    shared_caller,
+    shared_world,
+    unordered,
+)
 from contextful_suite.checks.payloads import built_in_calls, leaves, listed_path, schema_violations
 
 library = shared_world("library")
@@ -195,7 +203,7 @@ def test_a_row_s_origin_is_told_by_columns(visitor):
     answer = visitor.query("SELECT * FROM \"desk/loans\" WHERE borrower = 'Noor'")
 
     assert answer.column("_run_id") == ["monday"]
-    assert answer.column("_ingested_at")[0].startswith("2024-01-01T01:00:00")
+    assert answer.column("_ingested_at") == [same_instant("2024-01-01T01:00:00Z")]
 
 
 @requirement("read.respond.internals-opt-in#2")

@@ -138,9 +138,11 @@ def test_a_declared_column_is_scored_beyond_the_snippet_and_an_undeclared_one_is
 @requirement("read.retrieve.scored-text#2")
 def test_without_a_declaration_only_the_columns_of_the_snippet_are_scored(any_seeker):
     [snippet] = retrieve(any_seeker, "wide").column("_snippet")
+    words = ("tango", "bravo", "charlie", "echo")
+    shown = sum(word in snippet for word in words)
 
-    assert scores(any_seeker, "tango bravo charlie echo", "wide") == {"wide": 3}
-    for word in ("tango", "bravo", "charlie", "echo"):
+    assert scores(any_seeker, " ".join(words), "wide", min_score=1) == {"wide": shown}
+    for word in words:
         assert bool(found(any_seeker, "wide", word)) == (word in snippet)
 
 

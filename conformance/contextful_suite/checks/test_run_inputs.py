@@ -2,12 +2,12 @@
 
 import hashlib
 from contextlib import suppress
-from datetime import datetime
 
 from contextful_suite import (
     Answer,
     duckdb_dialect,
     requirement,
+    same_instant,
     shared_caller,
     shared_world,
     unordered,
@@ -28,15 +28,11 @@ def resolved(caller, model, **arguments):
     return caller.query(f"SELECT 1 FROM {model}", **arguments)["contextful.resolved"][model]
 
 
-def same_instant(cell, text):
-    return datetime.fromisoformat(cell) == datetime.fromisoformat(text)
-
-
 @requirement("run.model.watermark#1,2")
 def test_a_watermark_covers_an_input_at_each_place_and_has_the_newest_instant(reader):
     mark = resolved(reader, "mixed")["watermark"]
 
-    assert same_instant(mark["at"], "2024-01-01T02:30:00.25Z"), mark["at"]
+    assert mark["at"] == same_instant("2024-01-01T02:30:00.25Z")
     assert list(mark["inputs"]) == unordered(["archive", "orders", "restated"])
     for table, read in mark["inputs"].items():
         highest = reader.query(f"SELECT max(_commit_seq) FROM {table}").cell
@@ -66,7 +62,7 @@ def test_a_builds_bound_holds_for_each_input_and_chooses_among_releases(world, r
     pin = {"mixed": world.builds["mixed"][0]}
 
     assert reader.query("SELECT site FROM mixed", pin=pin).column("site") == unordered(EARLY)
-    assert same_instant(resolved(reader, "mixed", pin=pin)["watermark"]["horizon"], BOUND)
+    assert resolved(reader, "mixed", pin=pin)["watermark"]["horizon"] == same_instant(BOUND)
     assert resolved(reader, "stacked")["watermark"]["horizon"] is None
 
 
@@ -104,7 +100,7 @@ def test_each_build_stamps_its_own_rows_whatever_it_read(world, reader):
 
         assert set(answer.column("_run_id")) == {build}
         assert all(
-            same_instant(at, f"2024-01-01T{started}Z") for at in answer.column("_ingested_at")
+            at == same_instant(f"2024-01-01T{started}Z") for at in answer.column("_ingested_at")
         )
         assert "_batch_seq" not in answer.columns
 
@@ -121,7 +117,7 @@ def test_a_model_that_selects_every_column_does_not_keep_its_inputs_stamps(world
         [row] = world.credential(tables=["*"]).query("SELECT * FROM starred").records
 
         assert (row["_run_id"], "_batch_seq" in row) == (build, False)
-        assert same_instant(row["_ingested_at"], "2024-01-01T03:00:00Z")
+        assert row["_ingested_at"] == same_instant("2024-01-01T03:00:00Z")
 
 
 @requirement("run.publish.staging#1,2")

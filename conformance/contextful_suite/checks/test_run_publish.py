@@ -4,14 +4,22 @@ import hashlib
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import datetime
 
 import pytest
 
-from contextful_suite import Answer, needs, requirement, shared_caller, shared_world, unordered
+from contextful_suite import (
+    Answer,
+    needs,
+    requirement,
+    same_instant,
+    shared_caller,
+    shared_world,
+    unordered,
+)
 from contextful_suite.checks.table_reads import described_columns, described_count
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.shapes import listed_files
+from contextful_suite.model.store import instant
 
 builds = shared_world("builds")
 reader = shared_caller("builds", "reader")
@@ -62,9 +70,9 @@ def test_build_ids_rise_and_name_the_snapshot_that_is_read(builds, reader):
 def test_build_ids_rise_though_the_clock_stands_still_or_goes_back(notes):
     ids = [notes.build_model("copied", "2024-01-01T03:00:00Z")]
     # A server that refuses such a build keeps the clause too.
-    for instant in ("2024-01-01T03:00:00Z", "2024-01-01T02:00:00Z"):
+    for at in ("2024-01-01T03:00:00Z", "2024-01-01T02:00:00Z"):
         with suppress(Blocked):
-            ids.append(notes.build_model("copied", instant))
+            ids.append(notes.build_model("copied", at))
 
     answer = notes.credential(tables=["copied"]).query(WORDS)
 
@@ -87,10 +95,9 @@ def test_a_build_and_a_watermark_name_the_snapshots_that_are_listed(builds, read
 @requirement("run.model.injected-columns")
 def test_built_rows_carry_their_build_and_its_start(builds, reader):
     answer = reader.query("SELECT * FROM totals")
-    started = {datetime.fromisoformat(at) for at in answer.column("_ingested_at")}
 
     assert set(answer.column("_run_id")) == {builds.builds["totals"][-1]}
-    assert started == {datetime.fromisoformat("2024-01-01T04:00:00Z")}
+    assert list(set(answer.column("_ingested_at"))) == [same_instant("2024-01-01T04:00:00Z")]
     assert "_batch_seq" not in answer.columns
     assert "_batch_seq" not in described_columns(reader, "totals")
 
@@ -99,7 +106,7 @@ def test_built_rows_carry_their_build_and_its_start(builds, reader):
 def test_a_watermark_says_how_far_each_input_was_read(reader):
     mark = watermark(reader, "totals")
 
-    assert datetime.fromisoformat(mark["at"]) == datetime.fromisoformat("2024-01-01T03:30:00Z")
+    assert mark["at"] == same_instant("2024-01-01T03:30:00Z")
     assert list(mark["inputs"]) == ["sales"]
     assert int(mark["inputs"]["sales"]["through"]) == commits(reader, "sales")[-1]
     assert isinstance(mark["inputs"]["sales"]["snapshot_id"], str)
@@ -110,7 +117,7 @@ def test_a_watermark_covers_each_of_several_inputs(reader):
     mark = watermark(reader, "paired")
     through = {table: int(read["through"]) for table, read in mark["inputs"].items()}
 
-    assert datetime.fromisoformat(mark["at"]) == datetime.fromisoformat("2024-01-01T03:30:00Z")
+    assert mark["at"] == same_instant("2024-01-01T03:30:00Z")
     assert through == {table: commits(reader, table)[-1] for table in ("plain", "sales")}
     assert mark["inputs"]["plain"]["snapshot_id"] is None
 
@@ -119,7 +126,7 @@ def test_a_watermark_covers_each_of_several_inputs(reader):
 def test_an_earlier_build_keeps_the_watermark_of_what_it_read(builds, reader):
     mark = watermark(reader, "totals", pin={"totals": builds.builds["totals"][0]})
 
-    assert datetime.fromisoformat(mark["at"]) < datetime.fromisoformat("2024-01-01T02:00:00Z")
+    assert instant(mark["at"]) < instant("2024-01-01T02:00:00Z")
     assert int(mark["inputs"]["sales"]["through"]) == commits(reader, "sales")[0]
 
 
@@ -150,7 +157,7 @@ def test_a_bounded_build_holds_only_what_was_available(builds, reader):
     horizon = watermark(reader, "dated", pin=pin)["horizon"]
 
     assert reader.query("SELECT site FROM dated", pin=pin).rows == unordered([["north"], ["south"]])
-    assert datetime.fromisoformat(horizon) == datetime.fromisoformat("2023-04-01T00:00:00Z")
+    assert horizon == same_instant("2023-04-01T00:00:00Z")
     assert watermark(reader, "dated")["horizon"] is None
 
 

@@ -3,11 +3,17 @@
 import json
 import shutil
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import pytest
 
-from contextful_suite import advisory, duckdb_dialect, exactly, requirement, shared_caller
+from contextful_suite import (
+    advisory,
+    duckdb_dialect,
+    exactly,
+    requirement,
+    same_instant,
+    shared_caller,
+)
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.store_files import files, ids, landing_or_fold_refusal, run_folder
 from contextful_suite.checks.table_reads import described_columns
@@ -245,7 +251,9 @@ def test_a_type_comes_from_the_flag_then_the_declaration_then_the_value(cli):
     cli.land("notes", [row], types={"flagged": "timestamp", "small": "INT32"})
 
     answer = cli.query("SELECT declared, flagged, untyped, typeof(small) FROM notes")
-    assert answer.rows == [["2024-05-01T12:00:00Z", "2024-05-01T12:00:00Z", instant, "INTEGER"]]
+    typed = cli.query("SELECT typeof(declared), typeof(flagged) FROM notes")
+    assert answer.rows == [[same_instant(instant), same_instant(instant), instant, "INTEGER"]]
+    assert [kind[:9] for kind in typed.rows[0]] == ["TIMESTAMP"] * 2
 
 
 @requirement("store.reconcile.typed-landing#2")
@@ -388,7 +396,7 @@ def test_empty_repeated_and_awkward_members_land_unchanged(nested):
     assert row["words"] == ["", "null", None, 'a "b" \\ é', "7", "7"]
     assert row["sizes"] == {"a.b": "0", "a/b": "-1", "": "9007199254740993", "*": None, "A.B": "2"}
     assert [row["spot"]["open"], row["spot"]["mark"]] == exactly([False, ""])
-    assert datetime.fromisoformat(row["spot"]["at"]) == datetime(2023, 4, 30, 22, 30, tzinfo=UTC)
+    assert row["spot"]["at"] == same_instant("2023-04-30T22:30:00Z")
     assert [json.loads(row[name]) for name in ("none", "blank")] == [[], {}]
 
 

@@ -3,10 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
-from contextful_suite import advisory, requirement, shared_caller, unordered
+from contextful_suite import advisory, requirement, same_instant, shared_caller, unordered
 from contextful_suite.checks.payloads import listed_path
 from contextful_suite.checks.store_files import ids
 from contextful_suite.checks.table_reads import described_columns
+from contextful_suite.model.store import instant
 
 reader = shared_caller("provenance", "reader")
 
@@ -14,7 +15,7 @@ PROMPT_HASH = "sha256:" + "0123456789abcdef" * 4
 
 
 def stamps(answer):
-    return [[run, site, datetime.fromisoformat(instant)] for run, site, instant in answer.rows]
+    return [[run, site, instant(at)] for run, site, at in answer.rows]
 
 
 def numbered(answer):
@@ -64,7 +65,7 @@ def test_a_preview_shows_the_engines_stamps_and_not_the_producers(reader):
     [row] = reader.call("context.file", path=listed_path(reader, "forged")).records
 
     assert (row["_run_id"], row["_site_id"]) == ("honest", "quay")
-    assert datetime.fromisoformat(row["_ingested_at"]) == datetime(2024, 1, 1, 3, tzinfo=UTC)
+    assert row["_ingested_at"] == same_instant("2024-01-01T03:00:00Z")
 
 
 @requirement("store.reserve.injected")

@@ -3,11 +3,18 @@
 import json
 import shutil
 from contextlib import suppress
-from datetime import datetime
 
 import pytest
 
-from contextful_suite import Answer, advisory, requirement, shared_caller, shared_world, slow
+from contextful_suite import (
+    Answer,
+    advisory,
+    requirement,
+    same_instant,
+    shared_caller,
+    shared_world,
+    slow,
+)
 from contextful_suite.checks.store_files import overwrite, run_folder
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.shapes import parts, words
@@ -73,7 +80,7 @@ def test_a_notification_names_its_run_and_its_frontier(watcher):
     instants = message["committed_at"], message["frontier"]["as_of"]
 
     assert (message["table"], message["node_id"]) == ("orders", "node-b")
-    assert {*map(datetime.fromisoformat, instants)} == {datetime.fromisoformat("2024-01-01T03:00Z")}
+    assert instants == (same_instant("2024-01-01T03:00:00Z"),) * 2
     assert int(message["frontier"]["commit_seq"]) == int(commit_seq)
 
 
@@ -89,7 +96,7 @@ def test_every_notification_has_the_instant_and_the_number_of_its_own_run(watche
         [[landed, number]] = watcher.query(sql).rows
 
         for instant in (message["committed_at"], frontier["as_of"]):
-            assert datetime.fromisoformat(instant) == datetime.fromisoformat(landed), run
+            assert instant == same_instant(landed), run
         assert int(frontier["commit_seq"]) == int(number), run
         assert message["node_id"] == ("node-b" if run == "z" else "node-a")
 

@@ -1,11 +1,19 @@
 """store.available-time: when a value became public, and which release a read sees."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import pytest
 
-from contextful_suite import advisory, exactly, needs, requirement, shared_caller, unordered
+from contextful_suite import (
+    advisory,
+    echo_of,
+    exactly,
+    needs,
+    requirement,
+    same_instant,
+    shared_caller,
+    unordered,
+)
 from contextful_suite.checks.payloads import listed_path
 from contextful_suite.checks.table_reads import (
     answers,
@@ -49,8 +57,7 @@ def releases(reader, **arguments):
 def published_at(reader, table, name, instant):
     """Whether a row's availability is that instant, however the target writes timestamps."""
     sql = f"SELECT published_at FROM {table} WHERE id = '{name}'"
-    stored = datetime.fromisoformat(reader.query(sql).cell)
-    return stored.replace(tzinfo=stored.tzinfo or UTC) == datetime.fromisoformat(instant)
+    return reader.query(sql).cell == same_instant(instant)
 
 
 def flags(reader, column):
@@ -66,10 +73,11 @@ def test_a_date_lands_as_the_midnight_that_ends_it_in_the_declared_zone(reader):
 
 @requirement("store.available-time.declaration")
 def test_an_instant_lands_as_a_timestamp_without_being_typed(reader):
-    # Text would come back in the offset that it was written in.
-    cell = reader.query("SELECT published_at FROM filings WHERE id = 'exact'").cell
+    # Text has no year to extract.
+    is_dated = "extract(year FROM published_at) = 2024"
+    sql = f"SELECT published_at FROM filings WHERE id = 'exact' AND {is_dated}"
 
-    assert cell.startswith("2024-07-15T07:30:00")
+    assert reader.query(sql).rows == [[same_instant("2024-07-15T07:30:00Z")]]
 
 
 @requirement("store.available-time.lag-fill#1,2")
@@ -180,8 +188,8 @@ def test_the_availability_bound_is_echoed_and_the_vintage_is_not(reader):
     date = reader.query(sql, available_as_of="2024-05-31", as_of=GDP_FIRST_RUN)
 
     echo = {"available_as_of": "2024-06-01T00:00:00.000000000Z"}
-    assert instant["contextful.bounds"] == exactly({**echo, "inclusive": True})
-    assert date["contextful.bounds"] == exactly(
+    assert instant["contextful.bounds"] == echo_of({**echo, "inclusive": True})
+    assert date["contextful.bounds"] == echo_of(
         {**echo, "as_of": "2025-01-01T10:05:00.000000000Z", "inclusive": False}
     )
     assert "contextful.bounds" not in reader.query(sql, vintage="first")
@@ -194,7 +202,7 @@ def test_every_tool_echoes_an_availability_date_and_no_vintage(reader, reads):
     for bound, inclusive in (("2024-06-01T02:00:00+02:00", True), ("2024-05-31", False)):
         echo = {"available_as_of": "2024-06-01T00:00:00.000000000Z", "inclusive": inclusive}
         for tool, answer in answers(reader, reads("gdp"), available_as_of=bound, vintage="first"):
-            assert answer["contextful.bounds"] == exactly(echo), tool
+            assert answer["contextful.bounds"] == echo_of(echo), tool
 
 
 @requirement("store.available-time.undeclared")

@@ -7,7 +7,7 @@ import pytest
 from contextful_suite import (
     Answer,
     advisory,
-    exactly,
+    echo_of,
     needs,
     requirement,
     shared_caller,
@@ -389,7 +389,7 @@ def test_bounds_are_echoed_in_utc_and_are_inclusive_unless_one_is_a_date(reader)
         given = {name: written for name, (written, _) in bounds.items()}
         echoed = {name: shown for name, (_, shown) in bounds.items()}
         answer = reader.query("SELECT label FROM rates", **given)
-        assert answer[BOUNDS] == exactly({**echoed, "inclusive": inclusive})
+        assert answer[BOUNDS] == echo_of({**echoed, "inclusive": inclusive})
 
 
 @requirement("store.bound-time.echo#1,2")
@@ -404,7 +404,7 @@ def test_every_tool_echoes_an_offset_and_a_date_in_the_same_form(reader, reads):
     }
 
     for tool, answer in answers(reader, reads("rates"), **given):
-        assert answer[BOUNDS] == exactly(echoed), tool
+        assert answer[BOUNDS] == echo_of(echoed), tool
 
 
 @requirement("store.bound-time.echo#3")

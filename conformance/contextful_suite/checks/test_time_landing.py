@@ -1,8 +1,6 @@
 """store.available-time: what a landing makes of dates, lags and repeated releases."""
 
-from datetime import UTC, datetime
-
-from contextful_suite import exactly, requirement, shared_caller
+from contextful_suite import exactly, requirement, same_instant, shared_caller
 
 reader = shared_caller("releases", "reader")
 
@@ -20,11 +18,6 @@ LIVE_SINCE = "2024-02-29T18:30:00"
 TABLES = ("eastern", "keyed")
 
 
-def instant(text):
-    moment = datetime.fromisoformat(text)
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
-
-
 def cells(reader, table, column):
     return dict(reader.query(f"SELECT label, {column} FROM {table}").rows)
 
@@ -33,7 +26,7 @@ def assert_published(reader, expected):
     for table in TABLES:
         stored = cells(reader, table, "published")
         for label, text in expected.items():
-            assert instant(stored[label]) == instant(text), (table, label)
+            assert stored[label] == same_instant(text), (table, label)
 
 
 @requirement("store.available-time.declaration#1,2")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from contextful_suite.harness.answers import Json
-from contextful_suite.harness.driver import PROFILES
+from contextful_suite.harness.driver import PROFILES, ZONE
 from contextful_suite.harness.errors import LeftOut
 
 
@@ -77,6 +77,8 @@ class Claim:
         elif step in ("credential", "compound-credential", "attenuate"):
             parts = [fields, fields.get("subject", {}), *fields.get("grants", [])]
             self._check((member for part in parts for member in part), CREDENTIALS)
+            if fields.get("subject", {}).get("zone", ZONE) != ZONE:
+                self._check(["zone"], ARGUMENTS)
 
     def check_verb(self, words: Sequence[str]) -> None:
         self._check(words[1:2] if words[:1] == ["context"] else words[:1], VERBS)

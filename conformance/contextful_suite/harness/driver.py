@@ -9,6 +9,8 @@ from contextful_suite.harness.answers import Json
 PROTOCOL = 1
 TRANSPORTS = ("stdio", "http")
 PROFILES = ("sql", "policy", "http", "time", "retrieval", "memory", "cli")
+ZONE = "on-prem:hq"
+"""The zone of every credential that a target without `policy` is asked for."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ class ScriptedEndpoint:
 
     def __init__(self, *script: Said | Callable[[ModelCall], Said]) -> None:
         self.calls: list[ModelCall] = []
+        self.fetched: list[str] = []
+        """The paths asked for by `GET`, into which a client may turn a redirected call."""
         self.script = list(script)
         self._lock = threading.Lock()
         endpoint, given = self, list[Json]()
@@ -58,6 +60,10 @@ class ScriptedEndpoint:
                 self.send_header("Content-Length", str(len(reply.body.encode())))
                 self.end_headers()
                 self.wfile.write(reply.body.encode())
+
+            def do_GET(self) -> None:
+                endpoint.fetched.append(self.path)
+                self.send_error(405)
 
             def log_message(self, format: str, *args: Any) -> None:
                 """Calls are kept in `calls`."""

@@ -1,8 +1,11 @@
 """Comparisons for the places where Python's `==` is looser or stricter than the contract."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any
+
+from contextful_suite.model.store import instant
 
 
 def _canonical(value: Any) -> Hashable:
@@ -40,3 +43,43 @@ class unordered:
 
     def __repr__(self) -> str:
         return f"{self._expected!r} in any order"
+
+
+class same_instant:
+    """Equal to any ISO 8601 text for the same instant. Text with no offset is in UTC."""
+
+    def __init__(self, expected: str) -> None:
+        self._expected = expected
+
+    @staticmethod
+    def _value(text: str) -> Hashable:
+        # `datetime` stops at microseconds.
+        finer = re.search(r"[.,]\d{6}(\d+)", text)
+        return instant(text), finer[1].rstrip("0") if finer else ""
+
+    def __eq__(self, received: object) -> bool:
+        try:
+            return isinstance(received, str) and self._value(received) == self._value(
+                self._expected
+            )
+        except ValueError:
+            return False
+
+    def __repr__(self) -> str:
+        return f"the instant {self._expected}"
+
+
+class _echoed_instant(same_instant):
+    def __eq__(self, received: object) -> bool:
+        return super().__eq__(received) and bool(re.search(r"\.\d{9}(Z|\+00:?00)$", str(received)))
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}, in UTC with nine fractional digits"
+
+
+def echo_of(bounds: dict[str, Any]) -> dict[str, object]:
+    """Equal to the `contextful.bounds` that has these instants and flags."""
+    return {
+        name: _echoed_instant(value) if isinstance(value, str) else exactly(value)
+        for name, value in bounds.items()
+    }

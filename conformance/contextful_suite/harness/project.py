@@ -12,6 +12,7 @@ import tomli_w
 
 from contextful_suite.harness.answers import Answer, Json
 from contextful_suite.harness.client import StdioClient, shake_hands
+from contextful_suite.harness.driver import ZONE
 from contextful_suite.harness.errors import WrongAnswer
 from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
 from contextful_suite.harness.output import Output
@@ -21,7 +22,6 @@ from contextful_suite.harness.transcript import Exchange
 
 NODE = "node-a"
 SITE = "hq"
-ZONE = "on-prem:hq"
 PEPPER = "conformance-kit-pepper"
 ISSUER_KEY = ".contextful/issuer.seed"
 SUBJECT_HASH = "hmac-sha256:" + "5e" * 32

@@ -8,7 +8,7 @@ from contextful_suite.harness.answers import Answer, Refusal
 from contextful_suite.harness.client import Client
 from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.jsonrpc import query_message, request_message, tool_message
-from contextful_suite.harness.matchers import exactly, unordered
+from contextful_suite.harness.matchers import echo_of, exactly, same_instant, unordered
 from contextful_suite.harness.twins import Probe, Twins
 from contextful_suite.harness.world import World, Worlds
 
@@ -19,6 +19,7 @@ __all__ = [
     "Refusal",
     "advisory",
     "duckdb_dialect",
+    "echo_of",
     "exactly",
     "idle",
     "invented",
@@ -26,6 +27,7 @@ __all__ = [
     "query_message",
     "request_message",
     "requirement",
+    "same_instant",
     "shared_caller",
     "shared_twins",
     "shared_world",

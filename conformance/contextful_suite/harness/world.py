@@ -25,11 +25,12 @@ from contextful_suite.harness.blueprint import (
 )
 from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.canaries import Canaries
+from contextful_suite.harness.driver import ZONE
 from contextful_suite.harness.errors import Blocked, KitFault
 from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.listener import Listener
-from contextful_suite.harness.project import SUBJECT_HASH, ZONE
+from contextful_suite.harness.project import SUBJECT_HASH
 from contextful_suite.harness.respelling import READER
 from contextful_suite.harness.servers import Servers
 from contextful_suite.harness.stage import Stage
