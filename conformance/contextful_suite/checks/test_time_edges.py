@@ -3,7 +3,7 @@
 from contextful_suite import (
     Answer,
     duckdb_dialect,
-    exactly,
+    echo_of,
     requirement,
     shared_caller,
     shared_world,
@@ -126,12 +126,12 @@ def test_bounds_are_echoed_without_a_table_beside_a_pin_and_when_rows_are_cut(re
 
     for clock in every:
         echo = reader.query("SELECT 1", **every | {clock: "2024-05-31"})[BOUNDS]
-        assert echo == exactly(dict.fromkeys(every, ECHOED) | {"inclusive": False}), clock
+        assert echo == echo_of(dict.fromkeys(every, ECHOED) | {"inclusive": False}), clock
     for answer in (
         reader.query("SELECT id FROM events", as_of=JUNE, limit=1),
         insider.query("SELECT site FROM totals", as_of=JUNE, pin=pin),
     ):
-        assert answer[BOUNDS] == exactly({"as_of": ECHOED, "inclusive": True})
+        assert answer[BOUNDS] == echo_of({"as_of": ECHOED, "inclusive": True})
     assert BOUNDS not in insider.query("SELECT site FROM totals", pin=pin)
 
 
@@ -145,8 +145,8 @@ def test_a_horizon_in_any_offset_is_echoed_beside_other_bounds_and_for_a_model(v
     built = builds.credential(tables=["dated"], horizon=offset).query("SELECT site FROM dated")
 
     assert answer.column("id") == unordered(["april", "may", "on the dot"])
-    assert answer[BOUNDS] == exactly(inherited | {"as_of": "2026-01-01T00:00:00.000000000Z"})
-    assert built[BOUNDS] == exactly(inherited)
+    assert answer[BOUNDS] == echo_of(inherited | {"as_of": "2026-01-01T00:00:00.000000000Z"})
+    assert built[BOUNDS] == echo_of(inherited)
 
 
 @requirement("authority.grant.horizon#1,2", "read.horizon.exceeds-horizon")
