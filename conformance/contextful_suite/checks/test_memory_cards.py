@@ -125,6 +125,15 @@ def test_an_aliases_cell_that_does_not_parse_means_no_aliases(reader):
     assert card(reader, "Москва")["entity"]["aliases"] == []
 
 
+@requirement("read.resolve-entity.knowledge-card", "read.resolve-entity.card-claims")
+@advisory("upstream code")
+def test_a_card_has_upstream_s_members_and_its_claims_as_a_recall(reader):
+    answer = card(reader, "Acme", claims=CLAIMS)
+
+    assert {member: answer["entity"].get(member) for member in ACME} == ACME
+    assert {"columns", "rows", "truncated", "contextful.recall"} <= set(answer["claims"])
+
+
 @requirement("read.resolve-entity.card-candidates#1,2")
 def test_an_unresolved_reference_lists_its_matches_in_order(reader):
     expected = {"mercury": ["e10", "e2", "e3"], "Nobody": [], "e1": [], "%": [], "' OR ''='": []}

@@ -66,6 +66,15 @@ def test_a_query_is_enough_and_a_prefix_is_plain_text(ranked, seeker):
         assert found(seeker, pattern, "river") == []
 
 
+@requirement("read.retrieve.ranked-call")
+@advisory("upstream code")
+def test_a_hit_has_upstream_s_columns(seeker):
+    [hit] = retrieve(seeker, "shelf/fish", "river").records
+
+    assert (hit["_table"], hit["_row"]["id"], hit["_run_id"]) == ("shelf/fish", "trout", "autumn")
+    assert {"_snippet", "_ingested_at", "_authored_by", "_provenance"} <= set(hit)
+
+
 @requirement("read.retrieve.table-list")
 def test_an_arm_must_be_listed_and_begin_with_the_prefix(seeker):
     listed = ["shelf/fish", "sited/here"]

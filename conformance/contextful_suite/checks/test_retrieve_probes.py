@@ -189,7 +189,7 @@ def test_hits_that_a_filter_refuses_take_no_rows_place(reader, table):
     for question in ({"query": "plover"}, {"vector": UP}, {"query": "plover", "vector": UP}):
         for narrowed in ({"kinds": ["note"]}, {"filter": {"size": 0}}):
             assert found(reader, table, **question, **narrowed, limit=1) == ["wanted"], narrowed
-        others = found(reader, table, **question, filter={"size": 1})
+        others = found(reader, table, **question, filter={"size": 1}, limit=10)
         assert [ROWS[name]["size"] for name in others] == [1] * 10
 
 
