@@ -183,6 +183,9 @@ class Desk:
 
     def stored(self, subject, table=CLAIMS):
         """The subject's claims, retired ones too, by their start and then their object."""
+        # Until its first row, a table need not have the columns that the statement names.
+        if not self.person.query(f'SELECT 1 FROM "{table}" LIMIT 1').rows:
+            return []
         text = subject.replace("'", "''")
         sql = f"""SELECT * FROM "{table}" WHERE subject = '{text}' ORDER BY valid_from, object"""
         return self.person.query(sql).records
