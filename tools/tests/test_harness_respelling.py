@@ -49,6 +49,7 @@ def described(payload):
         {"text": "Grey heron", "doc": ROW, "run": "r1", "source": "birds", "_score": 1},
         {"_from": "birds", **ROW, "_text": "Grey heron", "_run_id": "r1", "_score": 1},
         {"from": {"t": "birds", "r": "r1"}, "doc": ROW, "text": "Grey heron", "_score": 1},
+        {"t": "birds", "from": {"r": "r1"}, "doc": ROW, "text": "Grey heron", "_score": 1},
     ],
 )
 def test_the_parts_of_a_hit_are_told_by_what_they_hold(sent):
@@ -64,6 +65,12 @@ def test_a_snippet_that_is_a_table_s_name_is_not_taken_for_the_table():
     [hit] = hits({"a": "heron", "b": "birds", "c": ROW}).records
 
     assert (hit["_snippet"], hit["_table"]) == ("heron", "birds")
+
+
+def test_a_row_that_happens_to_name_a_table_and_a_run_stays_a_row():
+    row = {"id": "heron", "lot": "r1"}
+
+    assert hits({"t": "birds", "r": row}).column("_row") == [row]
 
 
 def test_a_wrong_snippet_is_not_passed_over_for_an_empty_column():

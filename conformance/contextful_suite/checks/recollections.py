@@ -383,8 +383,8 @@ def by_card(caller, subject, table=CLAIMS, **arguments):
 
 
 def by_relevance(caller, subject, table=CLAIMS, **arguments):
-    asked = {"query": "", "tables": [table], "filter": {"subject": subject}}
-    answer = caller.call("corpus.retrieve", **asked, **arguments)
+    asked = {"query": "", "tables": [table], "filter": {"subject": subject}, "limit": 10}
+    answer = caller.call("corpus.retrieve", **asked | arguments)
     claims = [hit["_row"] | {"evidence_omitted": hit["evidence_omitted"]} for hit in answer.records]
     return Served(claims, answer)
 

@@ -62,7 +62,7 @@ def while_erasing(world, tables, read):
 
 def earliest_end(answer, sent, received):
     """An instant before which the statement cannot have ended: it began after it was sent."""
-    elapsed = answer.payload.get("contextful.internals", {}).get("elapsed_ms")
+    elapsed = answer.members.get("contextful.internals", {}).get("elapsed_ms")
     if elapsed is None:
         return received - UNREPORTED_SENDING_SECONDS
     return sent + (float(elapsed) - 1) / 1000

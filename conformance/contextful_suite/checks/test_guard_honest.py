@@ -163,5 +163,5 @@ def test_awkward_names_are_described_and_previewed(worlds, geologist):
         [record] = geologist.call("context.file", path=listed_path(geologist, table)).records
 
         assert {name: record.get(name) for name in landed} == landed
-        assert set(landed) <= set(leaves(geologist.describe(table).payload))
+        assert set(landed) <= set(leaves(geologist.describe(table).members))
     assert int(geologist.describe("group")["row_count"]) == 2

@@ -133,7 +133,7 @@ def test_the_gate_judges_and_counts_the_last_of_hundreds_of_claims(reader, ask):
 
     assert served.column("claim_id") == unordered([f"crowd-{CROWD}", f"crowd-{CROWD + 2}"])
     # No binding clause gives a card the block, or a place for it.
-    for block in values_under(BLOCK, served.answer.payload):
+    for block in values_under(BLOCK, served.answer.members):
         assert suppressed({BLOCK: block}) == {UNRESOLVED: CROWD + 2}
 
 

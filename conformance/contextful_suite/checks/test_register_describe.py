@@ -19,7 +19,7 @@ LEXICON = {"numeric_identifiers": {"311": "city helpline"}, "badges": {"ovd": "o
 
 def stated(answer):
     """Every value in a description as text, since the guide leaves the members unnamed."""
-    return [str(leaf) for leaf in leaves(answer.payload)]
+    return [str(leaf) for leaf in leaves(answer.members)]
 
 
 def described_columns(answer):

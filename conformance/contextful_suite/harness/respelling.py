@@ -219,12 +219,13 @@ def _with_provenance_spread(columns: Columns) -> Columns:
 
 
 def _is_origin(cells: list[Json], columns: Columns) -> bool:
-    """It names a run, and a table too unless a column beside it does. The row may name a run."""
-    objects = [each for each in columns.values() if _holds(each, dict)]
-    names_table = all(any(map(_is_table, cell.values())) for cell in cells)
-    names_run = all(any(map(_is_run, cell.values())) for cell in cells)
-    has_own_cells = any(key.startswith("_") for key in cells[0]) and not names_table
-    return names_run and (names_table or (len(objects) > 1 and not has_own_cells))
+    """It names a run, and the table unless a column beside it does and another holds the row."""
+    if not all(any(map(_is_run, cell.values())) for cell in cells):
+        return False
+    if not any(all(map(_is_table, each)) for each in columns.values()):
+        return all(any(map(_is_table, cell.values())) for cell in cells)
+    objects = [each for each in columns.values() if _holds(each, dict) and each is not cells]
+    return any(not any(map(_is_run, each[0].values())) for each in objects)
 
 
 def _with_row(columns: Columns) -> Columns:
