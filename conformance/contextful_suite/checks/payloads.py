@@ -1,6 +1,7 @@
 """Ways to read a payload without depending on the parts of its shape that are left free."""
 
 import json
+import re
 
 from contextful_kit import paths
 
@@ -12,6 +13,11 @@ def leaves(value):
     if isinstance(value, list):
         return [leaf for member in value for leaf in leaves(member)]
     return [value]
+
+
+def instants_in(text):
+    """Each instant that a message or a record spells out, for `same_instant` to look among."""
+    return re.findall(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d:?\d*)?", text)
 
 
 def compact_size(value):

@@ -63,8 +63,8 @@ def _blueprint():
             for word, cells in AGED.items()
             for row in _aged(word, "2001-01-01", "2023-01-01", **cells)
         ),
-        claim_row("caracal-old", object="caracal cub", tier="curated", valid_from=LONG_AGO),
-        claim_row("caracal-new", object="caracal caracal"),
+        claim_row("caracal-old", **worded("caracal cub"), tier="curated", valid_from=LONG_AGO),
+        claim_row("caracal-new", **worded("caracal caracal")),
         *_aged("lynx", "2090-01-01", "2095-01-01"),
     ]
     corpus = {"url": "url", "captured_at": "captured", "digest": "digest", "source": "source"}

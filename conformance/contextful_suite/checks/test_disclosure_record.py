@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from contextful_suite import Answer, advisory, exactly, needs, requirement, unordered
+from contextful_suite import Answer, advisory, exactly, needs, requirement, same_instant, unordered
 from contextful_suite.checks.audit_chain import (
     FOLDER,
     NOTE,
@@ -18,6 +18,7 @@ from contextful_suite.checks.audit_chain import (
     segment_files,
 )
 from contextful_suite.checks.credentials import values_under
+from contextful_suite.checks.payloads import instants_in
 from contextful_suite.checks.store_files import contents, snapshot_folder
 
 SUBJECT = {
@@ -76,7 +77,7 @@ def test_a_bounded_read_records_its_bounds_snapshot_text_and_response(cli):
     # An entry may hold the text by reference, so that an erasure can remove it.
     audit_files = contents(cli.directory / FOLDER, "*").values()
     assert answers == ["kept", "kept", "later"]
-    assert "2199-01-01T00:00:00" in json.dumps(first)
+    assert same_instant("2199-01-01T00:00:00Z") in instants_in(json.dumps(first))
     assert snapshot_folder(cli, "notes").name in json.dumps(first)
     assert any(sql.encode() in content for content in audit_files)
     # Its key and algorithm are free, so the digest is known by following the response.

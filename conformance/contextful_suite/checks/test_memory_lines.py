@@ -4,7 +4,7 @@ from itertools import pairwise, product
 
 import pytest
 
-from contextful_suite import requirement
+from contextful_suite import requirement, same_instant
 from contextful_suite.checks.recollections import recall
 from contextful_suite.checks.remembered import CLAIM_TYPES, cite, claim, claim_row
 from contextful_suite.checks.revising import DIRECT_WAYS, SECOND, WAYS, body, shared_desk, uncited
@@ -125,7 +125,8 @@ def test_saying_a_claim_again_leaves_its_interval(desk):
     desk.write(uncited(subject), observed_at=APRIL, dedup_key="e1")
     desk.synthesize(claim(subject, confidence=1.0))
 
-    assert [claim_id, MARCH, None] in desk.cells(subject, "claim_id", "valid_from", "valid_to")
+    stored = desk.cells(subject, "claim_id", "valid_from", "valid_to")
+    assert [claim_id, same_instant(MARCH), None] in stored
 
 
 @requirement("read.revise.dedup-key#1")

@@ -163,7 +163,7 @@ def test_a_search_under_as_of_judges_claims_and_evidence_as_they_stood(reader):
 def test_tiers_order_claims_beside_other_rows_and_under_a_filter_or_a_timeframe(reader):
     for arguments in (
         {"tables": [RANKED, "notes"]},
-        {"filter": {"subject": "fruit"}},
+        {"filter": {"predicate": "cfo"}},
         {"since": "2000-01-01"},
     ):
         hits = retrieve(reader, "plum fig date", min_score=1, limit=10, **arguments).column("_row")

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from contextful_suite import Answer, advisory, needs, requirement, slow, unordered
+from contextful_suite import Answer, advisory, needs, requirement, same_instant, slow, unordered
 from contextful_suite.checks.audit_chain import auditing, reads
+from contextful_suite.checks.payloads import instants_in
 from contextful_suite.checks.recollections import BLOCK, interval, land, recall, recalled, stored
 from contextful_suite.checks.remembered import (
     CLAIM_TYPES,
@@ -100,7 +101,7 @@ def test_an_entry_records_the_instant_at_which_validity_was_judged(cli):
 
     recall(cli.mcp(cli.mint()), "Acme", observed_at="2022-03-04T05:06:07Z")
 
-    assert "2022-03-04T05:06:07" in json.dumps(reads(cli))
+    assert same_instant("2022-03-04T05:06:07Z") in instants_in(json.dumps(reads(cli)))
 
 
 @requirement("read.recall.cli-verb")

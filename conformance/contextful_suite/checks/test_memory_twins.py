@@ -111,7 +111,7 @@ def test_no_ranked_recall_tells_the_twins_apart(twins, folder):
 
 
 def assert_no_search_tells_the_twins_apart(twins, table):
-    queries = ["", "Dana", "Dana harmless", twins.worlds[1].values["hidden_text"]]
+    queries = ["", "acme", "Dana", "Dana harmless", twins.worlds[1].values["hidden_text"]]
     probes = [Probe("corpus.retrieve", {"prefix": table, "query": q}) for q in queries]
 
     twins.agree("outsider", probes + varied(probes, limit=1))

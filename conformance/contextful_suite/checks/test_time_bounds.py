@@ -10,11 +10,12 @@ from contextful_suite import (
     echo_of,
     needs,
     requirement,
+    same_instant,
     shared_caller,
     shared_world,
     unordered,
 )
-from contextful_suite.checks.payloads import listed_path
+from contextful_suite.checks.payloads import instants_in, listed_path
 from contextful_suite.checks.table_reads import (
     answers,
     beside,
@@ -180,7 +181,7 @@ def test_collected_history_is_refused_with_the_earliest_instant_that_remains(rea
     for gone in ("2024-05-01T10:29:59Z", "2024-05-01T10:05:00Z", "2020-01-01"):
         refusal = reader.refusal("SELECT id FROM collected", as_of=gone)
         assert refusal.identifier == "StoreAsOfUnretained", gone
-        assert "2024-05-01T10:30:00" in refusal.text.replace(" ", "T")
+        assert same_instant("2024-05-01T10:30:00Z") in instants_in(refusal.text)
 
     assert ids(reader, "collected", as_of="2024-05-01T10:30:00Z") == unordered(["first", "second"])
 
@@ -193,7 +194,7 @@ def test_every_tool_refuses_collected_history(reader, reads):
 
     for tool, refusal in refusals(reader, reads("collected"), as_of="2024-05-01T10:29:59.999999Z"):
         assert refusal.identifier == "StoreAsOfUnretained", tool
-        assert "2024-05-01T10:30:00" in refusal.text.replace(" ", "T"), tool
+        assert same_instant("2024-05-01T10:30:00Z") in instants_in(refusal.text), tool
 
 
 @requirement("store.bound-time.as-of-unretained")

@@ -5,12 +5,13 @@ from contextful_suite import (
     duckdb_dialect,
     echo_of,
     requirement,
+    same_instant,
     shared_caller,
     shared_world,
     unordered,
 )
 from contextful_suite.checks.erasing import AVAILABLE, verdict
-from contextful_suite.checks.payloads import listed_paths
+from contextful_suite.checks.payloads import instants_in, listed_paths
 
 clocks = shared_world("clocks")
 vintages = shared_world("vintages")
@@ -104,7 +105,7 @@ def test_history_is_refused_when_only_its_runs_have_been_collected(reader):
         assert reply.rows == [["first"]]
     else:
         assert reply.identifier == "StoreAsOfUnretained"
-        assert "2024-05-01T10:10:00" in reply.text.replace(" ", "T")
+        assert same_instant("2024-05-01T10:10:00Z") in instants_in(reply.text)
 
 
 @requirement("read.subscribe.position-unavailable", "read.subscribe.resume")
