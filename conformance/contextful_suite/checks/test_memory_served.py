@@ -40,7 +40,6 @@ def malformed_bodies(subject):
         body(stated, ""),
         body(stated, scope="mine"),
         body(stated, observed_at="2021-03-01T00:00:00Z"),
-        body(claim(subject, tier="curated")),
         json.dumps(body(stated)).encode()[:-1],
         json.dumps(body(stated)).encode().replace(b"Dana", b"Da\xffna"),
     ]
@@ -259,6 +258,7 @@ def test_missing_fields_blank_keys_and_invalid_values_are_malformed_too(desk):
         whole | {"dedup_key": " "},
         body(claim(subject, object=" ")),
         body(claim(subject, confidence=2)),
+        body(claim(subject, tier="curated")),
         body(claim(subject, evidence=[cite(), cite() | {"mood": "sure"}])),
     ]
 

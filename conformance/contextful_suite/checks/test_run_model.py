@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import advisory, requirement
+from contextful_suite import advisory, requirement, same_instant
 
 SITE = {"name": "site", "type": "utf8", "nullable": False}
 CENTS = {"name": "cents", "type": "int64"}
@@ -233,7 +233,8 @@ def test_a_hold_says_who_holds_the_build_and_until_when(shop):
 
     assert (first["receipt"], second["receipt"]) == ("Held", "Renewed")
     assert (first["build_id"], first["principal"]) == (build, "user://keeper")
-    assert (first["expires_at"][:10], second["expires_at"][:10]) == ("2024-01-05", "2024-01-09")
+    assert first["expires_at"] == same_instant(DAY(5))
+    assert second["expires_at"] == same_instant(DAY(9))
 
 
 @requirement("run.model.hold-unknown-build")
