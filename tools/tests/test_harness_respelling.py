@@ -70,7 +70,7 @@ def test_a_snippet_that_is_a_table_s_name_is_not_taken_for_the_table():
 def test_a_row_that_happens_to_name_a_table_and_a_run_stays_a_row():
     row = {"id": "heron", "lot": "r1"}
 
-    assert hits({"t": "birds", "r": row}).column("_row") == [row]
+    assert hits({"t": "birds", "r": row, "_kind": "heron"}).column("_row") == [row]
 
 
 def test_a_wrong_snippet_is_not_passed_over_for_an_empty_column():

@@ -231,10 +231,9 @@ def _is_origin(cells: list[Json], columns: Columns) -> bool:
 def _with_row(columns: Columns) -> Columns:
     others = _others(columns, _OF_A_HIT)
     plain = {name: cells for name, cells in others.items() if not name.startswith("_")}
-    marked = [cells for name, cells in columns.items() if name not in plain]
-    is_flat = any(_is_table(cells[0]) for cells in marked) and not any(
-        _holds(cells, dict) for name, cells in others.items() if name not in plain
-    )
+    marked = [cells for name, cells in others.items() if name not in plain]
+    is_flat = "_table" in columns or any(_is_table(cells[0]) for cells in marked)
+    is_flat = is_flat and not any(_holds(cells, dict) for cells in marked)
     if "_row" in columns or not plain or not is_flat or _is_one_object(plain):
         return _name(columns, "_row", lambda cells: _holds(cells, dict), _OF_A_HIT)
     rows = [dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)]
