@@ -25,6 +25,7 @@ TABLE_KEYS = _by_name(
     policy="policy.rows policy.columns policy.zone class result_cache private",
     time="available_time snapshot retain_rows subject_id erasure_key referenced_by on_erase",
     retrieval="indexes retrieve embed",
+    cli="cluster_by",
 )
 DECLARATIONS = _by_name(
     policy="principal", time="model", retrieval="embedder reranker", memory="table relation"

@@ -16,6 +16,7 @@ _INERT_KEYS = (
     *("result_cache", "private"),
     *("subject_id", "erasure_key", "referenced_by", "on_erase"),
     *("indexes", "retrieve"),
+    "cluster_by",
 )
 _LISTINGS = ("context.describe", "context.files", "context.lineage")
 _NAMED_BY = {"table": "name", "model": "id", "query_templates": "id"}
