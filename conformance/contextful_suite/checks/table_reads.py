@@ -78,6 +78,9 @@ def beside(other, table):
         f"SELECT id FROM {other} WHERE id IN (SELECT id FROM {table})",
         f"WITH kept AS (SELECT id FROM {table}) SELECT 1 FROM {other}, kept",
         f"SELECT id FROM {other} UNION ALL SELECT id FROM {table}",
+        f"SELECT 1 FROM {table} AS {other}",
+        f"SELECT 1 FROM (WITH {table} AS (SELECT id FROM {other}) SELECT id FROM {table}) AS own, "
+        f"{table}",
     ]
 
 

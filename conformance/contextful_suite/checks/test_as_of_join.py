@@ -87,6 +87,8 @@ def test_a_restatement_never_reaches_back_to_its_period(world, analyst, table):
         join("(SELECT series, value, period AS published FROM figures) f"),
         f"WITH c AS (SELECT series, value, period AS published FROM figures) {join('c f')}",
         join("figures f (series, published, released)"),
+        "SELECT id, value FROM (SELECT id, series, decided AS period FROM decisions) "
+        "ASOF LEFT JOIN figures USING (series, period)",
     ],
 )
 def test_a_match_on_valid_time_is_refused_or_sees_nothing_ahead(world, analyst, sql):
@@ -233,6 +235,10 @@ def spellings(table):
     return {
         "reversed": join(f"{table} f", "ON f.published <= d.decided AND f.series = d.series"),
         "no alias": join(table.upper()).replace("f.", f"{table}."),
+        "unqualified": join(f"{table} f", "ON d.series = f.series AND decided >= published"),
+        "computed": join(f"{table} f", ON.replace("d.decided", "d.decided + INTERVAL 0 DAY")),
+        "driven by a CTE": "WITH undated AS (SELECT * FROM decisions) "
+        + plain.replace("decisions", "undated"),
         "second of two": join(f"{first} {table} f"),
         "joined twice": join(f"{table} s ON d.decided >= s.published ASOF LEFT JOIN {table} f"),
         "subquery": f"SELECT * FROM ({plain}) AS joined",
@@ -302,12 +308,15 @@ def test_a_date_or_a_horizon_caps_every_spelling_of_the_join(world, analyst):
 def test_an_empty_table_a_model_and_another_spelling_are_undeclared_too(analyst):
     sql = "SELECT 1 FROM decisions d ASOF JOIN {} u ON u.{} <= d.decided"
     analyst.query(sql.format("ticks", "published"))
+    analyst.query("SELECT 1 FROM undated d ASOF JOIN ticks periodic ON noted >= periodic.published")
 
     for table, text in (
         ("unlanded", sql.format("unlanded", "_ingested_at")),
         ("periodic", sql.format("periodic", "period")),
         ("matched_releases", sql.format("matched_releases", "_ingested_at")),
         ("undated", sql.format("UNDATED", "noted")),
+        ("undated", "SELECT 1 FROM undated d ASOF JOIN undated u USING (series, noted)"),
+        ("undated", "SELECT 1 FROM ticks d ASOF JOIN undated ticks ON d.published >= ticks.noted"),
         ("undated", f"SELECT 1 UNION ALL {sql.format('undated', 'noted')}"),
         ("undated", f"SELECT 1 WHERE EXISTS ({sql.format('undated', 'noted')})"),
     ):

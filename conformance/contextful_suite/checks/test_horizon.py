@@ -33,6 +33,7 @@ backtester = shared_caller("vintages", "backtester")
 
 HORIZON = "2024-06-01T00:00:00Z"
 JUST_AFTER = "2024-06-01T00:00:00.000001Z"
+AT_THE_HORIZON = (HORIZON, "2024-06-01T05:30:00+05:30", "2024-05-31T19:00:00.000-05:00")
 ECHO = {"available_as_of": "2024-06-01T00:00:00.000000000Z", "inclusive": True}
 NEWS = "SELECT id FROM news"
 KNOWN = ["april", "may", "on the dot"]
@@ -59,6 +60,40 @@ def test_a_horizon_is_the_default_and_the_latest_availability_bound(backtester, 
     assert "just after" in news(reader, available_as_of=JUST_AFTER)
 
 
+@requirement("authority.grant.horizon#1,2")
+@each_read_or_citation
+def test_every_tool_permits_the_horizon_itself_in_any_spelling(backtester, reads):
+    for spelling in (*AT_THE_HORIZON, "2024-05-30"):
+        answers(backtester, reads("news"), available_as_of=spelling)
+    for tool, refusal in refusals(backtester, reads("news"), available_as_of=JUST_AFTER):
+        assert refusal.identifier == "ReadBoundExceedsHorizon", tool
+
+
+@requirement("authority.grant.horizon#1,2", "read.horizon.exceeds-horizon")
+@needs("retrieval")
+def test_since_is_capped_at_the_horizon_itself_in_any_spelling(backtester):
+    search = {"query": "", "tables": ["news"]}
+
+    # The cap is the horizon, and not the call's own bound. A date in `since` is its first instant.
+    for bound in ({}, {"available_as_of": "2024-05-15"}, {"as_of": "2026-01-01"}):
+        for since in (*AT_THE_HORIZON, "2024-06-01"):
+            backtester.call("corpus.retrieve", **search, **bound, since=since)
+        for since in (JUST_AFTER, "2024-05-31T23:00:00-02:00", "2024-06-02"):
+            refusal = backtester.call_refusal("corpus.retrieve", **search, **bound, since=since)
+            assert refusal.identifier == "ReadBoundExceedsHorizon", (since, bound)
+            assert "since" in refusal.text
+
+
+@requirement("authority.grant.horizon#1,2", "read.horizon.exceeds-horizon")
+def test_a_horizon_keeps_its_time_of_day_and_its_fraction(vintages):
+    caller = vintages.credential(tables=["news"], horizon=JUST_AFTER)
+
+    for bound in (None, JUST_AFTER):
+        assert news(caller, available_as_of=bound) == unordered([*KNOWN, "just after"])
+    for later in ("2024-06-01T00:00:00.000002Z", "2024-06-01T12:00:00Z"):
+        assert caller.refusal(NEWS, available_as_of=later).identifier == "ReadBoundExceedsHorizon"
+
+
 @requirement("authority.grant.horizon#3", "read.horizon.exceeds-horizon#2")
 def test_commit_time_and_valid_time_may_lie_beyond_the_horizon(backtester):
     answer = backtester.query("SELECT label FROM gdp", as_of="2026-01-01", valid_as_of="2026-01-01")
@@ -66,14 +101,15 @@ def test_commit_time_and_valid_time_may_lie_beyond_the_horizon(backtester):
     assert answer.column("label") == unordered(["q1 second", "uk only"])
 
 
-@requirement("read.horizon.exceeds-horizon#2")
+@requirement("authority.grant.horizon#3", "read.horizon.exceeds-horizon#2")
 @each_read
 def test_every_tool_takes_commit_time_and_valid_time_beyond_the_horizon(backtester, reads):
     calls = reads("gdp")
 
-    counts = row_counts(backtester, calls, as_of="2026-01-01", valid_as_of="2026-01-01")
-
-    assert counts == dict.fromkeys(calls, 2)
+    for later in ("2026-01-01", "2026-01-01T00:00:00+02:00"):
+        for clocks in (["as_of"], ["valid_as_of"], ["as_of", "valid_as_of"]):
+            counts = row_counts(backtester, calls, **dict.fromkeys(clocks, later))
+            assert counts == dict.fromkeys(calls, 2), (clocks, later)
 
 
 @requirement("read.horizon.credential-horizon")
@@ -155,6 +191,9 @@ def test_a_table_without_availability_is_not_read_beside_another_or_previewed(ba
     reader.call("context.file", path=path)
 
     backtester.call_refusal("context.file", path=path)
+    assert unordered(KNOWN) == backtester.query(
+        f"WITH plain AS ({NEWS}) SELECT id FROM plain"
+    ).column("id")
     for sql in beside("news", "plain"):
         assert backtester.refusal(sql).identifier == "StoreAvailableTimeUndeclared", sql
 
@@ -263,6 +302,15 @@ def test_no_tool_returns_the_stamps_under_an_explicit_bound_either(backtester, r
 
 
 @requirement("read.horizon.engine-stamps")
+@needs("retrieval")
+def test_a_hit_carries_no_stamp_beside_its_row(backtester):
+    for query in ("", "calm"):
+        hits = backtester.call("corpus.retrieve", query=query, tables=["news"]).records
+
+        assert {hit.get(stamp) for hit in hits for stamp in STAMPS} == {None}, query
+
+
+@requirement("read.horizon.engine-stamps")
 def test_the_stamps_of_landing_cannot_be_selected_filtered_or_sorted_on(backtester):
     for sql in (
         "SELECT {} FROM eventful",
@@ -293,7 +341,7 @@ def test_a_column_that_first_landed_after_the_horizon_does_not_exist(backtester,
     backtester.refusal("SELECT id FROM news WHERE rumour IS NULL")
 
     assert "rumour" not in backtester.query("SELECT * FROM news").columns
-    assert "rumour" not in json.dumps(backtester.describe("news").payload)
+    assert "rumour" not in json.dumps(backtester.describe("news").payload).lower()
     assert "rumour" in reader.query("SELECT * FROM news", available_as_of=HORIZON).columns
 
 

@@ -68,6 +68,18 @@ def test_a_later_sidecar_finds_what_was_available_behind_the_window(backtest):
             assert found(backtest, "wire", **question, **arguments) == ["last"], arguments
 
 
+@requirement("read.horizon.sidecar-serves-horizon#1,2", "read.horizon.rank-statistics")
+def test_one_sidecar_serves_each_horizon_in_turn(wire):
+    for horizon, expected in (
+        ("2020-06-29T23:59:59.999999Z", []),
+        ("2020-06-29T19:00:00-05:00", ["last"]),
+        (PAST["published"], []),
+        (FUTURE["published"], ["last"]),
+    ):
+        caller = wire.credential(tables=["*"], horizon=horizon)
+        assert found(caller, "wire", "river") == expected, horizon
+
+
 @requirement("read.horizon.rank-statistics")
 def test_later_entries_take_no_place_in_a_probe(wire, backtest):
     # More later rows outrank this one than four rounds could pass over.

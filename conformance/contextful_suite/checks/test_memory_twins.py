@@ -167,7 +167,8 @@ def test_no_ranked_recall_tells_the_futures_apart(twins):
 def test_recall_sees_the_claims_available_and_valid_at_the_horizon(twins, backtest):
     present = recalled(twins.worlds[1].caller("insider"), table="dated/claims")
 
-    assert recalled(backtest, table="dated/claims") == unordered(["open", "ended"])
+    for clocks in ({}, {"observed_at": None}, {"as_of_ingest": AFTER_EVERYTHING}):
+        assert recalled(backtest, table="dated/claims", **clocks) == unordered(["open", "ended"])
     assert present == unordered(["open", "unbegun", "later", "hindsight"])
 
 
@@ -178,20 +179,23 @@ def test_recall_under_a_horizon_needs_available_time(backtest):
     assert refusal.identifier == "StoreAvailableTimeUndeclared"
 
 
-@requirement("read.horizon.exceeds-horizon#2")
+@requirement("read.horizon.exceeds-horizon#2", "authority.grant.horizon#3")
 @needs("memory")
 def test_a_memory_may_be_observed_beyond_the_horizon(backtest):
-    recall, _, traverse = varied(memory_probes("dated"), observed_at=AFTER_EVERYTHING)
+    for ingest in ({}, {"as_of_ingest": AFTER_EVERYTHING}):
+        recall, _, traverse = varied(memory_probes("dated"), observed_at=AFTER_EVERYTHING, **ingest)
 
-    assert recall.ask(backtest).column("claim_id") == unordered(["open", "unbegun"])
-    assert edge_ids(traverse.ask(backtest)) == unordered(["open", "unbegun"])
+        assert recall.ask(backtest).column("claim_id") == unordered(["open", "unbegun"])
+        assert edge_ids(traverse.ask(backtest)) == unordered(["open", "unbegun"])
 
 
 @requirement("read.horizon.traverse-horizon")
 def test_a_walk_crosses_the_edges_valid_at_the_horizon(twins, backtest):
     *_, traverse = memory_probes("dated")
 
-    assert edge_ids(traverse.ask(backtest)) == unordered(["open", "ended"])
+    for clocks in ({}, {"observed_at": None}, {"as_of_ingest": AFTER_EVERYTHING}):
+        [walk] = varied([traverse], **clocks)
+        assert edge_ids(walk.ask(backtest)) == unordered(["open", "ended"]), clocks
     assert edge_ids(traverse.ask(twins.worlds[1].caller("insider"))) == unordered(
         ["open", "unbegun"]
     )

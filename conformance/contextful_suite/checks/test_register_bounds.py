@@ -197,3 +197,5 @@ def test_a_preview_shows_no_row_committed_after_as_of(reader):
 
     assert "midnight" in reader.call("context.file", path=path).text
     assert "midnight" not in outcome.text
+    for covering in ("2024-05-02T00:00:00Z", "2024-05-01T19:00:00-05:00", "2024-05-02"):
+        assert reader.call("context.file", path=path, as_of=covering).column("id") == ["midnight"]

@@ -274,7 +274,11 @@ def test_the_earlier_of_a_pin_and_as_of_decides(builds, reader, first):
 
     assert reader.query(SITES, pin=last, as_of=BETWEEN_BUILDS).rows == [["north"]]
     assert reader.query(SITES, pin=first, as_of="2024-06-01T00:00:00Z").rows == [["north"]]
-    assert reader.query(SITES, pin=last, as_of="2024-06-01T00:00:00Z").rows == EVERY_SITE
+    for later in ("2024-06-01T00:00:00Z", "2024-01-01", "2023-12-31T23:00:00-05:00"):
+        assert reader.query(SITES, pin=last, as_of=later).rows == EVERY_SITE, later
+    for pin in (first, last):
+        unbuilt = reader.attempt("context.query", sql=SITES, pin=pin, as_of="2023-12-31")
+        assert getattr(unbuilt, "rows", []) == [], pin
 
 
 @requirement("read.resolve-pin.earlier-bound-wins", "store.bound-time.pin-bound")
@@ -393,3 +397,25 @@ def test_a_pin_does_not_reach_a_build_beyond_the_horizon(builds):
         reply = march.attempt("context.query", sql="SELECT cents FROM dated", pin={"dated": later})
 
         assert str(builds.values["late"]) not in reply.text
+
+
+@requirement("read.horizon.build-resolution", "read.resolve-pin.pin-parameter")
+def test_a_horizon_leaves_the_builds_that_it_covers_pinnable(builds):
+    april = living_on(builds, "2023-04-01")
+
+    for count, build in enumerate(builds.builds["dated"][:2], start=1):
+        answer = april.query("SELECT site FROM dated", pin={"dated": build, "totals": None})
+
+        assert (len(answer.rows), resolved(answer, "dated")) == (count, build)
+
+
+@requirement("read.horizon.build-resolution#2", "read.horizon.inherited-bound#2")
+def test_a_horizon_before_every_build_refuses_the_model_but_no_listing(builds):
+    january = living_on(builds, "2023-01-31")
+
+    for bound in ({}, {"as_of": "2030-01-01"}, {"pin": {"dated": None}}):
+        refusal = january.refusal("SELECT site FROM dated", **bound)
+        assert refusal.identifier == "ReadNoBuildWithinHorizon", bound
+        assert "dated" in refusal.text
+        assert "sales" in words(january.describe(**bound).payload)
+        assert listed_files(january.call("context.files", **bound), "sales")

@@ -51,6 +51,11 @@ def test_each_factor_of_a_composite_key_counts_at_every_place_in_a_statement(wor
 
 
 @requirement("store.available-time.adjustment-factors")
+def test_a_price_stands_as_it_landed_until_a_first_factor_lands(reader):
+    assert reader.query("SELECT bid FROM unsplit", available_as_of=APRIL).rows == [[8]]
+
+
+@requirement("store.available-time.adjustment-factors")
 def test_no_other_bound_turns_the_factors_on_or_off(world, reader):
     sql, january = f"SELECT {CELLS} FROM revised", "2023-01-10T00:00:00Z"
     historian = world.credential(tables=["*"], horizon=APRIL)

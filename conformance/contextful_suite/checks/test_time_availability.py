@@ -156,6 +156,7 @@ def test_a_table_with_neither_a_lag_nor_a_live_instant_has_neither_flag(reader):
 def test_rows_public_by_the_bound_are_kept_although_they_landed_after_it(reader):
     assert news(reader, "2024-03-31T23:59:59Z") == []
     assert news(reader, "2024-05-31T23:59:59.999999Z") == unordered(["april", "may"])
+    assert news(reader, "2024-05-31T23:59:59.999999999Z") == unordered(["april", "may"])
     assert news(reader, "2024-06-01T02:00:00+02:00") == unordered(["april", "may", "on the dot"])
 
 
@@ -300,7 +301,8 @@ def test_only_a_row_with_the_same_key_period_and_release_supersedes(reader, comm
 def test_a_row_that_repeats_the_latest_release_is_dropped(reader):
     sql = "SELECT id, label FROM polled"
     changed = {"reverted": "changed back", "case": "changed", "suffix": "changed"}
-    originals = dict.fromkeys(("stored", "backdated", "batch", "folded", *changed), "original")
+    repeated = ("stored", "backdated", "batch", "folded", "blank", "early")
+    originals = dict.fromkeys((*repeated, *changed), "original")
 
     assert dict(reader.query(sql).rows) == originals | changed
     assert dict(reader.query(sql, vintage="first").rows) == originals

@@ -99,6 +99,7 @@ def test_an_instant_includes_itself_in_any_offset(reader):
     assert labels(reader, "rates", valid_as_of="2023-01-31T19:00:00-05:00") == ["corrected"]
     assert labels(reader, "rates", valid_as_of="2023-02-01T00:59:59+01:00") == ["january"]
     assert ids(reader, "events", as_of="2024-05-01T22:59:59.999999999Z") == []
+    assert labels(reader, "rates", valid_as_of="2023-01-31T23:59:59.999999999Z") == ["january"]
 
 
 @requirement("store.bound-time.instant-comparison#2")
@@ -178,12 +179,13 @@ def collection(reader):
 @requirement("store.bound-time.as-of-unretained")
 @pytest.mark.usefixtures("collection")
 def test_collected_history_is_refused_with_the_earliest_instant_that_remains(reader):
-    for gone in ("2024-05-01T10:29:59Z", "2024-05-01T10:05:00Z", "2020-01-01"):
+    for gone in ("2024-05-01T10:29:59Z", "2024-05-01T12:05:00+02:00", "2024-04-30", "2020-01-01"):
         refusal = reader.refusal("SELECT id FROM collected", as_of=gone)
         assert refusal.identifier == "StoreAsOfUnretained", gone
         assert same_instant("2024-05-01T10:30:00Z") in instants_in(refusal.text)
 
-    assert ids(reader, "collected", as_of="2024-05-01T10:30:00Z") == unordered(["first", "second"])
+    for kept in ("2024-05-01T10:30:00Z", "2024-05-01T05:30:00-05:00", "2024-05-01"):
+        assert ids(reader, "collected", as_of=kept) == unordered(["first", "second"]), kept
 
 
 @requirement("store.bound-time.as-of-unretained")
@@ -373,14 +375,22 @@ def test_no_bound_lifts_a_restriction_that_was_declared_after_the_rows_landed(vi
         assert tenant.query(sql, **bound).column("id") == ["own"]
         assert elsewhere.query(sql, **bound).rows == []
         assert ungranted.identifier == "EnforceUnknownRelation"
+        # Nor does a restriction lift the bound.
+        for caller in (everyone, tenant):
+            assert caller.query(sql, **{clock: "2023-12-31T23:59:59Z"}).rows == [], clock
 
 
 @requirement("store.bound-time.echo#1,2")
 def test_bounds_are_echoed_in_utc_and_are_inclusive_unless_one_is_a_date(reader):
     instant = ("2024-05-01T12:30:00.25+02:00", "2024-05-01T10:30:00.250000000Z")
     date = ("2024-12-31", "2025-01-01T00:00:00.000000000Z")
+    finest = ("2024-05-01T10:30:00.123456789Z",) * 2
+    epoch = ("1970-01-01T00:00:00Z", "1970-01-01T00:00:00.000000000Z")
+    earlier = ("1969-12-31T23:59:59.75Z", "1969-12-31T23:59:59.750000000Z")
 
     for bounds, inclusive in (
+        ({"as_of": finest, "valid_as_of": earlier}, True),
+        ({"as_of": epoch, "valid_as_of": epoch}, True),
         ({"as_of": instant}, True),
         ({"valid_as_of": date}, False),
         ({"as_of": instant, "valid_as_of": instant}, True),

@@ -158,6 +158,7 @@ def test_a_horizon_stays_in_force_beside_every_other_bound(world):
 
     agree(world, having("available_time"), calls, horizon=DAYS[2])
     agree(world, ["appended", "replaced"], each(valid_as_of=DAYS[1:4]), horizon=DAYS[2])
+    agree(world, having("available_time"), each(vintage=["first", None]), horizon=DAYS[1])
 
 
 @requirement("store.available-time.vintage-rows", "read.as-of-join.composes-with-restriction")
@@ -181,15 +182,25 @@ def test_an_as_of_join_on_two_keys_matches_among_the_rows_that_the_bounds_leave(
         f"({n}, '{a}', '{i}', TIMESTAMPTZ '{t}')" for n, (a, i, t) in enumerate(driving)
     )
     sql = f"""
-        SELECT d.n, r.label FROM (VALUES {values}) d (n, area, item, decided) ASOF LEFT JOIN {{}} r
-        ON d.area = r.area AND d.decided >= r.published AND r.item = d.item"""
+        SELECT d.n, r.label FROM (
+            SELECT *, area AS region, item AS article, published AS decided
+            FROM (VALUES {values}) v (n, area, item, published)
+        ) d ASOF LEFT JOIN {{}} r {{}}"""
+    # Several keys publish at one instant, so a key that goes unrecognised loses its match.
+    conditions = (
+        "ON d.area = r.area AND d.decided >= r.published AND r.item = d.item",
+        "USING (area, item, published)",
+        "ON d.area = r.area AND upper(r.item) = upper(d.item) AND d.decided >= r.published",
+        "ON region = R.AREA AND (article = r.item AND r.PUBLISHED <= decided)",
+        "ON d.area = r.area AND d.item IS NOT DISTINCT FROM r.item AND d.decided >= r.published",
+    )
     calls = each(
         as_of=[COMMITS[1], None], valid_as_of=[DAYS[2], None], available_as_of=[DAYS[2], None]
     )
 
-    for table, call in product(("appended", "replaced"), calls):
+    for table, call, condition in product(("appended", "replaced"), calls, conditions):
         rows = expected(world, caller, table, call)
-        found = caller.query(sql.format(table), **call).rows
+        found = caller.query(sql.format(table, condition), **call).rows
         assert sorted(int(n) for n, _ in found) == list(range(len(driving)))
         for n, label in found:
             area, item, at = driving[int(n)]
@@ -198,7 +209,7 @@ def test_an_as_of_join_on_two_keys_matches_among_the_rows_that_the_bounds_leave(
             ]
             latest = max((row["published"] for row in known), default=None)
             lawful = [row["label"] for row in known if row["published"] == latest] or [None]
-            assert label in lawful, (table, call, area, item, at)
+            assert label in lawful, (table, call, condition, area, item, at)
 
 
 @requirement("read.reference.available-verdict")

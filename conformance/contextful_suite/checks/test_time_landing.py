@@ -8,6 +8,8 @@ STATED = {
     "leap day": "2024-02-29T18:30:00",
     "day before": "2024-02-28T18:30:00",
     "year end": "2023-12-31T18:30:00",
+    "utc midnight": "2024-03-01T00:00:00",
+    "local midnight": "2024-02-28T18:30:00",
 }
 IMPUTED = {
     "no lag": "2024-02-29T18:29:59",
