@@ -10,6 +10,7 @@ from contextful_suite.checks.credentials import (
     verified,
     verifying,
 )
+from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.harness.errors import Blocked, TargetBroke, WrongAnswer
 
 TITLE = "SELECT title FROM documents WHERE id = 1"
@@ -73,9 +74,11 @@ def test_verify_prints_what_it_admitted_at_the_given_instant(cli):
 
 @requirement("authority.verify.bad-signature")
 def test_an_altered_credential_reads_nothing(analyst):
+    # The genuine one goes first, so that a server which remembers admissions has seen it.
+    admitted = analyst.query(TITLE)
     refusal = analyst.presenting(damage(analyst.credential)).admission_refusal(TITLE)
 
-    assert analyst.query(TITLE).rows == [["Handbook"]]
+    assert admitted.rows == analyst.query(TITLE).rows == [["Handbook"]]
     assert "Handbook" not in refusal.text
     assert refusal.identifier == "SignatureInvalid"
 
@@ -145,6 +148,7 @@ def test_an_expired_credential_reads_nothing(office, analyst):
 @slow
 @idle
 def test_a_credential_that_expires_in_a_session_stops_reading(office):
+    path = listed_paths(office.caller("analyst"), "documents")[0]
     server, expired = short_session(office)
 
     while time.monotonic() < expired:
@@ -152,7 +156,15 @@ def test_a_credential_that_expires_in_a_session_stops_reading(office):
             break
         time.sleep(0.1)
 
-    assert server.refusal(TITLE).identifier == "AuthorityExpired"
+    for tool, arguments in (
+        ("context.query", {"sql": TITLE}),
+        ("context.query", {"sql": "SELECT 1"}),
+        ("context.describe", {}),
+        ("context.describe", {"table": "documents"}),
+        ("context.files", {}),
+        ("context.file", {"path": path}),
+    ):
+        assert server.call_refusal(tool, **arguments).identifier == "AuthorityExpired", tool
 
 
 @requirement("authority.verify.pin-source#1,2")

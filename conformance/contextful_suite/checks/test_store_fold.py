@@ -3,6 +3,7 @@
 import re
 import shutil
 from datetime import UTC, datetime, timedelta
+from itertools import cycle
 
 import pytest
 
@@ -24,6 +25,9 @@ LONG_AGO = "2001-01-01T00:00:00Z"
 FAR_AHEAD = "2200-01-01T00:00:00Z"
 EXPIRING = {"columns": {"seen_at": "timestamp"}, "retain_rows": {"column": "seen_at", "age": "30d"}}
 ROW = [{"id": "a"}]
+# Values that a directory's name could lose or confuse.
+ODD_PLACES = [None, "", "NULL", "None", "__HIVE_DEFAULT_PARTITION__", "a", "A", "a ", "007", "7"]
+ODD_PLACES += ["a/b", "a%2Fb", "a=b", "it's", "*", "雪"]
 # Long enough to overlap a fold on most machines; the answer is the same where it does not.
 LONG_STATEMENT = (
     "SELECT sum(a.n + b.n + c.n)::DOUBLE, count(*)::INTEGER FROM notes a, notes b, notes c"
@@ -73,6 +77,35 @@ def test_a_table_reads_the_same_after_each_fold(worlds, block):
         world.fold("notes")
 
         assert before
+        assert caller.query("SELECT * FROM notes").records == unordered(before)
+
+
+@requirement("store.fold.pass")
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"partition_by": ["place"]},
+        {"partition_by": ["open", "n"], "cluster_by": ["place"], "primary_key": ["id"]},
+    ],
+    ids=["unkeyed", "keyed"],
+)
+def test_a_fold_keeps_each_row_whatever_values_arrange_it(worlds, block):
+    def rows(shift):
+        return [
+            {"id": at + shift, "place": place, "open": (True, False, None)[at % 3], "n": n}
+            for at, (place, n) in enumerate(zip(ODD_PLACES, cycle((None, 0, -1, 2**53 + 1))))
+        ]
+
+    world = worlds.own(tables={"notes": block})
+    caller = world.credential(tables=["notes"])
+
+    # The second run moves most keys to another partition, and one of its rows lacks the columns.
+    for run in (rows(0) * 2, [*rows(1), {"id": -1}]):
+        world.land("notes", run)
+        before = caller.query("SELECT * FROM notes").records
+        world.fold("notes")
+
+        assert {row["place"] for row in before} == set(ODD_PLACES)
         assert caller.query("SELECT * FROM notes").records == unordered(before)
 
 

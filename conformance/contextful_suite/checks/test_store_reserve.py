@@ -160,6 +160,20 @@ def test_a_reader_sees_no_gap_across_nodes_folds_and_a_clock_set_back(worlds):
     assert numbered(follower.query(sql)) == [["a", 1], ["b", 2], ["c", 3]]
 
 
+@requirement("store.reserve.commit-order", "store.reserve.commit-seq")
+def test_no_number_is_taken_again_once_its_run_has_lost_its_rows_and_been_collected(worlds):
+    world = worlds.own(tables={"events": {"primary_key": ["id"], "order_by": "version"}})
+    world.land("events", [{"id": "a", "version": 2}])
+    world.land("events", [{"id": "a", "version": 1}])
+    world.fold("events")
+    world.collect("events")
+    world.land("events", [{"id": "b", "version": 1}])
+
+    answer = world.credential(tables=["events"]).query("SELECT id, _commit_seq FROM events")
+
+    assert numbered(answer) == unordered([["a", 1], ["b", 3]])
+
+
 @requirement("store.reserve.commit-order")
 def test_concurrent_writers_take_consecutive_numbers(cli):
     cli.declare({"events": {}})
