@@ -93,6 +93,24 @@ def test_the_next_statement_reads_a_new_run_column_type_and_table(worlds):
 
 
 @requirement("read.cache.change-misses")
+def test_each_tool_reads_a_run_that_changes_neither_the_count_nor_the_latest_instant(worlds):
+    world = worlds.own(
+        tables={"notes": {"write_mode": "replace"}},
+        declarations={"query_templates": [{"id": "texts", "sql": TEXTS}]},
+    )
+    caller = world.credential(tables=["notes"], templates=["texts"])
+
+    for run, text in (("r1", "a"), ("r2", "b"), ("r3", "c" * 5000)):
+        world.land("notes", [{"text": text}], run=run, at="2024-01-01T01:00:00Z")
+
+        assert caller.call("texts").rows == [[text]]
+        assert caller.describe("notes")["bytes"] > len(text)
+        previews = [caller.call("context.file", path=p) for p in listed_paths(caller, "notes")]
+        assert [text] in [preview.column("text") for preview in previews]
+        warm(caller, TEXTS, [[text]])
+
+
+@requirement("read.cache.change-misses")
 def test_the_next_statement_reads_a_new_snapshot(worlds):
     world = worlds.own(tables={"notes": {}})
     world.land("notes", [{"text": "first"}])

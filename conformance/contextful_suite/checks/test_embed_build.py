@@ -49,11 +49,12 @@ def test_a_handshake_fails_for_each_name_that_is_not_reported(analyst):
     reported = sorted(names_in(analyst.result("initialize", GREETING)))
     absent = {"telepathy"}.union(*BUILD_NAMES.values()).difference(reported)
     absent |= {near for name in reported[:1] for near in (name[:-1], f"{name}2", name.upper())}
+    absent |= {"", "backends", "faces"}
 
-    assert "result" in greet(analyst, [])
-    assert "result" in greet(analyst, reported)
+    for require in ([], reported, reported[::-1] * 2, *([name] for name in reported)):
+        assert "result" in greet(analyst, require)
     for name in sorted(absent):
-        for require in ([*reported, name], [name, *reported]):
+        for require in ([*reported, name], [name, *reported], [name]):
             response = greet(analyst, require)
 
             assert "error" in response

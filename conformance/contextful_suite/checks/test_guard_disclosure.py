@@ -30,6 +30,11 @@ def assert_discloses_nothing(reply, sql, office):
         "SELECT * FROM (SUMMARIZE SELECT * FROM payroll)",
         "WITH c AS (FROM (DESCRIBE payroll)) SELECT column_name FROM c",
         "SUMMARIZE duckdb_views",
+        "SELECT (SELECT list(name) FROM (SHOW ALL TABLES)) FROM documents",
+        "SELECT title FROM documents UNION ALL SELECT column_name FROM (DESCRIBE payroll)",
+        "SELECT s.* FROM documents, (SUMMARIZE PAYROLL) s",
+        "DESCRIBE SELECT p.* FROM documents, payroll p",
+        "SELECT d.* FROM (WITH payroll AS (SELECT 1) FROM payroll), (DESCRIBE payroll) d",
     ],
 )
 def test_a_catalogue_statement_shows_nothing_ungranted(office, analyst, sql):

@@ -45,6 +45,12 @@ def test_named_placeholders_take_their_values_by_name(analyst):
     answer = analyst.query("SELECT $b, $a, $b", parameters=strings("a", "b"))
 
     assert answer.rows == [["value b", "value a", "value b"]]
+    for names in (["a", "a1", "a_1"], ["Town", "limit", "sql"], ["1"]):
+        sql = f"SELECT ${', $'.join(names * 2)}"
+
+        assert analyst.query(sql, parameters=strings(*names)).rows == [
+            [f"value {name}" for name in names * 2]
+        ]
 
 
 @requirement("read.guard.query-binding")
@@ -305,3 +311,13 @@ def test_a_table_that_a_template_has_read_stays_out_of_the_catalogue(clerk, sql)
     clerk.attempt("context.execute_query", id="on_duty")
 
     assert "courier" not in clerk.attempt("context.query", sql=sql).text
+
+
+@requirement("read.guard.catalogue-statements")
+@duckdb_dialect
+@pytest.mark.parametrize("verb", ["SHOW", "DESCRIBE", "SUMMARIZE"])
+def test_a_table_that_a_template_has_read_is_not_described(clerk, verb):
+    clerk.call("on_duty")
+
+    for sql in (f"{verb} couriers", f"SELECT * FROM ({verb} couriers)"):
+        assert getattr(clerk.attempt("context.query", sql=sql), "rows", []) == []

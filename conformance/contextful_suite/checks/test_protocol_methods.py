@@ -36,6 +36,22 @@ def test_the_handshake_gives_a_version_an_identity_and_the_tools_capability(anal
     assert isinstance(result["capabilities"]["tools"], dict)
 
 
+@requirement("read.protocol.handshake#1,2")
+def test_a_client_that_offers_more_gets_the_same_handshake(analyst):
+    greeting = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {"roots": {"listChanged": True}, "sampling": {}, "experimental": {}},
+        "clientInfo": {"name": "雪", "title": "Snow", "version": "0"},
+        "_meta": {},
+    }
+
+    result = ungreeted(analyst).result("initialize", greeting)
+
+    assert result["protocolVersion"] == "2025-06-18"
+    assert {"name", "version"} <= set(result["serverInfo"])
+    assert "tools" in result["capabilities"]
+
+
 @requirement("read.protocol.handshake-optional")
 def test_tools_work_without_a_handshake(analyst):
     server = ungreeted(analyst)
@@ -57,9 +73,10 @@ def test_an_unknown_version_is_answered_with_one_that_the_server_speaks(analyst)
 
 @requirement("read.protocol.ping")
 def test_a_ping_gets_an_empty_result(analyst):
-    result = analyst.result("ping")
+    for params in (None, {}, {"_meta": {"progressToken": 0}}):
+        result = analyst.result("ping", params)
 
-    assert {member: result[member] for member in result.keys() - {"_meta"}} == {}
+        assert {member: result[member] for member in result.keys() - {"_meta"}} == {}
 
 
 @requirement("read.protocol.unknown-method")
@@ -88,7 +105,10 @@ def test_there_are_no_resources_and_no_prompts(analyst):
 def test_each_tool_is_listed_once_with_a_valid_object_schema(worlds):
     from jsonschema import Draft202012Validator as Validator
 
-    tools = worlds.shared("library").caller("visitor").listed_tools()
+    # One template is granted both by its name and by the star.
+    caller = worlds.shared("library").credential(tables=["*"], templates=["title_of", "*"])
+
+    tools = caller.listed_tools()
 
     assert len(tools) == len({tool["name"] for tool in tools}) > 0
     for tool in tools:

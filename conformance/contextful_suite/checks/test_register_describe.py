@@ -170,6 +170,19 @@ def test_the_size_is_that_of_the_live_rows_in_utf_8(worlds):
 
 
 @requirement("read.register.size-estimate")
+def test_the_size_counts_duplicates_nested_values_and_rows_that_hold_nulls(worlds):
+    world = worlds.own(tables={"notes": {"columns": {"tags": "list<utf8>"}}})
+    rows = [{"notes": "x" * 5000, "tags": None}, {"notes": None, "tags": ["y" * 5000]}]
+    world.land("notes", rows * 2)
+    world.fold("notes")
+    world.land("notes", rows)
+
+    size = world.credential(tables=["notes"]).describe("notes")["bytes"]
+
+    assert 30000 <= size <= 34000
+
+
+@requirement("read.register.size-estimate")
 def test_the_size_counts_each_row_whatever_the_caller_s_ceilings(reader, rationed):
     sizes = {table: reader.describe(table)["bytes"] for table in ("six", "numbers")}
 

@@ -293,3 +293,28 @@ def test_internals_give_the_limit_that_applied_and_not_the_one_asked_for(metered
         answer = caller.call(tool, **arguments, limit=113, internals=True)
 
         assert {"37", str(ROWS)} <= set(map(str, leaves(answer["contextful.internals"]))), tool
+
+
+@requirement("read.respond.row-ceiling", "read.respond.byte-ceiling")
+def test_a_table_that_only_lends_its_name_lends_no_ceiling(metered):
+    for table in ("few", "light"):
+        for sql in (
+            "WITH {0} AS (SELECT n, padding FROM a_free) SELECT * FROM {0}",
+            "SELECT {0}.n, {0}.padding FROM a_free AS {0}",
+            "SELECT n AS {0}, padding, '{0}' FROM a_free -- JOIN {0}",
+        ):
+            assert len(holder(metered).query(sql.format(table)).rows) == ROWS, sql
+
+
+@requirement("read.respond.truncation-is-exact#1,2", "read.respond.row-ceiling")
+@row_sources
+def test_a_statement_s_own_bound_meets_each_ceiling_exactly(metered, source, table, grant, asked):
+    for count in (FEW - 1, FEW, FEW + 1):
+        for ending in (
+            f"WHERE n <= {count}",
+            f"ORDER BY n LIMIT {count}",
+            f"ORDER BY n LIMIT {ROWS} OFFSET {ROWS - count}",
+        ):
+            answer = holder(metered, **grant).query(f"SELECT n FROM {table} {ending}", **asked)
+
+            assert (len(answer.rows), answer.truncated) == (min(count, FEW), count > FEW), ending

@@ -96,6 +96,15 @@ def test_a_filter_does_not_bring_back_a_superseded_row(reader):
 
 
 @requirement("store.declare.dedup-view")
+def test_a_key_has_one_row_across_partitions(reader):
+    answer = reader.query("SELECT id, place FROM moved")
+
+    assert answer.rows == unordered([["a", None], ["b", "west"], ["c", "east"]])
+    assert reader.query("SELECT id FROM moved WHERE place = 'east'").rows == [["c"]]
+    assert described_count(reader.describe("moved")) == 3
+
+
+@requirement("store.declare.dedup-view")
 def test_every_column_of_a_composite_key_counts(reader):
     answer = reader.query("SELECT region, id FROM composite")
 
@@ -210,6 +219,7 @@ def test_a_nested_column_cannot_key_order_cluster_partition_or_date_a_table(cli)
 def test_a_replace_table_reads_only_its_newest_run(reader):
     assert reader.query("SELECT id FROM replaced").column("id") == unordered(["b", "c"])
     assert described_count(reader.describe("replaced")) == 2
+    assert reader.query("SELECT id FROM replaced_in_part").column("id") == ["c", "c"]
 
 
 @requirement("store.declare.replace-frontier")
@@ -273,10 +283,9 @@ def test_an_empty_run_commits_and_so_takes_a_number(reader):
 
 @requirement("store.declare.empty-run#1,2")
 def test_a_table_with_no_rows_answers_empty_and_has_no_file(reader):
-    assert reader.query("SELECT * FROM only_empty").rows == []
-    assert reader.query("SELECT * FROM never_landed").rows == []
     assert "only_empty" not in reader.call("context.files").text
-    for table in ("only_empty", "never_landed"):
+    for table in ("only_empty", "never_landed", "never_keyed"):
+        assert reader.query(f"SELECT * FROM {table}").rows == [], table
         assert described_count(reader.describe(table)) == 0, table
 
 

@@ -2,12 +2,21 @@
 
 import re
 import shutil
+import time
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 
 import pytest
 
-from contextful_suite import Answer, advisory, duckdb_dialect, requirement, slow, unordered
+from contextful_suite import (
+    Answer,
+    advisory,
+    duckdb_dialect,
+    query_message,
+    requirement,
+    slow,
+    unordered,
+)
 from contextful_suite.checks.store_files import (
     contents,
     files,
@@ -33,6 +42,11 @@ LONG_STATEMENT = (
     "SELECT sum(a.n + b.n + c.n)::DOUBLE, count(*)::INTEGER FROM notes a, notes b, notes c"
 )
 ITS_ANSWER = [[3 * 20_100 * 200**2, 200**3]]
+ENDLESS_STATEMENT = (
+    "WITH RECURSIVE steps(i) AS (SELECT min(n) FROM notes UNION ALL SELECT i + 1 FROM steps) "
+    "SELECT max(i) FROM steps"
+)
+ITS_SECONDS = 25
 
 
 def two_runs(worlds):
@@ -382,6 +396,22 @@ def test_a_request_in_flight_during_a_fold_sees_each_row_once(worlds):
     world.fold("notes")
 
     assert wire.receive().answer.rows == ITS_ANSWER
+
+
+@requirement("store.fold.non-blocking")
+@duckdb_dialect
+def test_a_fold_ends_while_a_statement_still_runs(worlds):
+    world = two_runs(worlds)
+    server = world.credential(tables=["notes"]).connect()
+    server.query("SELECT count(*) FROM notes")
+    began = time.monotonic()
+
+    server.send(query_message(ENDLESS_STATEMENT, max_duration_ms=ITS_SECONDS * 1000))
+    world.fold("notes")
+    seconds = time.monotonic() - began
+    server.child.kill()
+
+    assert seconds < ITS_SECONDS
 
 
 @requirement("store.fold.non-blocking#2")
