@@ -45,7 +45,9 @@ def test_each_citation_keeps_its_verdict_through_later_folds_landings_and_erasur
     for (table, run), verdicts in expected.items():
         told = [verdict(owner, table, seq, run) for seq in range(len(verdicts))]
         assert told == verdicts, (table, run)
-    assert verdict(owner, "posts", 0, as_of="2030-01-01") == ERASED
+    for arguments in ({"as_of": "2030-01-01"}, {"vintage": "first"}, {"pin": {"posts": None}}):
+        told = [verdict(owner, "posts", seq, **arguments) for seq in (0, 1, 4)]
+        assert told == [ERASED, AVAILABLE, MISSING], arguments
 
 
 @requirement("read.reference.index-visibility#1,2")

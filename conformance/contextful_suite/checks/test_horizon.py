@@ -94,6 +94,18 @@ def test_a_horizon_keeps_its_time_of_day_and_its_fraction(vintages):
         assert caller.refusal(NEWS, available_as_of=later).identifier == "ReadBoundExceedsHorizon"
 
 
+@requirement("authority.grant.horizon#1,2", "read.horizon.engine-stamps")
+def test_a_horizon_at_the_epoch_is_a_horizon(vintages):
+    caller = vintages.credential(tables=["polled"], horizon="1970-01-01T00:00:00Z")
+    sql = "SELECT * FROM polled"
+
+    answer = caller.query(sql)
+
+    assert answer.column("id") == ["early"]
+    assert STAMPS & set(answer.columns) == set()
+    assert caller.refusal(sql, available_as_of=HORIZON).identifier == "ReadBoundExceedsHorizon"
+
+
 @requirement("authority.grant.horizon#3", "read.horizon.exceeds-horizon#2")
 def test_commit_time_and_valid_time_may_lie_beyond_the_horizon(backtester):
     answer = backtester.query("SELECT label FROM gdp", as_of="2026-01-01", valid_as_of="2026-01-01")

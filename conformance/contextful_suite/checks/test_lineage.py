@@ -118,6 +118,20 @@ def test_a_grant_to_write_a_table_or_a_model_does_not_put_it_in_the_graph(chains
     assert [name for name in ("blade", *hidden) if name in told] == ["blade"]
 
 
+@requirement("read.lineage.withheld-count#1,2")
+def test_no_horizon_bound_or_pin_names_an_unreadable_table(builds, reader):
+    historian = builds.credential(tables=["totals", "blend"], horizon="2030-01-01T00:00:00Z")
+    pin = {"blend": builds.builds["blend"][0]}
+
+    for focus in ({}, {"table": "blend"}):
+        for caller, arguments in (
+            (historian, {}),
+            (reader, {"as_of": "2030-01-01"}),
+            (reader, {"pin": pin}),
+        ):
+            assert "secrets" not in caller.attempt("context.lineage", **focus, **arguments).text
+
+
 @requirement("read.lineage.payload#1,2")
 def test_the_answer_lists_nodes_edges_and_the_withheld_count(reader):
     answer = reader.call("context.lineage")

@@ -208,6 +208,7 @@ def test_a_position_that_is_nearly_a_runs_is_refused_on_any_of_several_tables(wa
         ("returns", "earl/node-a", "late/node-a"),
         ("returns", "arly/node-a", "late/node-a"),
         ("returns", "early/node-ab", "late/node-a"),
+        ("returns", "early/NODE-A", "late/node-a"),
         ("quiet", "m/node-a", ""),
     ):
         after = good | {table: position}
@@ -360,10 +361,12 @@ def test_a_table_that_may_only_be_written_cannot_be_watched(runs):
 def test_a_horizon_on_another_grant_or_in_the_far_future_refuses_too(runs):
     dated = {"tables": ["returns"], "horizon": "2199-01-01T00:00:00Z"}
     historian = runs.credential(grants=[{"tables": ["orders", "quiet"]}, dated])
+    at_the_epoch = runs.credential(tables=["*"], horizon="1970-01-01T00:00:00Z")
 
     for tables in (["orders"], ["quiet"], ["orders", "returns"]):
-        refusal = historian.call_refusal("context.subscribe", tables=tables)
-        assert refusal.identifier == "SubscriptionUnderHorizon", tables
+        for caller in (historian, at_the_epoch):
+            refusal = caller.call_refusal("context.subscribe", tables=tables)
+            assert refusal.identifier == "SubscriptionUnderHorizon", tables
 
 
 @requirement("read.subscribe.horizon-refusal")
