@@ -27,7 +27,15 @@ def labelled_world():
         rows = [{"id": "a", "body": "kite", "embedding": EAST, "embedding_model": model}]
         return {"land": {"table": table, "rows": rows, "types": {"embedding": "float32[2]"}}}
 
-    return {"steps": [landing("own", "model-one"), landing("second", "model-two")]}
+    steps = [landing("own", "model-one"), landing("second", "model-two")]
+    # `partly` is indexed, and its newest row has no vector; `bare` has none at all.
+    steps += [landing("partly", "model-one"), *folded("partly", [{"id": "b", "body": "kite"}])]
+    index = {"kind": "vector", "column": "embedding", "model": "model-one", "dim": 2}
+    partly = {"primary_key": ["id"], "columns": {"embedding": "float32[2]"}, "indexes": [index]}
+    return {
+        "tables": {"own": {}, "second": {}, "bare": {}, "partly": partly},
+        "steps": [*steps, *landings("bare", [{"id": "c", "body": "kite"}])],
+    }
 
 
 hashed = computed_world("hashed", hashed_world)
@@ -122,6 +130,23 @@ def test_the_model_must_be_the_very_same_in_every_arm(labelled):
             refusal = reader.call_refusal(TOOL, prefix=prefix, **asked)
 
             assert refusal.identifier == "ReadEmbeddingModelMismatch", (prefix, model)
+
+
+@requirement("read.embed.query-model")
+def test_rows_without_a_vector_neither_raise_a_mismatch_nor_hide_one(labelled):
+    reader = labelled.credential(tables=["*"])
+
+    for arguments in ({}, {"filter": {"body": "kite"}}):
+        asked = {
+            "query": "kite",
+            "query_embedding": EAST,
+            "tables": ["bare", "partly"],
+            **arguments,
+        }
+
+        assert len(reader.call(TOOL, **asked, query_embedding_model="model-one").rows) == 3
+        refusal = reader.call_refusal(TOOL, **asked, query_embedding_model="model-two")
+        assert refusal.identifier == "ReadEmbeddingModelMismatch"
 
 
 @requirement("read.embed.learned-embedder#1,2")

@@ -18,7 +18,7 @@ from contextful_suite.checks.ranked_states import seeker_of
 
 ranked = shared_world("ranked")
 seeker = shared_caller("ranked", "seeker")
-any_seeker = seeker_of("order", "bm25 blend ladder flat floors")
+any_seeker = seeker_of("order", "bm25 blend ladder flat floors spans")
 
 COUNTS = ("candidates_prefloor", "candidates", "deduped", "matched", "returned", "in_window")
 
@@ -39,6 +39,7 @@ def fractions_in(value):
 def test_words_alone_rank_by_frequency_brevity_and_rarity(any_seeker):
     assert found(any_seeker, "bm25", "kite") == ["twice", "once", "long"]
     assert found(any_seeker, "bm25", "kite owl") == ["rare", "twice", "once", "long"]
+    assert found(any_seeker, "spans", "kite") == ["both", "short", "long"]
 
 
 @requirement("read.rank.three-legs")
@@ -94,10 +95,18 @@ def test_a_row_without_a_token_gets_no_lexical_value(any_seeker):
 
 @requirement("read.rank.lexical-leg-matches-only#2")
 def test_the_newest_rows_lead_when_no_leg_ranks(seeker):
-    for arguments in ({}, {"query": "absent", "min_score": 0}):
+    for arguments in (
+        {},
+        {"query": "absent", "min_score": 0},
+        {"query_embedding": EAST},
+        {"since": "2020-01-01"},
+    ):
         order = found(seeker, "copies/undeclared", **arguments)
 
         assert order[:3] == unordered(["new", "rewritten", "unhashed too"])
+    # These tables landed in an order that is not that of their names, either way round.
+    tables = ["shelf/fish", "stock/plain", "twin"]
+    assert found(seeker, "", tables=tables) == ["plain", "twin", "trout"]
 
 
 @requirement("read.rank.lexical-leg-matches-only")
@@ -124,6 +133,10 @@ def test_the_cosine_to_a_given_embedding_is_reported_and_enters_the_blend(any_se
     assert ids(given)[:2] == ["both", "nearest"]
     assert without.columns == unordered(given.columns)
     assert without.column("_vscore") == [None, None]
+    for query in ("red", ""):
+        level = retrieve(any_seeker, "floors", query, query_embedding=EAST, min_score=0)
+        reported = [by_id(level, "_vscore")[name] for name in ("one", "across", "opposite")]
+        assert reported == pytest.approx([0, 0, -1], abs=1e-4)
 
 
 @requirement("read.rank.visible-statistics#1,2")
@@ -149,7 +162,8 @@ def test_the_block_states_the_search_and_each_row_its_score_and_timeframe(any_se
     answer = retrieve(any_seeker, "floors", "red green blue", since="2020-01-01", limit=30)
 
     report = answer[REPORT]
-    assert report["window"] >= 240
+    # An exact scan may state how many rows it read.
+    assert report["window"] >= 240 or report["window"] == 6
     assert (report["floor"], report["since"]) == (2, same_instant("2020-01-01"))
     assert [report[name] for name in COUNTS] == exactly([6, 2, 0, 2, 2, 2])
     assert type(report["padded"]) is int
@@ -170,6 +184,8 @@ def test_the_block_counts_over_all_arms_and_has_every_member_without_a_hit(seeke
     for name in COUNTS:
         assert together[name] == sum(each[name] for each in alone), name
     assert report("bm25", min_score=0)["floor"] == exactly(0)
+    for since in ("1970-01-01T00:00:00Z", "2024-05-01T02:30:00.5+02:00"):
+        assert report("bm25", since=since)["since"] == same_instant(since)
     for query in ("absent", ""):
         assert {*COUNTS, "window", "floor", "since", "padded"} <= set(report("bm25", query=query))
 
@@ -244,6 +260,8 @@ def test_matched_counts_the_matching_candidates_with_or_without_internals(any_se
             )
 
             assert (answer[REPORT]["matched"], len(answer.rows)) == (3, min(limit, 4))
+    # Three more rows are candidates by their vectors alone.
+    assert retrieve(any_seeker, "blend", "kite", query_embedding=EAST)[REPORT]["matched"] == 2
 
 
 @requirement("read.rank.fusion#1,2", "read.rank.three-legs", "read.rank.caller-embedding")

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
-from contextful_suite.checks.ranked_reads import TOOL, by_id, found, retrieve
+from contextful_suite.checks.ranked_reads import TOOL, by_id, found, ids, retrieve
 from contextful_suite.checks.ranked_states import seeker_of
 
 backtester = shared_caller("vintages", "backtester")
@@ -48,6 +48,29 @@ def test_since_is_inclusive_on_a_timestamp_column_and_in_a_browse(any_seeker):
 def test_the_anchor_is_as_of_or_else_now(any_seeker):
     assert inside(any_seeker, since="2024-05-01", as_of="2024-05-15T00:00:00Z") == {"midnight"}
     assert inside(any_seeker, since="2024-06-01") == {"a day ahead", "further ahead"}
+
+
+@requirement(
+    "read.retrieve.since#1,2,3",
+    "read.rank.window-anchor-tolerance",
+    "read.rank.question-window-is-a-tier",
+)
+def test_the_timeframe_holds_for_each_spelling_and_extreme_of_its_ends(any_seeker):
+    past = {"eve", "midnight", "a day ahead"}
+
+    for since, as_of, timely in (
+        ("1970-01-01", ANCHOR, past),
+        ("1969-12-31T00:00:00Z", ANCHOR, past),
+        ("2024-04-30", "2024-05-31T19:00:00-05:00", past),
+        ("2024-04-30T18:59:59-05:00", "2024-06-01T05:00:00+05:00", past),
+        ("2024-04-30T23:59:59.5Z", "2024-05-31T23:59:59.999999Z", {"midnight"}),
+        ("2024-06-02", "2024-06-02T00:00:00Z", {"a day ahead", "further ahead"}),
+        ("2024-05-02", "2024-05-15T00:00:00Z", set()),
+    ):
+        answer = retrieve(any_seeker, "dated", "kite", since=since, as_of=as_of)
+
+        assert set(ids(answer)[: len(timely)]) == timely, (since, as_of)
+        assert answer.column("_in_window") == exactly([n < len(timely) for n in range(7)]), since
 
 
 @requirement("read.retrieve.since#4")

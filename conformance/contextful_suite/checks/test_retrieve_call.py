@@ -85,6 +85,9 @@ def test_an_arm_must_be_listed_and_begin_with_the_prefix(seeker):
     assert found(seeker, "", "river", tables=["twin"]) == ["twin"]
     assert found(seeker, "twin", "river", tables=["twin2"]) == ["twin2"]
     assert found(seeker, "", "river", tables=["twin", "twin"]) == ["twin"]
+    assert found(seeker, "", "river", tables=["unlanded", "twin"]) == ["twin"]
+    assert found(seeker, "", "river", tables=["unlanded"]) == []
+    assert found(seeker, "shelf/fish", "river", tables=["shelf/fish"]) == ["trout"]
     assert "trout" not in seeker.attempt(TOOL, query="", prefix="twin", tables=listed[:1]).text
 
 
@@ -108,6 +111,8 @@ def test_absent_and_ungranted_tables_are_refused_alike_in_the_order_given(ranked
     assert absent.text.replace("shelf/frog", "shelf/fish") == ungranted.text
     for names in (["shelf/frog", "shelf/fish"], ["shelf/fish", "shelf/frog"]):
         assert re.findall("shelf/f[a-z]+", refusal(*names).message)[:2] == names
+    for name in ("sited/elsewhere", "unlanded"):
+        assert refusal(name).text.replace(name, "shelf/fish") == ungranted.text
 
 
 @requirement("read.retrieve.table-list#2")
@@ -151,7 +156,7 @@ def test_the_reserved_columns_are_null_for_a_table_without_them(seeker):
     assert heron == ["text", "en", "sha256:" + "ab" * 32, "note"]
     assert [by_id(mixed, name)["trout"] for name in RESERVED] == [None] * 4
     assert [lacking.column(name) for name in RESERVED] == [[None]] * 4
-    for prefix in ("shelf/", "nothing/"):
+    for prefix in ("shelf/", "nothing/", "unlanded"):
         assert set(RESERVED) <= set(retrieve(seeker, prefix, "absent").columns)
 
 

@@ -8,7 +8,9 @@ from contextful_suite.checks.ranked_states import seeker_of
 
 seeker = shared_caller("ranked", "seeker")
 any_seeker = seeker_of(
-    "filters", "stock/goods stock/plain flags values copies/daily copies/other copies/alike"
+    "filters",
+    "stock/goods stock/plain flags values shelved "
+    "copies/daily copies/other copies/alike copies/numbered",
 )
 
 OVER_BUDGET = "FilterBudgetExceeded"
@@ -126,12 +128,17 @@ def test_a_list_may_hold_256_values(seeker):
     assert refused(seeker, filter={"size": [*range(200), *colours(57)]}) == OVER_BUDGET
     assert refused(seeker, filter={"kind": "fruit", "size": list(range(257))}) == OVER_BUDGET
     assert stock(seeker, filter={"colour": colours(256), "size": list(range(256))}) == ["lime"]
+    assert stock(seeker, filter={"colour": colours(256)}, kinds=[*colours(255), "fruit"]) == [
+        "lime"
+    ]
+    assert refused(seeker, filter={"colour": ["green"] * 257}) == OVER_BUDGET
 
 
 @requirement("read.retrieve.filter-budget")
 def test_filter_and_kinds_share_16384_bytes(seeker):
     # The margins leave open how a server spaces and frames the JSON that it measures.
     assert stock(seeker, filter=filter_of(16_320)) == ["lime"]
+    assert stock(seeker, filter=filter_of(8100), kinds=["fruit", "x" * 8100]) == ["lime"]
     assert refused(seeker, filter=filter_of(16_385)) == OVER_BUDGET
     assert refused(seeker, filter=filter_of(9000), kinds=["x" * 9000]) == OVER_BUDGET
     assert refused(seeker, filter={"colour": "é" * 9000}) == OVER_BUDGET
@@ -178,6 +185,16 @@ def test_copies_share_the_very_same_hash_and_an_empty_one_is_a_value(any_seeker)
     kept = ["upper", "longer", "lower", "new blank"]
 
     assert found(any_seeker, "copies/alike", "kite") == unordered(kept)
+
+
+@requirement("read.retrieve.row-key-dedup")
+def test_the_latest_copy_is_the_last_to_land_whatever_its_key_or_date(any_seeker):
+    for arguments in ({}, {"since": "2024-05-01"}, {"filter": {"digest": [0, -1]}}, {"limit": 2}):
+        kept = found(any_seeker, "copies/numbered", "kite", **arguments)
+
+        assert kept == unordered(["m", "single"]), arguments
+    earlier = {"published_at": ["2024-06-01T00:00:00Z", "2024-07-01T00:00:00Z"]}
+    assert found(any_seeker, "copies/numbered", "kite", filter=earlier) == ["single"]
 
 
 @requirement("read.retrieve.row-key-dedup#2")
@@ -248,3 +265,12 @@ def test_kinds_and_a_condition_on_the_kind_both_hold(any_seeker):
     assert found(any_seeker, "values", kinds=both, filter={}) == unordered(["low", "even"])
     assert found(any_seeker, "values", kinds=both, filter={"kind": ["blabar", "it's"]}) == ["even"]
     assert found(any_seeker, "stock/plain", kinds=both, filter={"title": "ware"}) == []
+
+
+@requirement("read.retrieve.kinds", "read.retrieve.unsatisfiable-arm-drops")
+def test_a_partition_column_is_compared_like_any_other(any_seeker):
+    for kind, name in {"field/note": "slashed", "007": "padded", "7": "seven"}.items():
+        for narrowed in ({"kinds": [kind]}, {"filter": {"kind": kind}}):
+            answer = retrieve(any_seeker, "shelved", "kite", **narrowed)
+
+            assert by_id(answer, "_kind") == {name: kind}

@@ -4,6 +4,7 @@ import pytest
 
 from contextful_suite import exactly, needs, requirement, unordered
 from contextful_suite.checks.indexed import (
+    BLOCK,
     EAST,
     FULLTEXT,
     INDEXED,
@@ -141,6 +142,8 @@ def test_each_token_in_each_spelling_and_column_finds_its_buried_rows(reader, ta
         "kite owl wren lark Grønnsaker 42": {"accented": 2},
         "kg snake": {"accented": 1, "joined": 1},
         "box": {},
+        "aa bb cc dd ee ff gg hh ii jj 42 kg": {"accented": 2},
+        "the Zebra's zebra": {"zlast": 1},
     }
 
     for query, matched in expected.items():
@@ -219,6 +222,8 @@ def test_a_row_revised_since_the_fold_is_judged_by_its_new_cells(reader, table):
         assert (names(answer)[0], answer.column("_score")[0]) == ("revised", 1)
         assert answer.column("_vscore")[0] == pytest.approx(cosine([-1, -9, -1], DOWN), abs=1e-4)
         assert names(answer).count("revised") == 1
+    assert found(reader, table, "walrus", DOWN, filter={"body": "walrus"}) == []
+    assert found(reader, table, "", filter={"body": ["walrus", "narwhal"]}) == ["revised"]
 
 
 @requirement("read.retrieve.since#1,3", "read.rank.question-window-is-a-tier#1,2")
@@ -298,6 +303,14 @@ def test_a_tenant_scope_holds_for_each_probe_after_a_wider_reader(shapes, reader
         assert found(reader, "parted", **question, limit=1) != ["wanted"]
         assert found(tenant, "parted", **question, limit=1) == ["wanted"]
         assert found(tenant, "parted", **question, kinds=["memo"]) == []
+
+
+@requirement("read.retrieve.sidecar-oversampling#2")
+@needs("policy")
+def test_a_tenant_scope_is_a_restriction_that_widens_the_full_text_probe(shapes):
+    tenant = shapes.credential(tables=["parted"], tenant={"table": "parted", "value": "note"})
+
+    assert search(tenant, "parted", "tern", limit=1)[BLOCK]["candidates"] == 81
 
 
 @requirement("read.retrieve.sidecar-generates-candidates", "read.retrieve.stale-hit-dropped")

@@ -95,6 +95,9 @@ def test_a_restricted_probe_searches_no_further_than_it_must(guarded):
 def test_a_full_text_probe_doubles_for_four_rounds_and_no_more(guarded):
     for arguments in ({}, {"filter": {"shelf": "top"}}, {"vector": [0, 0, 1]}):
         assert found(reader_of(guarded), "guarded", "amber", limit=1, **arguments) == ["stone"]
+    # The first round finds the two herons, which is one row short of the limit.
+    hits = found(reader_of(guarded), "guarded", "amber heron", limit=3)
+    assert hits == unordered(["second", "third", "stone"])
 
 
 @requirement("read.retrieve.adaptive-over-fetch")
@@ -124,6 +127,12 @@ def test_a_probe_that_ends_short_succeeds_and_says_so(guarded):
 
     assert names(filled) == ["stone"]
     assert names(short) == ["stone"] or shortfall(short) != shortfall(filled)
+    for arguments in ({"limit": 3}, {"limit": 2, "filter": {"shelf": "top"}}):
+        filled, short = (
+            search(reader_of(guarded), "guarded", f"{word} heron", **arguments)
+            for word in ("amber", "basalt")
+        )
+        assert "stone" in names(short) or shortfall(short) != shortfall(filled), arguments
 
 
 @requirement("read.retrieve.under-fill-reported")

@@ -30,6 +30,8 @@ from contextful_suite.harness.errors import Blocked, LeftOut
 SENTENCE = "倉庫の在庫は来週補充されます"
 DOWN = [0, 0, -1]
 SOUTH_WEST = [-1, -1, 0]
+WEST = [-1, 0, 0]
+ODD_IDS = ["", "HERON", "it's ø", "007", "7"]
 BURIED = [
     row("heron", "A grey Heron, wading; the river's edge", [3, 4, 0], shelf="birds"),
     row("plural", "two lanterns and three boxes"),
@@ -38,6 +40,7 @@ BURIED = [
     row("other-model", embedding=[0, 9, 0], embedding_model="another"),
     row("zero", embedding=[0, 0, 0]),
     row(None, "nameless", [0, 7, 0]),
+    *(row(name, "bittern", [-9, -n, 0]) for n, name in enumerate(ODD_IDS)),
     row("likelier", "plover plover", SOUTH_WEST, kind="memo", fresh=True, size=1),
     row("wanted", "plover in flight", [-2, -1, 0], kind="note", fresh=False, size=0),
     *many("maple", 10, "maple tree"),
@@ -51,6 +54,10 @@ RECENT = [
     *many("oak", 2, "oak tree"),
     row("faint", "common to few of the many words here", published="2024-01-01"),
     row("recent", "egret", DOWN),
+    # No sidecar proposes these: for want of an id, of the model, and of a whole word.
+    row(None, "ibis", WEST),
+    row("foreign", embedding=WEST, embedding_model="another"),
+    row("unspaced", "明日は会議です"),
 ]
 LATE = [row("late", "egret", [0, -1, -3])]
 SCRIPTS = [
@@ -228,6 +235,42 @@ def test_a_row_of_the_window_stays_though_the_probe_passes_it_over(reader):
     # The probe fills up with better matches, but only this one lies in the timeframe.
     for table in ("unfolded", "notes"):
         assert found(reader, table, "common", limit=1, since="2023-01-01") == ["faint"]
+
+
+@requirement("read.retrieve.gain-never-loss")
+@pytest.mark.parametrize(
+    "narrowed",
+    [
+        {},
+        {"kinds": ["note"]},
+        {"filter": {"shelf": "birds"}},
+        {"filter": {"body": ["nameless", "ibis", SENTENCE, "egret"]}},
+        {"filter": {"embedding_model": "another"}},
+        {"filter": {"size": [0, 1]}, "since": "2023-01-01"},
+    ],
+    ids=["whole", "kinds", "one-row", "text", "model", "timeframe"],
+)
+def test_a_sidecar_takes_away_no_row_that_it_cannot_propose(reader, narrowed):
+    questions = [{"query": "ibis 会議"}, {"query": "在庫"}, {"query": "ibis", "vector": [1, 0]}]
+    questions += [{"vector": [-1, 0, -1]}, {"vector": NORTH}]
+    if narrowed:
+        questions += [{"query": ""}, {"query": "", "vector": EAST}, {"min_score": 0}]
+
+    for question in questions:
+        without, indexed = (
+            search(reader, table, **question, **narrowed, limit=25)
+            for table in ("unfolded", "notes")
+        )
+
+        # Only the best of many candidates are shown, and a sidecar may change which those are.
+        if len(indexed.rows) < 25:
+            assert set(names(without)) <= set(names(indexed)), question
+
+
+@requirement("read.retrieve.sidecar-generates-candidates", "store.index.candidate-ids")
+def test_a_hit_is_found_again_by_its_exact_id_however_odd(reader):
+    assert found(reader, "notes", "bittern") == unordered(ODD_IDS)
+    assert set(ODD_IDS) <= set(found(reader, "notes", vector=WEST))
 
 
 @requirement("read.rank.widened-window-statistics")

@@ -5,7 +5,7 @@ from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, ret
 from contextful_suite.checks.ranked_states import seeker_of
 
 seeker = shared_caller("ranked", "seeker")
-any_seeker = seeker_of("tokens", "words columns floors numbers chosen wide")
+any_seeker = seeker_of("tokens", "words columns floors numbers chosen wide spans shelved")
 
 TWELVE = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu"
 STOP_WORDS = (
@@ -37,6 +37,7 @@ def test_a_run_outside_ascii_counts_from_two_characters(any_seeker):
     assert scores(any_seeker, "Grønnsaker") == {"accented": 1}
     assert is_browse(any_seeker, "東")
     assert is_browse(any_seeker, "ø 東、京")
+    assert is_browse(any_seeker, "ß ?… —— 🙂🙂")
     assert scores(any_seeker, "東京、会議。GRØNN") == {"japanese": 2}
 
 
@@ -119,6 +120,9 @@ def test_a_positive_cosine_or_a_null_score_passes_the_floor(any_seeker):
     assert found(any_seeker, "floors", "blue", query_embedding=EAST) == ["three", "near"]
     assert len(found(any_seeker, "numbers", "blue", min_score=5)) == 1
     assert found(any_seeker, "floors", "blue", query_embedding=EAST, min_score=5) == ["near"]
+    # Empty text is text, and scores 0.
+    assert "blank" not in found(any_seeker, "spans", "kite")
+    assert 0 not in retrieve(any_seeker, "spans", "kite").column("_score")
 
 
 @requirement("read.retrieve.scored-text")
@@ -133,6 +137,8 @@ def test_every_declared_text_column_is_scored_unless_classed_or_masked(seeker):
 def test_a_declared_column_is_scored_beyond_the_snippet_and_an_undeclared_one_is_not(any_seeker):
     assert scores(any_seeker, "tango bravo charlie echo alfa", "chosen") == {"chosen": 4}
     assert scores(any_seeker, "alfa", "chosen") == {}
+    # A partition column and a URL are scored once they are listed.
+    assert scores(any_seeker, "field kilo kite", "shelved") == {"slashed": 3}
 
 
 @requirement("read.retrieve.scored-text#2")
@@ -152,6 +158,7 @@ def test_a_table_whose_declared_text_is_all_masked_is_found_by_cosine_or_browse_
     assert found(seeker, "", "kite", tables=["blind", "typed"]) == ["typed"]
     assert found(seeker, "blind", "kite", query_embedding=EAST) == ["near"]
     assert found(seeker, "blind") == unordered(["near", "across"])
+    assert (found(seeker, "classed", "kite"), found(seeker, "classed")) == ([], ["classed"])
 
 
 @requirement("read.retrieve.empty-scored-text")
