@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import exactly, needs, requirement, unordered
+from contextful_suite import advisory, exactly, needs, requirement, unordered
 from contextful_suite.checks.indexed import (
     BLOCK,
     EAST,
@@ -307,6 +307,7 @@ def test_a_tenant_scope_holds_for_each_probe_after_a_wider_reader(shapes, reader
 
 @requirement("read.retrieve.sidecar-oversampling#2")
 @needs("policy")
+@advisory("this project")
 def test_a_tenant_scope_is_a_restriction_that_widens_the_full_text_probe(shapes):
     tenant = shapes.credential(tables=["parted"], tenant={"table": "parted", "value": "note"})
 
