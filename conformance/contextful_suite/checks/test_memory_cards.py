@@ -152,11 +152,12 @@ def test_an_unresolved_reference_lists_its_matches_in_order(reader):
 
 @requirement("read.resolve-entity.card-claims#1,2")
 def test_a_card_has_the_live_evidenced_claims_under_its_id_or_name(directory, reader):
-    def claim_ids(caller):
-        claims = card(caller, "acme ltd", claims=CLAIMS)["claims"]
+    def claim_ids(caller, reference="acme ltd"):
+        claims = card(caller, reference, claims=CLAIMS)["claims"]
         return sorted(row[claims["columns"].index("claim_id")] for row in claims["rows"])
 
-    assert claim_ids(reader) == ["by-id", "by-name"]
+    for reference in ("Acme", "ACME", " Acme ", "acme ltd", *ACME["aliases"]):
+        assert claim_ids(reader, reference) == ["by-id", "by-name"], reference
     assert claim_ids(directory.credential(tables=["*"])) == ["by-id", "by-name", "guarded"]
     assert not card(reader, "Acme").payload.get("claims")
 

@@ -101,6 +101,9 @@ def graph_keys():
         *star("loop", range(70)),
         edge("loop.00", "loop"),
         *tree("fits", 8, 63),
+        # Two hops fill the walk exactly, and the third has more to offer.
+        *star("fits.00.00", range(2)),
+        *star("fits.07.62", range(3)),
         *tree("wide", 10, 60),
         *tree("veiled", 5, 55),
         edge("veiled.04", "veiled.04.99", evidence=[SECRET]),
@@ -324,9 +327,10 @@ def test_a_walk_stops_at_512_edges_and_counts_the_rest(walker):
 
 @requirement("read.traverse.frontier-cap#1,2")
 def test_the_513th_edge_is_left_out_on_the_third_hop_too(walker):
-    answer = walk(walker, "door", 3)
+    for seed, left in {"door": 1, "fits": 5}.items():
+        answer = walk(walker, seed, 3)
 
-    assert (len(set(taken(answer))), omitted(answer), answer.truncated) == (512, 1, False)
+        assert (len(set(taken(answer))), omitted(answer), answer.truncated) == (512, left, False)
 
 
 @requirement("read.traverse.frontier-cap#2")
