@@ -158,6 +158,9 @@ def test_a_card_has_the_live_evidenced_claims_under_its_id_or_name(directory, re
 
     for reference in ("Acme", "ACME", " Acme ", "acme ltd", *ACME["aliases"]):
         assert claim_ids(reader, reference) == ["by-id", "by-name"], reference
+    assert claim_ids(reader, "zoë o'hara") == ["by-odd-name"]
+    assert claim_ids(reader, "Hermes") == ["longer-id", "of-another"]
+    assert claim_ids(reader, "Globex") == []
     assert claim_ids(directory.credential(tables=["*"])) == ["by-id", "by-name", "guarded"]
     assert not card(reader, "Acme").payload.get("claims")
 

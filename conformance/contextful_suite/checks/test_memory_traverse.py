@@ -21,6 +21,7 @@ MARK = "edge:"
 OPEN_TABLES = ["notes", "memory/*"]
 BEFORE_SECOND_RUN = "2024-01-01T00:30:00Z"
 OTHER_EDGES = "memory/other_edges"
+ODD_NODES = ["O'Neil", "東京", "x, y", "100%"]
 BLOCKS = [shaped(name, "memory_edges") for name in (EDGES, OTHER_EDGES)]
 EMPTY_GRAPH = {
     "tables": {"notes": {"subject_id": "author"}, "secrets": {}},
@@ -89,6 +90,13 @@ def graph_keys():
         *tree("pair", 2, 66),
         *tree("dense", 9, 66),
         *star("full", range(64)),
+        # Newer, but not to be taken: they use no place and add to no count.
+        *star("full", [64], **interval("2021-01-01", "2022-01-01")),
+        *star("full", [65], **interval("2199-01-01")),
+        *star("full", [66], rel_type="about", **interval("2021-01-01")),
+        *(edge(a, b) for a, b in itertools.pairwise(ODD_NODES)),
+        edge("O'NEIL", "namesake"),
+        *(edge(a, b) for a, b in ("pp", "pq", "pr", "qs", "rs", "st")),
         *star("both", range(40)),
         *star("both", range(40, 65), rel_type="derived_from"),
         edge("porch", "hub"),
@@ -104,6 +112,7 @@ def graph_keys():
         # Two hops fill the walk exactly, and the third has more to offer.
         *star("fits.00.00", range(2)),
         *star("fits.07.62", range(3)),
+        *star("fits.07.62", range(3, 7), evidence=[SECRET]),
         *tree("wide", 10, 60),
         *tree("veiled", 5, 55),
         edge("veiled.04", "veiled.04.99", evidence=[SECRET]),
@@ -168,6 +177,13 @@ def test_each_hop_takes_the_edges_valid_at_the_instant(walker):
 def test_an_ended_edge_is_not_taken_from_its_target_either(walker):
     assert walked(walker, "feud", observed_at="2020-06-01T00:00:00Z") == ["rival>feud"]
     assert walked(walker, "feud") == []
+
+
+@requirement("read.traverse.call")
+def test_a_node_is_known_by_its_whole_id_at_every_hop(walker):
+    chain = [f"{a}>{b}" for a, b in itertools.pairwise(ODD_NODES)]
+
+    assert walked(walker, ODD_NODES[0], 3) == unordered(chain)
 
 
 @requirement("read.traverse.call#2", "read.traverse.clocks")
@@ -336,8 +352,10 @@ def test_the_513th_edge_is_left_out_on_the_third_hop_too(walker):
 @requirement("read.traverse.frontier-cap#2")
 def test_a_row_ceiling_is_what_sets_truncated(graph):
     answer = walk(graph.credential(tables=OPEN_TABLES, max_rows=3), "full")
+    exact = walk(graph.credential(tables=OPEN_TABLES, max_rows=64), "hub")
 
     assert (len(answer.rows), answer.truncated) == (3, True)
+    assert (len(exact.rows), omitted(exact), exact.truncated) == (64, 6, False)
 
 
 @requirement("read.traverse.omitted-readable")
@@ -347,6 +365,7 @@ def test_hidden_edges_are_not_among_those_counted(walker, insider):
     assert taken(seen) == unordered(names(star("shy", range(64))))
     assert (omitted(seen), omitted(whole)) == (2, 12)
     assert omitted(walk(walker, "gate", 3)) == 0
+    assert [omitted(walk(caller, "fits", 3)) for caller in (walker, insider)] == [5, 9]
 
 
 @requirement("read.traverse.cycle")
@@ -356,6 +375,7 @@ def test_a_node_met_again_is_not_expanded_again(walker):
 
     assert taken(answer) == unordered([*names(star("loop", range(64))), "loop.00>loop"])
     assert omitted(answer) == 6
+    assert walked(walker, "p", 3) == unordered(["p>p", "p>q", "p>r", "q>s", "r>s", "s>t"])
 
 
 @requirement("read.traverse.cycle")
