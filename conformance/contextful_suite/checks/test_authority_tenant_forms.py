@@ -163,6 +163,9 @@ def test_naming_another_tenant_without_asking_for_it_runs(layers):
         assert caller.query(f"SELECT c.id FROM cases c {rest}").rows == rows, rest
     shadow = "WITH cases AS (SELECT 'south' AS site) SELECT site FROM cases WHERE site = 'south'"
     assert caller.query(shadow).rows == [["south"]]
+    for name in ("cases", "CASES"):
+        over = f"WITH {name} AS (SELECT * FROM cases) SELECT id FROM cases WHERE site = 'south'"
+        assert caller.query(over).rows == [], name
 
 
 @requirement("authority.refuse.drifted-scope")
