@@ -8,6 +8,7 @@ import pytest
 
 from contextful_suite import (
     Answer,
+    EitherCase,
     advisory,
     duckdb_dialect,
     requirement,
@@ -261,7 +262,7 @@ def test_every_spelling_and_place_of_the_join_matches_by_availability(world, ana
     expected = at_each_instant(world)
 
     for spelling, sql in spellings(table).items():
-        rows = analyst.query(sql).rows
+        rows = EitherCase(analyst, table).query(sql).rows
         assert sorted(id for id, _ in rows) == list(expected), spelling
         for id, value in rows:
             lawful = superseded(world, table) if id in (2, 3) else [expected[id]]
@@ -298,10 +299,13 @@ def test_a_date_or_a_horizon_caps_every_spelling_of_the_join(world, analyst):
     historian = world.credential(tables=["*"], templates=["*"], horizon="2023-05-31T23:59:59Z")
     capped = at_each_instant(world) | dict.fromkeys((4, 5, 6), world.values["first"])
 
-    for table, caller, bound in (("releases", historian, None), ("figures", analyst, "2023-05-30")):
+    for table, caller, bound in (
+        ("releases", historian, {}),
+        ("figures", analyst, {"available_as_of": "2023-05-30"}),
+    ):
         for spelling, sql in spellings(table).items():
-            assert matches(caller, sql, available_as_of=bound) == capped, (table, spelling)
-        assert dict(caller.call("all_matches", available_as_of=bound).rows) == capped
+            assert matches(EitherCase(caller, table), sql, **bound) == capped, (table, spelling)
+        assert dict(caller.call("all_matches", **bound).rows) == capped
 
 
 @requirement("read.as-of-join.join-undeclared")
@@ -320,6 +324,6 @@ def test_an_empty_table_a_model_and_another_spelling_are_undeclared_too(analyst)
         ("undated", f"SELECT 1 UNION ALL {sql.format('undated', 'noted')}"),
         ("undated", f"SELECT 1 WHERE EXISTS ({sql.format('undated', 'noted')})"),
     ):
-        refusal = analyst.refusal(text)
+        refusal = EitherCase(analyst, table).refusal(text)
         assert refusal.identifier == "StoreAvailableTimeUndeclared", text
         assert table in refusal.text.lower()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from contextful_suite import advisory, exactly, requirement, shared_world, slow
+from contextful_suite import EitherCase, advisory, exactly, requirement, shared_world, slow
 from contextful_suite.checks.credentials import on_each_transport
 from contextful_suite.checks.placement import RESTRICTION, ids, previewable, withheld
 
@@ -95,7 +95,7 @@ def test_the_count_is_of_current_rows_under_the_caller_s_own_predicate_and_no_ce
     ):
         reader = caller(layers, tenant, zone=EXCLUDED, **subject)
         answers = [
-            reader.query("SELECT id FROM CASES c WHERE id = 1", limit=1),
+            EitherCase(reader, "cases").query("SELECT id FROM CASES c WHERE id = 1", limit=1),
             reader.call("all_cases"),
             reader.call("context.file", path=path),
         ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import exactly, requirement, shared_caller, shared_world
+from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world
 from contextful_suite.checks.credentials import refused_start, values_under, verified
 from contextful_suite.checks.payloads import leaves, listed_paths
 from contextful_suite.checks.placement import RESTRICTION, ids, objection, reads, withheld
@@ -346,7 +346,7 @@ def test_a_zone_that_resembles_the_signed_one_cannot_be_asserted(headquarters, a
         ("corpus.retrieve", {"query": "", "tables": ["internal"]}),
         ("context.reference", {"table": "internal", "run": "late", "seq": 0}),
         ("context.subscribe", {"tables": ["internal"]}),
-        ("context.lineage", {"table": "internal"}),
+        pytest.param("context.lineage", {"table": "internal"}, marks=advisory("this project")),
     ],
     ids=[
         "template",
@@ -386,6 +386,7 @@ def empty_memory(worlds):
 
 
 @requirement("read.respond.restriction-block#1,2", "authority.place.envelope")
+@advisory("inferred")
 @each_memory_tool
 def test_the_memory_tools_report_a_table_that_the_zone_excludes(worlds, tool, arguments):
     inside, outside = (placed(empty_memory(worlds), z) for z in ("on-prem:hq", "public-cloud:acme"))

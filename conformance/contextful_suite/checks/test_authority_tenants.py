@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from contextful_suite import advisory, requirement, shared_caller, shared_world
+from contextful_suite import EitherCase, advisory, requirement, shared_caller, shared_world
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.placement import ids, objection
 from contextful_suite.harness.errors import Blocked
@@ -141,9 +141,10 @@ def test_the_refusal_names_the_table_and_both_tenants(tenants, customer):
 def test_an_equality_or_a_list_of_literals_is_a_plain_request(tenants, customer, term):
     own, other = tenants.values["own"], tenants.values["other"]
     sql = f"SELECT id FROM orders WHERE {term} ORDER BY id"
+    caller = EitherCase(customer, "orders")
 
-    assert customer.query(sql.format(own, own)).rows == [[1], [2]]
-    assert customer.refusal(sql.format(other, own)).identifier == DENIED
+    assert caller.query(sql.format(own, own)).rows == [[1], [2]]
+    assert caller.refusal(sql.format(other, own)).identifier == DENIED
 
 
 @requirement("authority.refuse.scope-guard")
@@ -314,9 +315,10 @@ def test_each_of_several_grants_scopes_its_own_table(tenants):
 )
 def test_a_plain_request_is_refused_however_it_is_spelt(tenants, customer, sql):
     own, other = tenants.values["own"], tenants.values["other"]
+    caller = EitherCase(customer, "orders")
 
-    assert customer.query(sql.format(own, own)).rows == [[1], [2]]
-    assert customer.refusal(sql.format(other, own)).identifier == DENIED
+    assert caller.query(sql.format(own, own)).rows == [[1], [2]]
+    assert caller.refusal(sql.format(other, own)).identifier == DENIED
 
 
 @requirement("authority.refuse.scope-denied", "authority.refuse.not-empty")

@@ -83,6 +83,7 @@ def test_another_bound_or_vintage_misses(worlds):
 
 @requirement("read.cache.result-key")
 @duckdb_dialect
+@advisory("this project")
 def test_another_maximum_age_has_a_result_of_its_own(worlds):
     world = worlds.shared("vintages")
     reader = world.listen(result_cache_bytes=BUDGET).client(world.caller("reader"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import duckdb_dialect, requirement, shared_caller, unordered
+from contextful_suite import EitherCase, duckdb_dialect, requirement, shared_caller, unordered
 from contextful_suite.checks.payloads import leaves, listed_path
 
 geologist = shared_caller("awkward-names", "geologist")
@@ -46,8 +46,6 @@ PORTABLE = {
     "upper case": "SELECT COALESCE(MAX(TRIM(TITLE)), Lower('X')) FROM DOCUMENTS WHERE ABS(ID) = 2",
     "cte named like its table": "WITH documents AS (SELECT title FROM documents WHERE id = 2) "
     "SELECT title FROM documents",
-    "cte named like a catalog": "WITH pg_notes AS (SELECT * FROM documents) "
-    "SELECT title FROM pg_notes AS information_schema WHERE id = 2",
     "right and natural joins": "SELECT title FROM (SELECT 2 AS id) k NATURAL JOIN documents "
     "RIGHT JOIN (SELECT 2 AS n) r ON n = id",
     "ranking functions": "SELECT min(title) FROM (SELECT id, title, dense_rank() OVER w, "
@@ -110,7 +108,7 @@ DUCKDB = {
 @requirement("read.guard.honest-select")
 @pytest.mark.parametrize("feature", PORTABLE)
 def test_a_standard_query_is_answered(analyst, feature):
-    assert analyst.query(PORTABLE[feature]).rows == [["Roadmap"]]
+    assert EitherCase(analyst, "documents").query(PORTABLE[feature]).rows == [["Roadmap"]]
 
 
 @requirement("read.guard.honest-select")

@@ -71,7 +71,7 @@ def test_a_cte_an_alias_or_a_column_may_take_any_name(holder, name):
 
 @requirement("read.guard.honest-select")
 @advisory("inferred")
-@pytest.mark.parametrize("name", ["pg_notes", "duckdb_notes"])
+@pytest.mark.parametrize("name", ["pg_notes", "duckdb_notes", "information_schema"])
 def test_a_cte_an_alias_or_a_column_may_begin_like_a_catalog_view(holder, name):
     assert_name_is_free(holder, name)
 

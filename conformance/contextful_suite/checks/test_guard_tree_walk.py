@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from contextful_suite import duckdb_dialect, requirement, unordered
+from contextful_suite import EitherCase, duckdb_dialect, requirement, unordered
 from contextful_suite.checks.hosts import ENGINE_HOSTS, HOSTS, parsed, places, with_relation
 
 
@@ -133,7 +133,9 @@ def test_a_cte_does_not_excuse_its_name_outside_its_scope(analyst, place):
     ],
 )
 def test_a_cte_may_take_an_ungranted_name_within_its_scope(analyst, rest):
-    assert analyst.query(f"WITH PAYROLL AS (SELECT 'mine' AS t) {rest}").rows == [["mine"]]
+    caller = EitherCase(analyst, "payroll", "walk")
+
+    assert caller.query(f"WITH PAYROLL AS (SELECT 'mine' AS t) {rest}").rows == [["mine"]]
 
 
 @requirement("read.guard.whole-tree-walk")

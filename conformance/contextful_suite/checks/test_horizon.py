@@ -88,8 +88,8 @@ def test_since_is_capped_at_the_horizon_itself_in_any_spelling(backtester):
 def test_a_horizon_keeps_its_time_of_day_and_its_fraction(vintages):
     caller = vintages.credential(tables=["news"], horizon=JUST_AFTER)
 
-    for bound in (None, JUST_AFTER):
-        assert news(caller, available_as_of=bound) == unordered([*KNOWN, "just after"])
+    for bound in ({}, {"available_as_of": JUST_AFTER}):
+        assert news(caller, **bound) == unordered([*KNOWN, "just after"])
     for later in ("2024-06-01T00:00:00.000002Z", "2024-06-01T12:00:00Z"):
         assert caller.refusal(NEWS, available_as_of=later).identifier == "ReadBoundExceedsHorizon"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import duckdb_dialect, requirement
+from contextful_suite import EitherCase, duckdb_dialect, requirement
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.table_reads import (
     described_columns,
@@ -99,7 +99,7 @@ def test_no_other_bound_and_no_place_in_a_statement_shows_a_hidden_column(histor
         for columns in shown(historian, "versioned", **bounds):
             assert columns & hidden == set(), bounds
     for place, sql in places("relanded", "*", "unfolded").items():
-        assert set(historian.query(sql).columns) & hidden == set(), place
+        assert set(EitherCase(historian, "relanded").query(sql).columns) & hidden == set(), place
     for path in listed_paths(historian, "unfolded"):
         preview = historian.attempt("context.file", path=path)
         assert set(getattr(preview, "columns", ())) & hidden == set(), path

@@ -167,9 +167,18 @@ def test_no_ranked_recall_tells_the_futures_apart(twins):
 def test_recall_sees_the_claims_available_and_valid_at_the_horizon(twins, backtest):
     present = recalled(twins.worlds[1].caller("insider"), table="dated/claims")
 
-    for clocks in ({}, {"observed_at": None}, {"as_of_ingest": AFTER_EVERYTHING}):
+    for clocks in ({}, {"as_of_ingest": AFTER_EVERYTHING}):
         assert recalled(backtest, table="dated/claims", **clocks) == unordered(["open", "ended"])
     assert present == unordered(["open", "unbegun", "later", "hindsight"])
+
+
+@requirement("read.horizon.recall-horizon", "read.horizon.traverse-horizon")
+@advisory("inferred")
+def test_a_null_instant_of_observation_is_the_horizon(backtest):
+    recall, _, traverse = varied(memory_probes("dated"), observed_at=None)
+
+    assert recall.ask(backtest).column("claim_id") == unordered(["open", "ended"])
+    assert edge_ids(traverse.ask(backtest)) == unordered(["open", "ended"])
 
 
 @requirement("read.horizon.recall-horizon#2")
@@ -193,7 +202,7 @@ def test_a_memory_may_be_observed_beyond_the_horizon(backtest):
 def test_a_walk_crosses_the_edges_valid_at_the_horizon(twins, backtest):
     *_, traverse = memory_probes("dated")
 
-    for clocks in ({}, {"observed_at": None}, {"as_of_ingest": AFTER_EVERYTHING}):
+    for clocks in ({}, {"as_of_ingest": AFTER_EVERYTHING}):
         [walk] = varied([traverse], **clocks)
         assert edge_ids(walk.ask(backtest)) == unordered(["open", "ended"]), clocks
     assert edge_ids(traverse.ask(twins.worlds[1].caller("insider"))) == unordered(

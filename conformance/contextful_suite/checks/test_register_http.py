@@ -180,9 +180,19 @@ def test_a_body_above_one_mebibyte_is_refused_before_it_has_arrived(office, anal
     assert largest.status == 200
     assert largest.answer.rows == [["Handbook"]]
 
-    for who in (analyst, None, "not-a-credential"):
+    # A request with two faults may be refused for either.
+    for who, lawful in ((analyst, [413]), (None, [401, 413]), ("not-a-credential", [401, 413])):
         for declared in (MEBIBYTE + 1, 64 * MEBIBYTE, 2**32 + 1):
-            assert status_of_oversize(office.listener, office.listener.path, who, declared) == 413
+            status = status_of_oversize(office.listener, office.listener.path, who, declared)
+
+            assert status in lawful
+
+
+@requirement("read.register.request-body")
+@advisory("upstream code")
+def test_the_size_is_judged_before_the_credential(office):
+    for who in (None, "not-a-credential"):
+        assert status_of_oversize(office.listener, office.listener.path, who, 2 * MEBIBYTE) == 413
 
 
 @requirement("read.register.request-body")

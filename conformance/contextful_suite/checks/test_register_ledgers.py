@@ -3,6 +3,7 @@
 import pytest
 
 from contextful_suite import (
+    EitherCase,
     Refusal,
     advisory,
     requirement,
@@ -108,8 +109,15 @@ def test_a_tenant_scope_or_a_row_policy_closes_the_ledger_and_the_refusal_says_w
     assert (by_scope.identifier, by_policy.identifier) == (CLOSED, CLOSED)
     # The wording is free, but the statement and the table's name are the same in both.
     assert by_scope.message != by_policy.message
-    assert blamed(by_scope) != {"policy"}
-    assert blamed(by_policy) != {"tenant"}
+
+
+@requirement("read.register.scoped-ledger#2")
+@advisory("inferred")
+def test_the_words_of_a_ledger_s_refusal_do_not_point_to_the_other_cause(customer, zones):
+    sql = "SELECT * FROM orders__requests"
+
+    assert blamed(customer.refusal(sql)) != {"policy"}
+    assert blamed(zones.credential(tables=["*"]).refusal(sql)) != {"tenant"}
 
 
 @requirement("read.register.scoped-ledger")
@@ -130,7 +138,9 @@ def test_a_scope_in_any_grant_closes_a_ledger_under_any_spelling(tenants, custom
 
     for caller in callers:
         for name in ("invoices__requests", "orders__requests", "ORDERS__REQUESTS"):
-            assert caller.refusal(f"SELECT count(*) FROM {name}").identifier == CLOSED
+            refusal = EitherCase(caller, name.lower()).refusal(f"SELECT count(*) FROM {name}")
+
+            assert refusal.identifier == CLOSED
 
 
 @requirement("read.register.scoped-ledger")

@@ -2,7 +2,14 @@
 
 import shutil
 
-from contextful_suite import advisory, requirement, shared_caller, shared_world, unordered
+from contextful_suite import (
+    EitherCase,
+    advisory,
+    requirement,
+    shared_caller,
+    shared_world,
+    unordered,
+)
 from contextful_suite.checks.payloads import listed_path
 
 library = shared_world("library")
@@ -132,8 +139,20 @@ def test_a_quiet_table_is_listed_and_has_the_engine_s_columns(visitor):
 @requirement("read.register.bare-name")
 def test_a_bare_name_means_the_same_view_in_sql_and_in_a_template(visitor):
     assert visitor.query("SELECT title FROM books WHERE id = 1").rows == [["Volume 1, revised"]]
-    assert visitor.query("SELECT title FROM BOOKS WHERE id = 1").rows == [["Volume 1, revised"]]
+    assert EitherCase(visitor, "books").query("SELECT title FROM BOOKS WHERE id = 1").rows == [
+        ["Volume 1, revised"]
+    ]
     assert visitor.call("title_of", id=1).rows == [["Volume 1, revised"]]
+
+
+@requirement("read.register.bare-name")
+@advisory("inferred")
+def test_a_table_or_a_cte_is_found_in_any_letter_case(visitor):
+    for sql in (
+        "SELECT title FROM BOOKS WHERE id = 1",
+        "WITH KEPT AS (SELECT * FROM Books) SELECT title FROM Kept WHERE id = 1",
+    ):
+        assert visitor.query(sql).rows == [["Volume 1, revised"]]
 
 
 @requirement("read.register.bare-name#2")

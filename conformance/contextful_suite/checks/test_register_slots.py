@@ -43,6 +43,10 @@ def unfinished_request(listener, who, sql):
     return wire, request[-1:]
 
 
+def is_for_health(request):
+    return request.startswith(b"GET /health")
+
+
 def assert_told_to_retry(listener, request, seconds):
     expected = f"503 for {request.splitlines()[0].decode()}"
     reply = eventually(seconds, expected, partial(reply_with, 503, listener, request))
@@ -135,13 +139,26 @@ def test_a_request_past_the_ceiling_is_told_to_retry(office, analyst, deadline_s
         quick_request(listener, office.caller("director")),
         quick_request(listener, office.credential(tables=["documents"], holder=Holder())),
         listener.framed(analyst, request_message("tools/list")),
-        *assorted_requests(listener, analyst),
+        *(each for each in assorted_requests(listener, analyst) if not is_for_health(each)),
     ):
         assert_told_to_retry(listener, request, deadline_seconds)
     assert [wire.answered() for wire in running] == [False, False]
 
 
+@requirement("read.register.past-ceiling")
+@advisory("upstream code")
+def test_a_full_listener_sheds_a_health_probe_too(office, analyst, deadline_seconds):
+    listener = office.listen(max_in_flight=1)
+    quick = quick_request(listener, analyst)
+
+    fill(listener, analyst, 1, quick, deadline_seconds, deadline_seconds * 3000)
+
+    for request in filter(is_for_health, assorted_requests(listener, analyst)):
+        assert_told_to_retry(listener, request, deadline_seconds)
+
+
 @requirement("read.register.past-ceiling", "read.register.connection-ceiling")
+@advisory("upstream code")
 def test_a_request_is_in_flight_from_the_arrival_of_its_head(office, analyst, deadline_seconds):
     listener = office.listen(max_in_flight=2)
     quick = quick_request(listener, analyst)
@@ -210,6 +227,7 @@ def test_a_request_frees_its_slot_however_it_is_answered(office, analyst, deadli
 
 
 @requirement("read.register.connection-ceiling")
+@advisory("upstream code")
 def test_a_slot_is_held_while_a_large_answer_waits_to_be_read(office, analyst, deadline_seconds):
     listener = office.listen(max_in_flight=1)
     quick = quick_request(listener, analyst)

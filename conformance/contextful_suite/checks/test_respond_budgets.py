@@ -5,7 +5,7 @@ import re
 import pytest
 from hypothesis import strategies as st
 
-from contextful_suite import advisory, needs, requirement, shared_caller, shared_world
+from contextful_suite import EitherCase, advisory, needs, requirement, shared_caller, shared_world
 from contextful_suite.checks.payloads import compact_size, listed_path
 from contextful_suite.checks.properties import for_all
 from contextful_suite.harness.answers import Answer, read_reply
@@ -257,7 +257,9 @@ def test_a_grant_s_or_a_table_s_deadline_holds_for_templates_and_joins(reader, i
     assert_expired(reader.refusal(beside_others), 47, "table")
     assert_expired(reader.call_refusal("endless_hurried"), 47, "table")
     assert_expired(
-        reader.refusal(endless("HURRIED"), limit=9, max_response_bytes=9000), 47, "table"
+        EitherCase(reader, "hurried").refusal(endless("HURRIED"), limit=9, max_response_bytes=9000),
+        47,
+        "table",
     )
     assert_expired(impatient.call_refusal("endless", max_duration_ms=3000), 43, "grant")
     assert_expired(impatient.call_refusal("context.execute_query", id="endless"), 43, "grant")

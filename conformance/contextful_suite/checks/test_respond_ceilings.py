@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from contextful_suite import Answer, advisory, needs, requirement
+from contextful_suite import Answer, EitherCase, advisory, needs, requirement
 from contextful_suite.checks.indexed import computed_world
 from contextful_suite.checks.payloads import compact_size, leaves, listed_path
 
@@ -65,7 +65,11 @@ def routes(world, table, grant, request):
     least = {"least": {"type": "integer", "value": 0}}
     calls = [
         *((caller, "context.query", {"sql": sql.format(table)}) for sql in STATEMENTS),
-        (caller, "context.query", {"sql": ALONE.format(table.upper()), "internals": True}),
+        (
+            EitherCase(caller, table),
+            "context.query",
+            {"sql": ALONE.format(table.upper()), "internals": True},
+        ),
         (
             caller,
             "context.query",
@@ -249,6 +253,7 @@ def test_each_byte_ceiling_holds_on_the_other_reads_of_a_table(metered, tool, ar
 
 
 @requirement("read.respond.byte-ceiling#1,2", "authority.grant.byte-ceiling")
+@advisory("inferred")
 @pytest.mark.parametrize(
     "tool", ["context.files", pytest.param("context.lineage", marks=needs("time"))]
 )
@@ -257,6 +262,14 @@ def test_a_grant_s_or_a_request_s_byte_ceiling_holds_on_a_listing(metered, tool)
 
     assert_within(holder(metered).attempt(tool, max_response_bytes=ceiling), ceiling, "request")
     assert_within(holder(metered, max_response_bytes=ceiling).attempt(tool), ceiling, "grant")
+
+
+@requirement("read.respond.byte-ceiling#1,2")
+def test_a_request_s_byte_ceiling_holds_on_the_file_listing(metered):
+    caller = holder(metered)
+    ceiling = compact_size(caller.call("context.files").payload) // 2
+
+    assert_within(caller.attempt("context.files", max_response_bytes=ceiling), ceiling, "request")
 
 
 @requirement("read.respond.truncation-cause")

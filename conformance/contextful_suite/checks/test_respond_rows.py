@@ -6,7 +6,7 @@ Each check reads only the member that its clause owns: the rows, the flag or the
 import pytest
 from hypothesis import strategies as st
 
-from contextful_suite import requirement, shared_caller
+from contextful_suite import EitherCase, requirement, shared_caller
 from contextful_suite.checks.payloads import listed_path
 from contextful_suite.checks.properties import for_all
 
@@ -67,7 +67,7 @@ def test_the_least_ceiling_wins_whichever_source_has_it(reader, rationed):
     ids=["join", "subquery", "cte", "union", "own-limit", "join-first", "respelt"],
 )
 def test_a_table_s_ceiling_holds_however_the_statement_touches_it(reader, sql):
-    assert reader.query(sql).rows == first(3)
+    assert EitherCase(reader, "three").query(sql).rows == first(3)
 
 
 @requirement("read.respond.row-ceiling#2")

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from contextful_suite import (
     Answer,
+    EitherCase,
+    advisory,
     duckdb_dialect,
     requirement,
     same_instant,
@@ -15,6 +17,7 @@ from contextful_suite import (
 from contextful_suite.checks.erasing import AVAILABLE, verdict
 from contextful_suite.checks.table_reads import each_read, places, row_counts, statements
 from contextful_suite.harness.errors import Blocked
+from contextful_suite.harness.shapes import required_arguments
 
 world = shared_world("inputs")
 reader = shared_caller("inputs", "reader")
@@ -90,6 +93,47 @@ def test_a_bounded_build_takes_nothing_later_through_a_model_or_an_undated_table
         with suppress(Blocked):
             world.build_model(model, available_as_of=BOUND)
             assert world.credential(tables=["*"]).query(f"SELECT site FROM {model}").rows == lawful
+
+
+def built_from_capitals(worlds):
+    """A world with a bounded build, whose statement names `sales` in capitals."""
+    model = {"id": "copied", "sql": "SELECT site FROM SALES", "contract": SITE}
+    world = worlds.own(
+        tables={"sales": {"available_time": {"column": "published"}}},
+        declarations={"model": [model]},
+    )
+    late = {"site": "late", "published": "2023-06-01T00:00:00Z"}
+    world.land("sales", [{"site": "early", "published": BOUND}, late])
+    world.build_model("copied", available_as_of=BOUND)
+    return world
+
+
+@requirement("run.model.build-horizon")
+def test_an_input_named_in_capitals_keeps_the_bound(worlds):
+    # A server may hold that the model names no table.
+    with suppress(Blocked):
+        caller = built_from_capitals(worlds).credential(tables=["*"])
+
+        assert caller.query("SELECT site FROM copied").rows == [["early"]]
+
+
+@requirement("read.lineage.withheld-count")
+def test_an_unreadable_input_named_in_capitals_stays_out_of_the_graph(worlds):
+    with suppress(Blocked):
+        caller = built_from_capitals(worlds).credential(tables=["copied"])
+        required = required_arguments(caller.tools()["context.lineage"])
+
+        graph = caller.call("context.lineage", **dict.fromkeys(required, "copied"))
+
+        assert "sales" not in graph.text.lower()
+
+
+@requirement("run.model.watermark")
+@advisory("inferred")
+def test_an_input_named_in_capitals_is_in_the_watermark(worlds):
+    caller = built_from_capitals(worlds).credential(tables=["*"])
+
+    assert list(resolved(caller, "copied")["watermark"]["inputs"]) == ["sales"]
 
 
 @requirement("run.model.injected-columns")
@@ -175,10 +219,10 @@ def test_a_pin_holds_and_is_echoed_at_every_place_in_a_statement(world, reader):
     first, middle, _ = world.builds["mixed"]
 
     for place, sql in places("mixed", "site", "stacked").items():
-        answer = reader.query(sql, pin={"mixed": first})
+        answer = EitherCase(reader, "mixed").query(sql, pin={"mixed": first})
         assert answer.column("site") == unordered(EARLY), place
         assert answer["contextful.resolved"]["mixed"]["build_id"] == first, place
-    for sql, limit in (("SELECT count(*) FROM mixed", None), ("SELECT site FROM mixed", 1)):
+    for sql, limit in (("SELECT count(*) FROM mixed", 9), ("SELECT site FROM mixed", 1)):
         answer = reader.query(sql, pin={"mixed": middle}, limit=limit)
         assert answer["contextful.resolved"]["mixed"]["build_id"] == middle, sql
 
@@ -224,7 +268,7 @@ def test_a_horizon_finds_its_build_beside_a_pin_or_as_of_and_for_a_citation(worl
     ):
         assert resolved(caller, "mixed", **arguments)["build_id"] == build, arguments
     for place, sql in places("mixed", "site", "archive").items():
-        assert early.query(sql).column("site") == unordered(EARLY), place
+        assert EitherCase(early, "mixed").query(sql).column("site") == unordered(EARLY), place
     seq = int(early.query("SELECT min(_row_seq) FROM mixed").cell)
     assert verdict(early, "mixed", seq, first) == AVAILABLE
     cited = late.call_refusal("context.reference", table="stacked", run=first, seq=0)

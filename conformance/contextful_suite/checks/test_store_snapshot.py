@@ -1,6 +1,13 @@
 """store.snapshot: corpora of captured documents."""
 
-from contextful_suite import advisory, duckdb_dialect, requirement, shared_caller, unordered
+from contextful_suite import (
+    EitherCase,
+    advisory,
+    duckdb_dialect,
+    requirement,
+    shared_caller,
+    unordered,
+)
 from contextful_suite.checks.store_files import listed_snapshots
 from contextful_suite.checks.table_reads import each_read, places, row_counts
 
@@ -73,7 +80,7 @@ def test_a_capture_is_judged_by_the_horizon_whatever_the_other_bounds_and_flags(
     expected = unordered([["timely", False], ["clean", True], ["old", True]])
 
     for place, sql in places("recorded", "*", "pages").items():
-        assert marks(historian.query(sql)) == expected, place
+        assert marks(EitherCase(historian, "recorded").query(sql)) == expected, place
     for bound in ({"available_as_of": "2023-02-01"}, {"as_of": "2030-01-01"}, {"vintage": "first"}):
         assert marks(historian.query("SELECT * FROM recorded", **bound)) == expected, bound
 

@@ -4,6 +4,7 @@ from math import prod
 
 from contextful_suite import (
     Answer,
+    EitherCase,
     duckdb_dialect,
     requirement,
     shared_caller,
@@ -44,10 +45,11 @@ def adjusted(world, bound, valid=APRIL):
 def test_each_factor_of_a_composite_key_counts_at_every_place_in_a_statement(world, reader):
     for table in ("quotes", "revised"):
         for place, sql in places(table, CELLS, "factors").items():
-            rows = reader.query(sql, available_as_of=APRIL).rows
+            rows = EitherCase(reader, table).query(sql, available_as_of=APRIL).rows
             assert rows == adjusted(world, APRIL), (table, place)
-    for bound in ("2023-01-31T23:59:59.999999Z", "2023-02-01T00:00:00Z", None):
+    for bound in ("2023-01-31T23:59:59.999999Z", "2023-02-01T00:00:00Z"):
         assert reader.query(QUOTES, available_as_of=bound).rows == adjusted(world, bound), bound
+    assert reader.query(QUOTES).rows == adjusted(world, None)
 
 
 @requirement("store.available-time.adjustment-factors")
@@ -63,11 +65,11 @@ def test_no_other_bound_turns_the_factors_on_or_off(world, reader):
     for other in ({"vintage": "first"}, {"as_of": "2030-01-01"}, {"valid_as_of": january}):
         valid = other.get("valid_as_of", APRIL)
         for caller, asked, bound in (
-            (reader, APRIL, APRIL),
-            (historian, None, APRIL),
-            (reader, None, None),
+            (reader, {"available_as_of": APRIL}, APRIL),
+            (historian, {}, APRIL),
+            (reader, {}, None),
         ):
-            rows = caller.query(sql, available_as_of=asked, **other).rows
+            rows = caller.query(sql, **asked, **other).rows
             assert rows == adjusted(world, bound, valid), (other, asked, bound)
     earlier = historian.query(sql, available_as_of="2023-02-27")
     assert earlier.rows == adjusted(world, "2023-02-27T23:59:59Z")

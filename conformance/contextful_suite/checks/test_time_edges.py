@@ -2,6 +2,7 @@
 
 from contextful_suite import (
     Answer,
+    EitherCase,
     duckdb_dialect,
     echo_of,
     requirement,
@@ -26,10 +27,11 @@ NEWS = "SELECT id FROM news"
 
 
 def assert_undeclared(clocks, builds, clock, identifier):
-    for caller, table in (
+    for reader, table in (
         (clocks.caller("reader"), "unlanded"),
         (builds.caller("reader"), "dated"),
     ):
+        caller = EitherCase(reader, table)
         for tool, arguments in {
             "context.query": {"sql": f"SELECT count(*) FROM {table.upper()}"},
             "context.describe": {"table": table},

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from contextful_suite import duckdb_dialect, requirement, slow
+from contextful_suite import EitherCase, duckdb_dialect, requirement, slow
 from contextful_suite.checks.table_reads import places, row_counts, statements
 
 STALE, FRESH = "2024-01-01T00:00:00Z", "2199-01-01T00:00:00Z"
@@ -44,7 +44,7 @@ def test_a_row_that_expired_after_its_fold_is_hidden_at_every_place_and_under_ev
     historian = world.credential(tables=["*"], horizon=then)
 
     for place, sql in places("keyed", "id", "dated").items():
-        assert reader.query(sql).rows == [["fresh"]], place
+        assert EitherCase(reader, "keyed").query(sql).rows == [["fresh"]], place
     for table, clock in (
         ("keyed", "as_of"),
         ("keyed", "valid_as_of"),

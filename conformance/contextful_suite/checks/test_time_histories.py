@@ -4,7 +4,7 @@ from itertools import cycle, pairwise, product
 
 import pytest
 
-from contextful_suite import duckdb_dialect, requirement, unordered
+from contextful_suite import EitherCase, duckdb_dialect, requirement, unordered
 from contextful_suite.checks.erasing import verdict_in
 from contextful_suite.checks.table_reads import places, row_counts, statements
 from contextful_suite.harness.shapes import listed_files
@@ -99,7 +99,7 @@ def agree(world, tables, calls, **credential):
         arms = (places(table, f"'{table}' AS origin, label", "anchor")[spot] for table in tables)
         sql = " UNION ALL ".join(f"SELECT * FROM ({arm}) AS arm" for arm in arms)
         rows = [[t, row["label"]] for t in tables for row in expected(world, caller, t, call)]
-        assert caller.query(sql, **call).rows == unordered(rows), (call, spot)
+        assert EitherCase(caller, *tables).query(sql, **call).rows == unordered(rows), (call, spot)
     for table, call in zip(tables, cycle(calls[len(calls) // 2 :]), strict=False):
         reads, count = statements(table), len(expected(world, caller, table, call))
         assert row_counts(caller, reads, **call) == dict.fromkeys(reads, count), (table, call)

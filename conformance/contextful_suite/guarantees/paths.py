@@ -17,6 +17,7 @@ from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.client import GREETING
 from contextful_suite.harness.errors import LeftOut, WrongAnswer
 from contextful_suite.harness.jsonrpc import query_message, request_message
+from contextful_suite.harness.letter_case import EitherCase
 from contextful_suite.harness.reply import Reply
 from contextful_suite.harness.shapes import listed_files, required_arguments
 from contextful_suite.harness.wire import Wire
@@ -75,7 +76,8 @@ class Visit:
         return reading
 
     def _call(self, tool: str, /, **own: Any) -> Answer:
-        return _answered(self._caller.attempt(tool, **{**self._arguments, **own}))
+        caller = EitherCase(self._caller, self._table)
+        return _answered(caller.attempt(tool, **{**self._arguments, **own}))
 
     def _listed(self, tool: str) -> Json:
         """As an unrestricted caller is shown it, since this one may be turned away."""

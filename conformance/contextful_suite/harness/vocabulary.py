@@ -8,12 +8,14 @@ from contextful_suite.harness.answers import Answer, Refusal
 from contextful_suite.harness.client import Client
 from contextful_suite.harness.holder import Holder
 from contextful_suite.harness.jsonrpc import query_message, request_message, tool_message
+from contextful_suite.harness.letter_case import EitherCase
 from contextful_suite.harness.matchers import echo_of, exactly, same_instant, unordered
 from contextful_suite.harness.twins import Probe, Twins
 from contextful_suite.harness.world import World, Worlds
 
 __all__ = [
     "Answer",
+    "EitherCase",
     "Holder",
     "Probe",
     "Refusal",
