@@ -8,6 +8,7 @@ from contextful_suite import (
     Answer,
     Refusal,
     advisory,
+    invented,
     needs,
     requirement,
     shared_caller,
@@ -306,6 +307,8 @@ def test_ownership_follows_each_commit_and_erasure(worlds):
 def test_all_owners_come_newest_first_and_then_by_id(places, surveyor):
     assert owners(surveyor, "report") == ["bo", "zed", "ada"]
     assert owners(surveyor, "paris") == []
+    # One who owns by two edges stands where the newer puts them.
+    assert owners(surveyor, "deed")[:2] == ["ivy", "hal"]
     places.credential(tables=["sites"]).refusal(OWNERS.format("report"))
 
 
@@ -323,6 +326,27 @@ def test_a_site_is_near_its_place_and_all_that_encloses_it(surveyor):
     assert near(surveyor, "paris") == ["bakery", "embassy"]
     assert near(surveyor, "marais") == ["bakery"]
     assert near(surveyor, "loop-b") == ["maze"]
+
+
+@requirement("read.resolve-entity.nearness-closure")
+@invented
+def test_a_chain_climbs_through_every_parent_type_and_no_other(surveyor):
+    upward = ["drawer", "study", "villa", "riviera", "europe", "earth"]
+
+    for place, enclosing in (("drawer", upward), ("study", upward[1:]), ("earth", ["earth"])):
+        rows = ask(surveyor, f"SELECT ancestor FROM {CLOSURE} WHERE place = '{place}'")
+
+        assert {ancestor for (ancestor,) in rows} == set(enclosing), place
+
+
+@requirement("read.traverse.only-walkable#1")
+@invented
+def test_no_hop_crosses_a_type_that_is_declared_unwalkable(surveyor):
+    for hops, edges in ((1, {"p8"}), (3, {"p8", "p9", "p10", "p11"})):
+        answer = surveyor.call("memory.traverse", table=EDGES, seed="drawer", hops=hops)
+
+        cells = {str(cell) for row in answer.rows for cell in row}
+        assert cells & {*edges, "t1", "t2", "s3"} == edges
 
 
 @requirement("read.resolve-entity.nearness-unmapped")

@@ -27,6 +27,8 @@ BUILT_IN = [
     "memory.explain",
 ]
 AFTER_EVERYTHING = "2030-01-01T00:00:00Z"
+# Before the horizon, and before the claim and the edge called `ended` begin.
+FEBRUARY = "2020-02-01T00:00:00Z"
 either_folder = pytest.mark.parametrize("folder", ["memory", "guarded"])
 
 
@@ -181,11 +183,30 @@ def test_a_null_instant_of_observation_is_the_horizon(backtest):
     assert edge_ids(traverse.ask(backtest)) == unordered(["open", "ended"])
 
 
+@requirement("read.horizon.recall-horizon#1")
+def test_an_earlier_bound_leaves_the_horizon_as_the_instant_observed(backtest):
+    recall, *_ = memory_probes("dated")
+
+    for bound in (FEBRUARY, FEBRUARY[:10]):
+        # Recall need not take this argument.
+        reply = backtest.attempt(recall.tool, **recall.arguments, available_as_of=bound)
+
+        if isinstance(reply, Answer):
+            assert reply.column("claim_id") == unordered(["open", "ended"]), bound
+    assert recalled(backtest, table="dated/claims", observed_at=FEBRUARY) == ["open"]
+
+
 @requirement("read.horizon.recall-horizon#2")
 def test_recall_under_a_horizon_needs_available_time(backtest):
-    refusal = backtest.call_refusal("memory.recall", table="memory/claims", subject="acme")
+    for asked in (
+        {"subject": "acme"},
+        {"subject": "nobody"},
+        {"subject": "acme", "observed_at": FEBRUARY},
+        {"subject": "acme", "as_of_ingest": FEBRUARY},
+    ):
+        refusal = backtest.call_refusal("memory.recall", table="memory/claims", **asked)
 
-    assert refusal.identifier == "StoreAvailableTimeUndeclared"
+        assert refusal.identifier == "StoreAvailableTimeUndeclared", asked
 
 
 @requirement("read.horizon.exceeds-horizon#2", "authority.grant.horizon#3")
@@ -202,7 +223,7 @@ def test_a_memory_may_be_observed_beyond_the_horizon(backtest):
 def test_a_walk_crosses_the_edges_valid_at_the_horizon(twins, backtest):
     *_, traverse = memory_probes("dated")
 
-    for clocks in ({}, {"as_of_ingest": AFTER_EVERYTHING}):
+    for clocks in ({}, {"as_of_ingest": AFTER_EVERYTHING}, {"available_as_of": FEBRUARY}):
         [walk] = varied([traverse], **clocks)
         assert edge_ids(walk.ask(backtest)) == unordered(["open", "ended"]), clocks
     assert edge_ids(traverse.ask(twins.worlds[1].caller("insider"))) == unordered(
