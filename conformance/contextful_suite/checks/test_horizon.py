@@ -63,7 +63,7 @@ def test_a_horizon_is_the_default_and_the_latest_availability_bound(backtester, 
 @requirement("authority.grant.horizon#1,2")
 @each_read_or_citation
 def test_every_tool_permits_the_horizon_itself_in_any_spelling(backtester, reads):
-    for spelling in (*AT_THE_HORIZON, "2024-05-30"):
+    for spelling in (*AT_THE_HORIZON, "2024-05-30", "2024-05-31"):
         answers(backtester, reads("news"), available_as_of=spelling)
     for tool, refusal in refusals(backtester, reads("news"), available_as_of=JUST_AFTER):
         assert refusal.identifier == "ReadBoundExceedsHorizon", tool

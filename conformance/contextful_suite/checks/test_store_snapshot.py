@@ -2,14 +2,19 @@
 
 from contextful_suite import (
     EitherCase,
-    advisory,
     duckdb_dialect,
     requirement,
     shared_caller,
     unordered,
 )
 from contextful_suite.checks.store_files import listed_snapshots
-from contextful_suite.checks.table_reads import each_read, places, row_counts
+from contextful_suite.checks.table_reads import (
+    described_columns,
+    each_read,
+    places,
+    records_by_tool,
+    row_counts,
+)
 
 reader = shared_caller("captures", "reader")
 historian = shared_caller("captures", "historian")
@@ -109,12 +114,11 @@ def test_an_as_of_join_matches_no_later_capture_that_may_leak(historian):
 
 
 @requirement("read.resolve-pin.pinned-schema")
-@advisory("inferred")
-def test_a_pinned_capture_lacks_the_columns_of_later_ones(worlds):
-    world = worlds.own("captures")
-    world.land("pages", [world.rows("pages")[0] | {"digest": "e", "author": "ada"}])
-    caller = world.caller("reader")
-    (first,) = listed_snapshots(caller, as_of="2024-01-01T01:30:00Z")
+@each_read
+def test_a_pinned_capture_lacks_the_columns_of_later_ones(archivist, reads):
+    for (_, capture), has_it in zip(captures(archivist), (False, False, True), strict=True):
+        pin = {"recorded": capture}
 
-    assert "author" in caller.query("SELECT * FROM pages").columns
-    assert "author" not in caller.query("SELECT * FROM pages", pin={"pages": first}).columns
+        assert ("author" in described_columns(archivist, "recorded", pin=pin)) == has_it
+        for tool, rows in records_by_tool(archivist, reads("recorded"), pin=pin).items():
+            assert any("author" in row for row in rows) == has_it, tool

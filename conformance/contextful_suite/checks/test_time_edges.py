@@ -29,6 +29,8 @@ NEWS = "SELECT id FROM news"
 def assert_undeclared(clocks, builds, clock, identifier):
     for reader, table in (
         (clocks.caller("reader"), "unlanded"),
+        (clocks.caller("reader"), "idle"),
+        (builds.caller("reader"), "hollow"),
         (builds.caller("reader"), "dated"),
     ):
         caller = EitherCase(reader, table)

@@ -147,6 +147,28 @@ def test_a_composite_key_keeps_each_release_through_every_fold(world):
         agree(world, ["vintages", "timeless"], calls)
 
 
+@requirement("store.available-time.vintage-rows", "store.available-time.available-as-of")
+def test_a_date_that_ends_at_a_release_shows_the_table_on_one_side_of_that_midnight(world):
+    caller = world.credential(tables=["*"])
+
+    for table, (start, midnight) in product(having("available_time"), pairwise(DAYS)):
+        # Every release is at a midnight, so the day's start stands for all of it.
+        for vintage in each(vintage=["first", None]):
+            sides = (vintage | {"available_as_of": at} for at in (start, midnight))
+            lawful = [sorted(r["label"] for r in expected(world, caller, table, s)) for s in sides]
+            read = caller.query(f"SELECT label FROM {table}", available_as_of=start[:10], **vintage)
+            assert sorted(read.column("label")) in lawful, (table, start, vintage)
+
+
+@requirement("store.bound-time.as-of#2")
+def test_each_kind_of_table_is_empty_before_its_first_commit_whatever_the_other_bounds(world):
+    before = ["2024-01-01T10:00:00.499999Z"]
+
+    agree(world, list(TABLES), each(as_of=before, vintage=["first", None]))
+    agree(world, having("valid_time"), each(as_of=before, valid_as_of=DAYS[2:3]))
+    agree(world, having("available_time"), each(as_of=before, available_as_of=DAYS[2:3]))
+
+
 @requirement("store.available-time.vintage-rows")
 def test_the_first_vintage_leaves_a_table_without_releases_as_it_is(world):
     agree(world, list(TABLES), each(vintage=["first"], as_of=[COMMITS[1], None]))
