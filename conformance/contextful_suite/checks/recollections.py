@@ -86,6 +86,13 @@ UNRESOLVABLE = {
             "row-of-another-run": cite(2, run="r2"),
             "run-of-another-table": cite(table="tickets", run="r2"),
             "prefix-of-a-run": cite(run="r"),
+            "run-in-capitals": cite(run="R1"),
+            "run-with-a-quote": cite(run="r1'"),
+            "empty-run": cite(run=""),
+            "null-sequence": cite(None),
+            "fractional-sequence": cite(0.5),
+            "null-citation": None,
+            "prefix-of-a-table": cite(table="note"),
             "absent-row": cite(MOST_CITATIONS + 1),
             "absent-run": cite(run="r77"),
             "ungranted-table": SECRET,
@@ -107,7 +114,15 @@ HEAVY = [*notes(2, "r2"), cite(table="tickets"), *reversed(notes(297))]
 # Sorted by run before table, these would lose a note and keep the ticket.
 MIXED = [cite(table="tickets"), *notes(2, "r2"), *notes(254)]
 NEAR_SUBJECTS = ["café", "Café ", "Cafe\u0301", "%", " Café", "Cafés", "Café's"]
-LAST_SECOND = "2022-02-28T23:59:59.500Z"
+LAST_SECOND, LAST_MICROSECOND = "2022-02-28T23:59:59.500Z", "2022-02-28T23:59:59.999999Z"
+# Evidence that resolves, though it resembles some that does not.
+RESOLVABLE = {
+    "repeated": json.dumps([cite(), cite(1), cite()]),
+    "unshaped": json.dumps([cite(table=PLAIN)]),
+    "last-row": json.dumps([cite(MOST_CITATIONS), cite(1, run="r2")]),
+    "current-version": json.dumps([cite(0, "drafts", "r2")]),
+    "respelt": json.dumps([dict(reversed(cite().items()))], indent=1),
+}
 
 
 def _good_and_bad(faults, readable):
@@ -166,6 +181,10 @@ def _claims():
         stored("term-future", "term", predicate="heir") | interval("2199-01-01"),
         stored("day-early", "day", valid_to=LAST_SECOND),
         stored("day-late", "day", valid_from=LAST_SECOND),
+        stored("dusk-early", "dusk", valid_to=LAST_MICROSECOND),
+        stored("dusk-late", "dusk", valid_from=LAST_MICROSECOND),
+        stored("instant", "instant", superseded_by="gone") | interval("2022-03-01", "2022-03-01"),
+        *(stored(name, "sound") | {"evidence": cell} for name, cell in RESOLVABLE.items()),
         stored("past-secret", "past", [SECRET], superseded_by="gone")
         | interval("2020-01-01", "2021-01-01"),
         stored("revised", "revision"),
@@ -183,6 +202,7 @@ def _claims():
         stored("fine-2", "fine", tier="ancient") | interval("2021-01-01"),
         stored("fine-3", "fine", tier="folklore") | interval("2023-01-01"),
         stored("fine-4", "fine", tier="Curated") | interval("2022-01-01"),
+        stored("fine-6", "fine", tier=None) | interval("2020-01-01"),
         stored("order-8", "order", tier="curated") | interval("2019-01-01"),
         *(stored(f"window-{n}", "window", [SECRET] if n % 2 else None) for n in range(6)),
         stored("window-6", "window", notes(MOST_CITATIONS + 1)),
@@ -212,7 +232,7 @@ def _ranked_claims():
         stored("replaced-early", "nut", superseded_by="ends-later")
         | interval("2020-01-01", "2199-01-01"),
         stored("ended-curated", "nut", tier="curated") | interval("2020-01-01", "2021-01-01"),
-        *(stored(f"hidden-{n}", "nut", [SECRET]) for n in range(210)),
+        *(stored(f"hidden-{n}", "nut", [SECRET]) for n in range(620)),
         *(stored(f"replaced-{n}", "nut", superseded_by="ends-later") for n in range(210)),
         *(stored(f"ended-{n}", "nut") | interval("2020-01-01", "2021-01-01") for n in range(210)),
     ]
@@ -265,7 +285,11 @@ def _keys():
         for predicate in ("settled", "open")
         for n in range(10)
     ]
-    labelled.append(stored("elsewhere", "elsewhere", predicate="settled"))
+    labelled += [
+        stored("elsewhere", "elsewhere", predicate="settled"),
+        stored("unstated", "odd", predicate="settled", confidence=None),
+        stored("capital", "odd", predicate="Settled", confidence=0.123456789),
+    ]
     # Only the first of these spellings settles a claim.
     outcomes = {"settled-{}": False, "open-{}": None, "OPEN-{}": False, "open-{}0": False}
     verdicts = [

@@ -2,8 +2,8 @@
 
 import pytest
 
-from contextful_suite import advisory, requirement
-from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, claim_row, shaped
+from contextful_suite import advisory, needs, requirement
+from contextful_suite.checks.remembered import CLAIM_TYPES, CLAIMS, OUTCOMES, claim_row, shaped
 
 
 def reported(worlds, groups):
@@ -106,6 +106,53 @@ def test_a_fit_follows_each_commit_of_its_own_two_tables(worlds):
 
     assert seen == [(1, "uncalibrated"), (0, "calibrated")]
     assert (recalled(CLAIMS), unlabelled) == ((1, "calibrated"), (1, "uncalibrated"))
+
+
+def labelled_by(worlds, verdicts, tables=None, shapes=()):
+    """Of twenty claims: a way to refute them in `verdicts`, and a way to read their labels."""
+    world = worlds.own(
+        tables={"notes": {}, **(tables or {})},
+        declarations={"table": [shaped(CLAIMS, labels=verdicts), *shapes]},
+    )
+    names = [f"c{n}" for n in range(20)]
+    world.land("notes", [{"id": 1}])
+    world.land(CLAIMS, [claim_row(name) for name in names], types=CLAIM_TYPES)
+    caller = world.credential(tables=["*"])
+
+    def settle(**options):
+        rows = [{"prediction_id": name, "verdict": False} for name in names]
+        world.land(verdicts, rows, **options)
+
+    def labels(**clocks):
+        answer = caller.call("memory.recall", table=CLAIMS, subject="acme", **clocks)
+        return set(answer.column("confidence_label"))
+
+    return settle, labels
+
+
+@requirement("read.recall.confidence-label#1,2")
+@pytest.mark.parametrize("is_shaped", [False, pytest.param(True, marks=needs("cli"))])
+def test_outcomes_calibrate_from_the_commit_of_their_rows(worlds, is_shaped):
+    declared = (
+        {"shapes": [shaped(OUTCOMES, "outcomes")]} if is_shaped else {"tables": {OUTCOMES: {}}}
+    )
+    settle, labels = labelled_by(worlds, OUTCOMES, **declared)
+
+    settle(at="2024-01-01T02:00:00Z")
+
+    assert labels() == labels(as_of_ingest="2024-01-01T02:00:00Z") == {"calibrated"}
+    assert labels(as_of_ingest="2024-01-01T01:00:00Z") == {"uncalibrated"}
+
+
+@requirement("read.recall.confidence-label#2")
+@needs("policy")
+def test_verdicts_that_a_mask_drops_calibrate_nothing(worlds):
+    masked = {"policy": {"columns": {"verdict": {"strategy": "drop"}}}}
+    settle, labels = labelled_by(worlds, "verdicts", {"verdicts": masked})
+
+    settle()
+
+    assert labels() == {"uncalibrated"}
 
 
 @requirement("read.synthesize.confidence-calibration")

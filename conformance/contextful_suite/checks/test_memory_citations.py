@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from contextful_suite import needs, requirement, unordered
+from contextful_suite import Answer, needs, requirement, unordered
 from contextful_suite.checks.recollections import (
     RELEVANCE,
     by_card,
@@ -37,6 +37,8 @@ KEYS = {
     "by_pair": [{"id": "a", "flag": True}, {"id": "a", "flag": False}, {"id": "b", "flag": False}],
     "folded": [{"id": n} for n in range(3)],
 }
+# Rows of a table that sorts before those, and enough to fill the citations that are served.
+BULK = 256
 
 
 @requirement("read.revise.citation-live")
@@ -180,10 +182,12 @@ def versions(table, text, places):
 
 def _outdated():
     return {
-        "tables": {name: {"primary_key": list(keys[0])} for name, keys in KEYS.items()},
+        "tables": {"bulk": {}}
+        | {name: {"primary_key": list(keys[0])} for name, keys in KEYS.items()},
         "declarations": {"table": [shaped(CLAIMS), shaped(ENTITIES, "memory_entities")]},
         "steps": [
             land(ENTITIES, [entity_row("e1", "acme")]),
+            land("bulk", [{"text": "filler"}] * BULK),
             *(versions(table, "first", range(3)) for table in KEYS),
             {"fold": {"table": "folded"}},
         ],
@@ -195,6 +199,7 @@ def _outdate(world):
     world.read_only = False
     writer = world.credential(**WRITER)
     lists = {
+        "long": [*(cite(n, "bulk") for n in range(BULK)), cite(1, "by_number")],
         **{table: [cite(0, table), cite(1, table)] for table in KEYS},
         "all": [cite(1, table) for table in KEYS],
         "fresh": [cite(2, table) for table in KEYS],
@@ -218,7 +223,7 @@ def outdated(worlds):
 def test_a_citation_follows_a_key_of_any_type_in_each_table_that_it_cites(outdated, ask):
     served = ask(outdated.credential(tables=["*"]), "acme")
 
-    assert served.column("predicate") == unordered([*KEYS, "all", "fresh"])
+    assert served.column("predicate") == unordered([*KEYS, "all", "fresh", "long"])
 
 
 @requirement("read.recall.evidence-unresolved#1", "read.recall.revocation-next-recall")
@@ -234,13 +239,24 @@ def test_a_digest_opens_no_table_that_is_closed_to_the_caller(outdated, ask):
 @requirement("read.recall.evidence-stale#1")
 @pytest.mark.parametrize("ask", [by_subject, RELEVANCE])
 def test_stale_counts_a_claim_once_and_neither_a_fresh_nor_a_hidden_one(outdated, ask):
-    for tables, stale in ((["*"], len(KEYS) + 1), (["memory/*", "by_number"], 1)):
+    for tables, stale in ((["*"], len(KEYS) + 2), (["memory/*", "by_number"], 1)):
         assert counted(ask(outdated.credential(tables=tables), "acme").answer, "stale") == stale
+
+
+@requirement("read.recall.evidence-stale#1")
+def test_stale_leaves_out_the_claims_that_a_byte_budget_cuts(outdated):
+    caller = outdated.credential(tables=["*"])
+    budget = len(recall(caller).text) // 2
+
+    reply = caller.attempt("memory.recall", table=CLAIMS, subject="acme", max_response_bytes=budget)
+
+    if isinstance(reply, Answer):
+        assert counted(reply, "stale") == len(set(reply.column("predicate")) - {"fresh"})
 
 
 @requirement("read.revise.citation-live")
 def test_a_replaced_version_is_refused_whatever_its_key_and_its_run(outdated):
-    writer = outdated.credential(**WRITER)
+    writer = outdated.credential(**WRITER, max_rows=1)
 
     for replaced in (*(cite(1, table) for table in KEYS), cite(0, "by_pair", "r2")):
         stated = claim("late", evidence=[cite(0, replaced["table"]), replaced])

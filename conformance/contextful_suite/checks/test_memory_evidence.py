@@ -9,6 +9,7 @@ from contextful_suite import advisory, exactly, needs, requirement, unordered
 from contextful_suite.checks import recollections as shared
 from contextful_suite.checks.recollections import (
     BLOCK,
+    EMPTY,
     FAULTS,
     GUARDED,
     MIXED,
@@ -126,6 +127,7 @@ def test_a_retired_claim_is_gated_and_counted_only_within_its_interval(reader, i
 @requirement("read.recall.keyed-gate")
 def test_the_block_is_there_when_nothing_was_hidden_or_found(reader):
     assert suppressed(recall(reader, "single")) == suppressed(recall(reader, "nobody")) == {}
+    assert suppressed(recall(reader, table=EMPTY)) == {}
 
 
 @requirement("read.recall.keyed-gate", "read.recall.suppression-count")

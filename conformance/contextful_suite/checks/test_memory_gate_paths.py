@@ -16,8 +16,10 @@ from contextful_suite.checks.recollections import (
     GUARDED_EDGES,
     LEFT,
     MIXED,
+    OPEN_TABLES,
     OVERFLOW,
     RELEVANCE,
+    RESOLVABLE,
     RIGHT,
     UNRESOLVED,
     by_card,
@@ -44,6 +46,41 @@ further_ways = pytest.mark.parametrize("ask", [by_card, RELEVANCE])
 def test_each_fault_of_a_citation_hides_its_claim_from_a_card_and_a_search(reader, ask, table):
     for fault in FAULTS[table]:
         assert ask(reader, fault, table).column("claim_id") == [f"{fault}-good"]
+
+
+@requirement("read.recall.evidence-unresolved#2")
+@every_way
+def test_evidence_that_only_resembles_a_fault_is_served(reader, ask):
+    assert ask(reader, "sound").column("claim_id") == unordered(list(RESOLVABLE))
+
+
+@requirement("read.recall.evidence-unresolved#1,2")
+@every_way
+def test_any_grant_to_read_opens_the_evidence_and_no_grant_to_write(recollections, ask):
+    for action, served in (("read", ["tail-secret"]), ("write", [])):
+        grants = [{"tables": OPEN_TABLES}, {"tables": ["secrets"], "actions": [action]}]
+
+        assert ask(recollections.credential(grants=grants), "tail").column("claim_id") == served
+
+
+@requirement("read.recall.evidence-unresolved#2")
+@every_way
+def test_a_row_ceiling_does_not_cut_the_rows_that_the_gate_finds(recollections, ask):
+    capped = recollections.credential(tables=OPEN_TABLES, max_rows=1)
+
+    assert ask(capped, "mixed").column("claim_id") == ["two-tables"]
+
+
+@requirement("read.recall.evidence-unresolved#1,2")
+@needs("policy")
+@every_way
+def test_a_zone_hides_evidence_only_from_a_caller_outside_it(recollections, ask):
+    for zone, ends in (("local:device", ["good", "bad"]), ("on-prem:hq", ["good"])):
+        caller = recollections.credential(tables=OPEN_TABLES, subject={"zone": zone})
+
+        served = ask(caller, "zoned-table", GUARDED).column("claim_id")
+
+        assert served == unordered([f"zoned-table-{end}" for end in ends]), zone
 
 
 def walked_cells(caller, seed, table=EDGES):

@@ -61,8 +61,16 @@ def test_dead_claims_stay_out_however_their_table_is_searched(reader):
 @needs("retrieval", "time")
 def test_a_claim_that_ends_at_the_anchor_has_ended(reader):
     assert retrieved(reader, limit=10, as_of="2024-05-01") == unordered([*LIVE, "ended-since"])
-    for anchor, is_live in (("2024-05-31T23:59:59Z", True), ("2024-06-01T00:00:00Z", False)):
+    for anchor, is_live in (
+        ("2024-05-31T23:59:59Z", True),
+        ("2024-05-31", True),
+        ("2024-06-01T01:59:59+02:00", True),
+        ("2024-06-01T00:00:00Z", False),
+        ("2024-05-31T19:00:00-05:00", False),
+        ("2024-06-01", False),
+    ):
         assert ("ended-since" in retrieved(reader, limit=10, as_of=anchor)) == is_live, anchor
+    assert "ends-later" not in retrieved(reader, limit=10, as_of="2199-01-01T00:00:00Z")
 
 
 @requirement("read.recall.tier-order")
@@ -106,6 +114,8 @@ def test_the_block_comes_with_any_claims_table_searched(reader):
     assert BLOCK in retrieve(reader, "plum", ["notes", RANKED])
     assert BLOCK in retrieve(reader, "unmatched", [RANKED])
     assert BLOCK in retrieve(reader, "plum", [EMPTY])
+    assert BLOCK in retrieve(reader, "plum", ["notes", EMPTY])
+    assert BLOCK in retrieve(reader, "plum", ["notes", RANKED], filter={"text": "a plum"})
     assert BLOCK in retrieve(reader, "plum", [RANKED, "tickets"])
     assert BLOCK in retrieve(reader, "plum", ["notes", RANKED], filter={"subject": "nobody"})
     assert BLOCK not in retrieve(reader, "single", [ENTITIES, EDGES, EPISODES, PLAIN])
@@ -119,6 +129,8 @@ def test_the_block_follows_the_tables_that_a_prefix_or_the_grants_choose(recolle
 
     assert has_block(reader, prefix="memory/pair")
     assert not has_block(reader, prefix="tickets")
+    assert not has_block(reader, prefix="tickets", tables=[LEFT, "tickets"])
+    assert not has_block(reader, prefix="nowhere")
     assert has_block(recollections.credential(tables=["notes", LEFT]))
     assert not has_block(recollections.credential(tables=["notes"]))
 
@@ -133,6 +145,7 @@ def test_every_retrieval_has_the_count_of_omitted_citations(reader):
     assert {omitted(row) for row in mixed.records if row["_table"] == RANKED} == {0}
     assert "evidence_omitted" in retrieve(reader, "unmatched", ["notes"]).columns
     assert "evidence_omitted" in retrieve(reader, "plum", ["vacant"]).columns
+    assert "evidence_omitted" in retrieve(reader, "plum", [EMPTY]).columns
     for table in (EDGES, PLAIN):
         assert set(retrieve(reader, "", [table]).column("evidence_omitted")) == {None}
 

@@ -65,6 +65,7 @@ def test_an_interval_includes_its_start_and_excludes_its_end(reader):
         "2199-01-01T00:00:00Z": ["term-future", "term-second"],
     }.items():
         assert recalled(reader, "term", observed_at=instant) == unordered(live), instant
+    assert recalled(reader, "instant", observed_at="2022-03-01T00:00:00Z") == []
 
 
 @requirement("read.recall.keyed-date")
@@ -74,6 +75,11 @@ def test_a_date_is_the_last_moment_of_its_day(reader):
     assert recalled(reader, "term", observed_at="2022-03-01") == ["term-second"]
     assert recalled(reader, "day", observed_at="2022-02-28") == ["day-late"]
     assert recalled(reader, "day", observed_at="2022-02-27") == ["day-early"]
+    assert recalled(reader, "dusk", observed_at="2022-02-28") == ["dusk-late"]
+    for known in (AFTER_MORE_CLAIMS, "2024-01-02"):
+        assert recalled(reader, "term", observed_at="2022-02-28", as_of_ingest=known) == [
+            "term-first"
+        ]
 
 
 @requirement("read.recall.keyed-clocks")
@@ -107,13 +113,29 @@ def test_as_of_ingest_shows_a_claim_as_it_stood_until_the_commit_that_ended_it(r
             assert recalled(reader, "revision", as_of_ingest=instant, **clocks) == live, instant
 
 
+@requirement("read.recall.keyed-clocks#1")
+def test_as_of_ingest_sees_no_claim_before_the_first_commit_and_all_of_a_day(reader):
+    early = recall(reader, "known", as_of_ingest="2024-01-01T00:59:59Z")
+
+    assert (early.rows, suppressed(early)) == ([], {})
+    assert recalled(reader, "known", as_of_ingest="2024-01-01") == recalled(reader, "known")
+
+
 @requirement("read.recall.keyed-clocks#2")
 def test_only_the_clocks_that_were_given_are_echoed(reader):
     clocks = {"observed_at": "2023-04-05T06:07:08Z", "as_of_ingest": AFTER_MORE_CLAIMS}
 
+    asked = (
+        {"subject": "term"},
+        {"subject": "nobody"},
+        {"table": EMPTY},
+        {"subject": "order", "limit": 1},
+    )
+
     assert BOUNDS not in recall(reader, "term")
-    for subject, given in product(("term", "nobody"), (["observed_at"], ["as_of_ingest"], clocks)):
-        echo = recall(reader, subject, **{name: clocks[name] for name in given})[BOUNDS]
+    assert BOUNDS not in recall(reader, table=EMPTY)
+    for arguments, given in product(asked, (["observed_at"], ["as_of_ingest"], clocks)):
+        echo = recall(reader, **arguments, **{name: clocks[name] for name in given})[BOUNDS]
 
         assert {name: echo[name] for name in clocks if name in echo} == {
             name: same_instant(clocks[name]) for name in given
@@ -182,7 +204,7 @@ def test_the_three_tiers_rank_from_curated_down(reader):
 @requirement("read.recall.keyed-order")
 def test_claims_sort_by_tier_then_start_then_id(reader):
     assert recalled(reader, "order") == IN_ORDER
-    assert recalled(reader, "fine") == [f"fine-{n}" for n in (1, 0, 5, 3, 4, 2)]
+    assert recalled(reader, "fine") == [f"fine-{n}" for n in (1, 0, 5, 3, 4, 2, 6)]
 
 
 @requirement("read.recall.keyed-order#1,2")
@@ -254,12 +276,16 @@ def labels(caller, table=LABELLED, subject="forecasts"):
 
 @requirement("read.recall.confidence-label#1,2")
 def test_a_claim_is_calibrated_only_by_a_labels_table_that_is_granted(recollections, reader):
-    ungranted = recollections.credential(tables=["notes", "memory/*"])
+    def caller(*actions):
+        further = [{"tables": ["verdicts"], "actions": [action]} for action in actions]
+        return recollections.credential(grants=[{"tables": ["notes", "memory/*"]}, *further])
 
-    assert labels(reader) == {("settled", "calibrated"), ("open", "uncalibrated")}
-    reply = ungranted.attempt("memory.recall", table=LABELLED, subject="forecasts")
-    for row in getattr(reply, "records", []):
-        assert (row["confidence"], row["confidence_label"]) == (0.9, "uncalibrated")
+    for granted in (reader, caller("read")):
+        assert labels(granted) == {("settled", "calibrated"), ("open", "uncalibrated")}
+    for ungranted in (caller(), caller("write")):
+        reply = ungranted.attempt("memory.recall", table=LABELLED, subject="forecasts")
+        for row in getattr(reply, "records", []):
+            assert (row["confidence"], row["confidence_label"]) == (0.9, "uncalibrated")
 
 
 @requirement("read.recall.confidence-label#1,2")
@@ -271,11 +297,29 @@ def test_a_claim_is_calibrated_only_by_outcomes_that_the_caller_sees(reader, oth
 
 
 @requirement("read.recall.confidence-label#1,2", "read.synthesize.confidence-calibration#1,2")
-def test_a_fit_is_made_from_more_claims_than_the_answer_holds(reader):
-    (unsettled,) = recall(reader, "elsewhere", LABELLED).records
+def test_a_fit_is_made_from_more_claims_than_the_answer_holds(recollections, reader):
+    capped = recollections.credential(tables=OPEN_TABLES, max_rows=1)
 
-    assert unsettled["confidence_label"] == "calibrated"
-    assert unsettled["confidence"] == pytest.approx(0, abs=0.2)
+    for caller, arguments in (
+        (reader, {}),
+        (reader, {"limit": 1}),
+        (reader, {"observed_at": "2021-01-01", "as_of_ingest": AFTER_MORE_CLAIMS}),
+        (capped, {}),
+    ):
+        (unsettled,) = recall(caller, "elsewhere", LABELLED, **arguments).records
+
+        assert unsettled["confidence_label"] == "calibrated", arguments
+        assert unsettled["confidence"] == pytest.approx(0, abs=0.2)
+
+
+@requirement("read.recall.confidence-label#1", "read.synthesize.confidence-calibration#1")
+def test_a_fit_reaches_neither_a_like_predicate_nor_a_missing_confidence(reader):
+    claims = {row["claim_id"]: row for row in recall(reader, "odd", LABELLED).records}
+
+    assert claims["capital"]["confidence"] == 0.123456789
+    assert claims["capital"]["confidence_label"] == "uncalibrated"
+    assert claims["unstated"]["confidence"] is None
+    assert claims["unstated"]["confidence_label"] in ("calibrated", "uncalibrated")
 
 
 @requirement("read.synthesize.confidence-calibration#1,2")

@@ -196,6 +196,19 @@ def test_an_earlier_bound_leaves_the_horizon_as_the_instant_observed(backtest):
     assert recalled(backtest, table="dated/claims", observed_at=FEBRUARY) == ["open"]
 
 
+@requirement("read.recall.ranked-arm#1")
+@needs("retrieval", "time")
+def test_a_bound_on_availability_is_not_the_anchor_of_a_search(twins):
+    insider = twins.worlds[1].caller("insider")
+
+    answer = insider.call(
+        "corpus.retrieve", query="", tables=["dated/claims"], available_as_of="2020-05-01"
+    )
+
+    served = {row["claim_id"] for row in answer.column("_row")}
+    assert served - {"unbegun"} == {"open"}
+
+
 @requirement("read.horizon.recall-horizon#2")
 def test_recall_under_a_horizon_needs_available_time(backtest):
     for asked in (
