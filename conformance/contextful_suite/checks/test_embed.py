@@ -117,6 +117,11 @@ def test_a_query_vector_from_another_model_is_refused(labelled):
     assert "model-one" in refusal.text
     assert "model-two" in refusal.text
     assert len(reader.call(TOOL, **asked, query_embedding_model="model-one").rows) == 1
+    # Another model's vector may have another length, and find nothing.
+    for vector in ([1, 0, 0], [-1, 0]):
+        asked |= {"query": "absent", "query_embedding": vector}
+        refusal = reader.call_refusal(TOOL, **asked, query_embedding_model="model-two")
+        assert refusal.identifier == "ReadEmbeddingModelMismatch"
 
 
 @requirement("read.embed.query-model")

@@ -48,6 +48,9 @@ def test_a_vector_alone_ranks_by_cosine_and_both_legs_beat_either(any_seeker):
 
     assert by_cosine == ["nearest", "above", "below", "both", "opposite"]
     assert fused(any_seeker, "blend", limit=1) == ["both"]
+    # The other rows have no vector.
+    for query in ("", "absent"):
+        assert found(any_seeker, "flat", query, query_embedding=EAST)[:2] == ["above", "below"]
 
 
 @requirement("read.rank.fusion#1,2")
@@ -91,6 +94,15 @@ def test_a_row_without_a_token_gets_no_lexical_value(any_seeker):
     # A rank behind the matches would be worth nearly 0.4, and lift both rows to the top.
     assert fused(any_seeker, "flat")[-1] == "below"
     assert fused(any_seeker, "ladder")[0] == "first"
+    assert found(any_seeker, "bm25", "kite", min_score=0) == ["twice", "once", "long", "rare"]
+
+
+@requirement("read.rank.lexical-leg-matches-only", "read.respond.match-count")
+def test_a_row_with_no_text_to_score_is_no_match(seeker):
+    answer = retrieve(seeker, "", "kite", tables=["flat", "measures"], query_embedding=EAST)
+
+    assert ids(answer) == ["above", "match", "match", "match", "below", "new"]
+    assert answer[REPORT]["matched"] == 3
 
 
 @requirement("read.rank.lexical-leg-matches-only#2")
@@ -120,6 +132,8 @@ def test_newest_means_published_or_failing_that_ingested(seeker):
 @requirement("read.rank.flat-window-full-credit")
 def test_matches_that_all_tie_each_get_the_full_lexical_value(any_seeker):
     assert fused(any_seeker, "flat") == ["above", "match", "match", "match", "below"]
+    # So does a match that stands alone.
+    assert fused(any_seeker, "blend", filter={"lot": 1}) == ["above", "opposite", "below"]
 
 
 @requirement("read.rank.caller-embedding#1,2")
@@ -187,7 +201,12 @@ def test_the_block_counts_over_all_arms_and_has_every_member_without_a_hit(seeke
     for since in ("1970-01-01T00:00:00Z", "2024-05-01T02:30:00.5+02:00"):
         assert report("bm25", since=since)["since"] == same_instant(since)
     for query in ("absent", ""):
-        assert {*COUNTS, "window", "floor", "since", "padded"} <= set(report("bm25", query=query))
+        for table in ("bm25", "unlanded"):
+            stated = report(table, query=query, since="2024-05-01")
+
+            assert {*COUNTS, "window", "padded"} <= set(stated)
+            assert stated["floor"] == (1 if query else None)
+            assert stated["since"] == same_instant("2024-05-01")
 
 
 @requirement("read.rank.retrieval-block")
@@ -236,10 +255,11 @@ def test_no_answer_holds_a_bm25_score(any_seeker):
 
 @requirement("read.rank.absent-block")
 def test_only_a_ranked_read_carries_the_block_and_does_so_without_a_hit(seeker):
-    for prefix in ("bm25", "nothing/"):
-        answer = retrieve(seeker, prefix, "absent")
+    for prefix in ("bm25", "nothing/", "unlanded"):
+        for arguments in ({"query": "absent"}, {"kinds": ["note"]}):
+            answer = retrieve(seeker, prefix, **arguments)
 
-        assert (answer.rows, answer[REPORT]["matched"]) == ([], 0)
+            assert (answer.rows, answer[REPORT]["matched"]) == ([], 0)
     assert REPORT not in seeker.query("SELECT id FROM bm25")
     assert REPORT not in seeker.describe("bm25")
 
@@ -260,6 +280,8 @@ def test_matched_counts_the_matching_candidates_with_or_without_internals(any_se
             )
 
             assert (answer[REPORT]["matched"], len(answer.rows)) == (3, min(limit, 4))
+    # A row that holds two tokens is one match.
+    assert retrieve(any_seeker, "floors", "red green")[REPORT]["matched"] == 3
     # Three more rows are candidates by their vectors alone.
     assert retrieve(any_seeker, "blend", "kite", query_embedding=EAST)[REPORT]["matched"] == 2
 

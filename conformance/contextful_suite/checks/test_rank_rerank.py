@@ -113,8 +113,11 @@ def test_the_first_fifty_are_reordered_and_the_rest_stay(reader, endpoint):
 
 
 @requirement("read.rank.rerank-window")
-def test_a_small_limit_does_not_shrink_the_fifty(reader):
+def test_a_small_limit_does_not_shrink_the_fifty(world, reader):
+    capped = world.credential(tables=["many"], max_rows=2)
+
     assert found(reader, "many", "kite", rerank_with="up", limit=2) == as_ids(49, 48)
+    assert found(capped, "many", "kite", rerank_with="up") == as_ids(49, 48)
 
 
 @requirement("read.rank.rerank-window")
@@ -221,9 +224,9 @@ def test_a_checkpoint_serves_from_just_after_its_training(world):
 
 
 @requirement("read.rank.rerank-cutoff")
-@pytest.mark.parametrize(("name", "year"), [("down", 2018), ("up", 2022)])
+@pytest.mark.parametrize(("name", "year"), [("down", 2019), ("up", 2022)])
 def test_a_reranker_with_no_checkpoint_before_the_horizon_is_refused(world, endpoint, name, year):
-    backtester = world.credential(tables=["released"], horizon=f"{year}-06-01T00:00:00Z")
+    backtester = world.credential(tables=["released"], horizon=f"{year}-01-01T00:00:00Z")
 
     for query in ("kite", "", "absent"):
         refusal = backtester.call_refusal(TOOL, prefix="released", query=query, rerank_with=name)
@@ -240,9 +243,9 @@ def test_scores_may_be_fractions_and_reorder_a_browse_or_a_filtered_search(reade
     for query in ("kite", ""):
         for arguments in ({}, {"query_embedding": [1, 0]}, {"filter": {"released": "2018-01-01"}}):
             assert found(reader, "few", query, rerank_with="up", **arguments) == as_ids(3, 2, 1, 0)
-    assert '"up"' in str(retrieve(reader, "few", "item0", rerank_with="up")[REPORT]).replace(
-        "'", '"'
-    )
+    for query in ("item0", "absent"):
+        report = retrieve(reader, "few", query, rerank_with="up")[REPORT]
+        assert '"up"' in str(report).replace("'", '"')
 
 
 @requirement("read.rank.rerank-window#1,2", "read.rank.rerank")

@@ -111,6 +111,8 @@ def test_absent_and_ungranted_tables_are_refused_alike_in_the_order_given(ranked
     assert absent.text.replace("shelf/frog", "shelf/fish") == ungranted.text
     for names in (["shelf/frog", "shelf/fish"], ["shelf/fish", "shelf/frog"]):
         assert re.findall("shelf/f[a-z]+", refusal(*names).message)[:2] == names
+    lacking = ["shelf/frog", "shelf/fish", "shelf/fowl", "shelf/fawn"]
+    assert re.findall("shelf/f[a-z]+", refusal(*lacking).message)[:4] == lacking
     for name in ("sited/elsewhere", "unlanded"):
         assert refusal(name).text.replace(name, "shelf/fish") == ungranted.text
 
@@ -148,6 +150,14 @@ def test_an_excluded_table_is_named_when_listed_browsed_or_searched_in_vain(seek
             assert "elsewhere" not in ids(answer)
 
 
+@requirement("read.retrieve.excluded-arm")
+def test_an_excluded_table_is_named_though_it_holds_no_row(seeker):
+    for tables in (["vacant"], ["twin", "vacant"]):
+        [entry] = retrieve(seeker, "", "river", tables=tables)["contextful.restriction"]["tables"]
+
+        assert (entry["table"], entry["excluded"]) == ("vacant", True)
+
+
 @requirement("read.retrieve.reserved-columns-project-null#1,2")
 def test_the_reserved_columns_are_null_for_a_table_without_them(seeker):
     mixed, lacking = retrieve(seeker, "shelf/", "river"), retrieve(seeker, "shelf/fish")
@@ -156,6 +166,8 @@ def test_the_reserved_columns_are_null_for_a_table_without_them(seeker):
     assert heron == ["text", "en", "sha256:" + "ab" * 32, "note"]
     assert [by_id(mixed, name)["trout"] for name in RESERVED] == [None] * 4
     assert [lacking.column(name) for name in RESERVED] == [[None]] * 4
+    partly = retrieve(seeker, "measures")
+    assert [by_id(partly, name)["new"] for name in RESERVED] == [None, "en", None, None]
     for prefix in ("shelf/", "nothing/", "unlanded"):
         assert set(RESERVED) <= set(retrieve(seeker, prefix, "absent").columns)
 
@@ -216,6 +228,9 @@ def test_an_arm_offers_its_newest_200_rows_or_eight_times_the_limit(seeker):
     assert "200" in found(seeker, "deep", "kite", limit=25)
     assert found(seeker, "deep", "kite", limit=26).count("201 to 208") == 8
     assert "209" in found(seeker, "deep", "kite", limit=27)
+    for arguments in ({"since": "2020-01-01"}, {"query_embedding": [1, 0]}):
+        assert "200" in found(seeker, "deep", "kite", **arguments)
+    assert "209" in found(seeker, "", "kite", tables=["deep", "twin"], limit=27)
 
 
 @requirement("read.retrieve.candidate-window")

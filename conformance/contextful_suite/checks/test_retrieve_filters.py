@@ -10,7 +10,7 @@ seeker = shared_caller("ranked", "seeker")
 any_seeker = seeker_of(
     "filters",
     "stock/goods stock/plain flags values shelved "
-    "copies/daily copies/other copies/alike copies/numbered",
+    "copies/daily copies/other copies/alike copies/numbered measures",
 )
 
 OVER_BUDGET = "FilterBudgetExceeded"
@@ -163,6 +163,7 @@ def test_one_bad_condition_fails_the_call_even_on_a_column_that_no_table_has(see
         assert refused(seeker, filter=bad, kinds=["wood"]) == OVER_BUDGET
         assert refused(seeker, query="", filter=bad) == OVER_BUDGET
         assert refused(seeker, filter={"height": 1, **bad}) == OVER_BUDGET
+        assert refused(seeker, "", tables=["unlanded"], filter=bad) == OVER_BUDGET
 
 
 @requirement("read.retrieve.filter-budget-refusal")
@@ -203,11 +204,20 @@ def test_an_older_copy_stays_hidden_when_a_filter_excludes_the_latest(any_seeker
     assert found(any_seeker, "copies/numbered", "kite", filter=earlier) == ["single"]
 
 
+@requirement("read.retrieve.row-key-dedup", "read.retrieve.dedup-is-gated")
+def test_copies_without_text_are_deduplicated_though_the_older_is_the_nearer(any_seeker):
+    assert found(any_seeker, "measures", "kite", query_embedding=[1, 0]) == ["new"]
+    assert "old" not in found(any_seeker, "measures", "kite", query_embedding=[1, -1])
+    assert found(any_seeker, "measures", query_embedding=[1, 0]) == ["old", "new"]
+
+
 @requirement("read.retrieve.row-key-dedup#2")
 def test_a_table_that_declares_no_hash_column_keeps_its_copies(seeker):
     every_match = ["old", "outdated", "unhashed", "new", "unhashed too"]
 
     assert found(seeker, "copies/undeclared", "kite") == unordered(every_match)
+    beside = found(seeker, "", "kite", tables=["copies/other", "copies/undeclared"])
+    assert beside == unordered([*every_match, "other"])
 
 
 @requirement("read.retrieve.row-key-under-mask#1,2")
@@ -258,6 +268,10 @@ def test_each_kind_of_value_is_compared_exactly_alone_or_in_a_list(any_seeker):
         ({"colour": ["a\\b", "007"]}, ["low", "odd"]),
         ({"fresh": True, "ratio": [2, 0.1], "colour": "7"}, ["even"]),
         ({"fresh": True, "weight": 1}, []),
+        ({"order": [1, 2], "Grade": "B"}, ["even"]),
+        ({"size": [-2, -2]}, ["low"]),
+        ({"size": -2.5}, []),
+        ({"size": [-2, 0.5], "fresh": True}, []),
         ({}, ["low", "even", "odd", "unset"]),
     ):
         assert found(any_seeker, "values", filter=condition) == unordered(passing), condition

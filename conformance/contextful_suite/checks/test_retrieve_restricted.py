@@ -127,7 +127,11 @@ def test_a_probe_that_ends_short_succeeds_and_says_so(guarded):
 
     assert names(filled) == ["stone"]
     assert names(short) == ["stone"] or shortfall(short) != shortfall(filled)
-    for arguments in ({"limit": 3}, {"limit": 2, "filter": {"shelf": "top"}}):
+    for arguments in (
+        {"limit": 3},
+        {"limit": 3, "vector": [0, 0, 1]},
+        {"limit": 2, "filter": {"shelf": "top"}},
+    ):
         filled, short = (
             search(reader_of(guarded), "guarded", f"{word} heron", **arguments)
             for word in ("amber", "basalt")

@@ -1,5 +1,7 @@
 """read.retrieve: the words of a question, and the floor that a row must reach."""
 
+import pytest
+
 from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
 from contextful_suite.checks.ranked_reads import EAST, REPORT, by_id, found, retrieve
 from contextful_suite.checks.ranked_states import seeker_of
@@ -24,7 +26,9 @@ def is_browse(caller, query):
 
 @requirement("read.retrieve.content-tokens")
 def test_a_query_is_lowercased_split_and_rid_of_stop_words_and_repeats(any_seeker):
-    for query in ("SOLAR panel", "solar_panel?", "panel/Solar, solar", "the solar of the panel"):
+    spelt = ("SOLAR panel", "solar_panel?", "panel/Solar, solar", "the solar of the panel")
+
+    for query in (*spelt, "THE solar\npanel", "solar—panel", '"solar" -panel*', "solar's.panel"):
         answer = retrieve(any_seeker, "words", query)
 
         assert by_id(answer, "_score") == {"pair": 2}, query
@@ -60,6 +64,9 @@ def test_only_the_first_twelve_distinct_content_tokens_count(any_seeker):
     assert scores(any_seeker, f"the alpha x {TWELVE} nu") == {"greek": 12}
     assert scores(any_seeker, f"{TWELVE} cracked", min_score=1) == {"greek": 12}
     assert scores(any_seeker, f"cracked {TWELVE}", min_score=1) == {"greek": 11, "pair": 1}
+    assert scores(any_seeker, f"{TWELVE} 東京", min_score=1) == {"greek": 12}
+    assert scores(any_seeker, f"東京 {TWELVE}", min_score=1) == {"greek": 11, "japanese": 1}
+    assert scores(any_seeker, "the x alpha " * 200 + "beta") == {"greek": 2}
 
 
 @requirement("read.retrieve.token-cap#2")
@@ -105,6 +112,9 @@ def test_the_floor_is_one_up_to_two_tokens_and_two_from_three(any_seeker):
     assert scores(any_seeker, "red green blue", "floors") == {"three": 3, "two": 2}
     assert scores(any_seeker, "red green blue pink cyan teal", "floors") == {"three": 3, "two": 2}
     assert "one" in scores(any_seeker, "the red x RED green", "floors")
+    # A token counts towards the floor though no row holds it.
+    assert scores(any_seeker, "red pink cyan", "floors") == {}
+    assert scores(any_seeker, "red green 東京", "floors") == {"three": 2, "two": 2}
 
 
 @requirement("read.retrieve.relevance-floor#2")
@@ -157,7 +167,9 @@ def test_a_table_whose_declared_text_is_all_masked_is_found_by_cosine_or_browse_
     assert found(seeker, "blind", "kite") == []
     assert found(seeker, "", "kite", tables=["blind", "typed"]) == ["typed"]
     assert found(seeker, "blind", "kite", query_embedding=EAST) == ["near"]
-    assert found(seeker, "blind") == unordered(["near", "across"])
+    assert found(seeker, "blind", "kite", query_embedding=[-1, 0]) == []
+    for arguments in ({}, {"query": "the"}, {"query_embedding": EAST}, {"min_score": 1}):
+        assert found(seeker, "blind", **arguments) == unordered(["near", "across"])
     assert (found(seeker, "classed", "kite"), found(seeker, "classed")) == ([], ["classed"])
 
 
@@ -198,6 +210,25 @@ def test_no_text_scores_null_where_text_without_a_match_scores_zero(seeker):
     assert scored == exactly({"numbers": None, "shelf/fish": 1})
 
 
+@requirement("read.retrieve.text-free-table-scores-null")
+def test_identifiers_instants_flags_and_vectors_are_no_text_to_score(seeker):
+    for query in ("kite", ""):
+        assert scores(seeker, query, "measures", query_embedding=EAST)["new"] is None
+
+
+@requirement("read.retrieve.text-free-table-scores-null", "read.retrieve.scored-text#2")
+@pytest.mark.parametrize("kind", ["masked", "classed", "partitioned"])
+def test_a_table_whose_only_text_stays_out_of_the_snippet_scores_null(seeker, kind):
+    asked = {"prefix": "", "tables": [f"textless/{kind}"]}
+    [snippet] = retrieve(seeker, **asked).column("_snippet")
+
+    # A server that shows the column may score it.
+    for query, matched in (("", 0), ("kite", 1), ("owl", 0)):
+        answer = retrieve(seeker, query=query, min_score=0, **asked)
+
+        assert answer.column("_score") in ([[None], [matched]] if snippet else [[None]]), query
+
+
 @requirement("read.retrieve.script-split-matching#1,2", "read.retrieve.scored-text")
 def test_each_token_keeps_its_own_rule_in_each_column_and_counts_once(any_seeker):
     expected = {
@@ -209,6 +240,8 @@ def test_each_token_keeps_its_own_rule_in_each_column_and_counts_once(any_seeker
         "flow 会議": {"bodiless": 1},
         "会議 boat": {"bodiless": 1, "untitled": 1},
         "新型 会議": {"bodiless": 2},
+        "tide mark ebb flood": {"lines": 4},
+        "新型 会議 boat": {"bodiless": 2},
     }
 
     for query, matched in expected.items():

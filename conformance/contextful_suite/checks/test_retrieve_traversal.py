@@ -38,7 +38,8 @@ def crowd_world(with_policy):
     chance = random.Random(0)
 
     def rows(name, count, lean, owner):
-        return [row(f"{name}-{n}", "text", vector(chance, lean), owner=owner) for n in range(count)]
+        cells = {"owner": owner, "kind": owner}
+        return [row(f"{name}-{n}", "text", vector(chance, lean), **cells) for n in range(count)]
 
     far = rows("far", 4200, 0.5, MEMBER)
     # With the fillers, the lot is one row short of the threshold.
@@ -46,7 +47,8 @@ def crowd_world(with_policy):
         each["lot"] = 1
     buried = rows("near", 5000, 4, "user://crowd") + far + rows("few", 3, 0.5, "user://loner")
     chance.shuffle(buried)
-    window = [{**each, "embedding": vector(chance, -9)} for each in fillers(owner=MEMBER, lot=1)]
+    window = fillers(owner=MEMBER, kind=MEMBER, lot=1)
+    window = [{**each, "embedding": vector(chance, -9)} for each in window]
     table = {
         **INDEXED,
         "columns": {"embedding": f"float32[{DIMENSION}]"},
@@ -80,8 +82,12 @@ def by_filter(name):
     return "insider", {"filter": {"owner": f"user://{name}"}}
 
 
+def by_kinds(name):
+    return "insider", {"kinds": [f"user://{name}"]}
+
+
 each_narrowing = pytest.mark.parametrize(
-    "narrowing", [pytest.param(by_policy, marks=needs("policy")), by_filter]
+    "narrowing", [pytest.param(by_policy, marks=needs("policy")), by_filter, by_kinds]
 )
 
 
