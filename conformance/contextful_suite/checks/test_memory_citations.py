@@ -256,7 +256,7 @@ def test_stale_leaves_out_the_claims_that_a_byte_budget_cuts(outdated):
 
 @requirement("read.revise.citation-live")
 def test_a_replaced_version_is_refused_whatever_its_key_and_its_run(outdated):
-    writer = outdated.credential(**WRITER, max_rows=1)
+    writer = outdated.credential(**WRITER)
 
     for replaced in (*(cite(1, table) for table in KEYS), cite(0, "by_pair", "r2")):
         stated = claim("late", evidence=[cite(0, replaced["table"]), replaced])

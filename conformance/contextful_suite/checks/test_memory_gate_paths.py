@@ -64,11 +64,9 @@ def test_any_grant_to_read_opens_the_evidence_and_no_grant_to_write(recollection
 
 
 @requirement("read.recall.evidence-unresolved#2")
-@every_way
-def test_a_row_ceiling_does_not_cut_the_rows_that_the_gate_finds(recollections, ask):
-    capped = recollections.credential(tables=OPEN_TABLES, max_rows=1)
-
-    assert ask(capped, "mixed").column("claim_id") == ["two-tables"]
+@pytest.mark.parametrize("ask", [by_subject, RELEVANCE])
+def test_a_limit_does_not_cut_the_rows_that_the_gate_finds(reader, ask):
+    assert ask(reader, "mixed", limit=1).column("claim_id") == ["two-tables"]
 
 
 @requirement("read.recall.evidence-unresolved#1,2")

@@ -6,7 +6,7 @@ import pytest
 
 from contextful_suite import requirement, same_instant
 from contextful_suite.checks.recollections import recall
-from contextful_suite.checks.remembered import CLAIM_TYPES, WRITER, cite, claim, claim_row
+from contextful_suite.checks.remembered import CLAIM_TYPES, cite, claim, claim_row
 from contextful_suite.checks.revising import DIRECT_WAYS, SECOND, WAYS, body, shared_desk, uncited
 
 desk = shared_desk()
@@ -99,17 +99,6 @@ def test_a_write_retires_the_claim_of_another_writer(desk):
 
     prior, new = desk.stored(subject)
     assert cells(prior, "valid_to", "superseded_by") == cells(new, "valid_from", "claim_id")
-
-
-@requirement("read.revise.supersede#1,2", "read.revise.dedup-key#1")
-def test_a_writers_row_ceiling_hides_neither_a_prior_nor_a_used_key(desk):
-    subject, capped = desk.subject(), desk.writer(WRITER | {"max_rows": 1})
-
-    for name, predicate in product(("Dana", "Lee", "Dana"), ("cfo", "ceo")):
-        desk.write(uncited(subject, name, predicate=predicate), capped, dedup_key="e1")
-
-    ends = [(name, end is None) for name, end in desk.cells(subject, "object", "valid_to")]
-    assert ends == [("Dana", False)] * 2 + [("Lee", True)] * 2
 
 
 @requirement("read.revise.supersede#1,2", "read.revise.weaker-contradiction")

@@ -297,16 +297,11 @@ def test_a_claim_is_calibrated_only_by_outcomes_that_the_caller_sees(reader, oth
 
 
 @requirement("read.recall.confidence-label#1,2", "read.synthesize.confidence-calibration#1,2")
-def test_a_fit_is_made_from_more_claims_than_the_answer_holds(recollections, reader):
-    capped = recollections.credential(tables=OPEN_TABLES, max_rows=1)
+def test_a_fit_is_made_from_more_claims_than_the_answer_holds(reader):
+    clocks = {"observed_at": "2021-01-01", "as_of_ingest": AFTER_MORE_CLAIMS}
 
-    for caller, arguments in (
-        (reader, {}),
-        (reader, {"limit": 1}),
-        (reader, {"observed_at": "2021-01-01", "as_of_ingest": AFTER_MORE_CLAIMS}),
-        (capped, {}),
-    ):
-        (unsettled,) = recall(caller, "elsewhere", LABELLED, **arguments).records
+    for arguments in ({}, {"limit": 1}, clocks):
+        (unsettled,) = recall(reader, "elsewhere", LABELLED, **arguments).records
 
         assert unsettled["confidence_label"] == "calibrated", arguments
         assert unsettled["confidence"] == pytest.approx(0, abs=0.2)
