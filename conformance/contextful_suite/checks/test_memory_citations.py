@@ -246,7 +246,7 @@ def test_stale_counts_a_claim_once_and_neither_a_fresh_nor_a_hidden_one(outdated
 @requirement("read.recall.evidence-stale#1")
 def test_stale_leaves_out_the_claims_that_a_byte_budget_cuts(outdated):
     caller = outdated.credential(tables=["*"])
-    budget = len(recall(caller).text) // 2
+    budget = len(json.dumps(recall(caller).payload)) // 2
 
     reply = caller.attempt("memory.recall", table=CLAIMS, subject="acme", max_response_bytes=budget)
 

@@ -15,6 +15,7 @@ from contextful_suite.checks.recollections import (
     MIXED,
     OWN_ROWS,
     by_card,
+    by_relevance,
     cited,
     counted,
     digest_in,
@@ -207,6 +208,20 @@ def test_a_claim_goes_and_returns_with_the_access_to_its_row(worlds):
         served.append(served_counts(caller))
 
     assert served == [(1, 1), (0, 0), (1, 1)]
+
+
+@requirement("read.recall.revocation-next-recall#1,2")
+@needs("retrieval")
+def test_a_search_loses_a_claim_with_its_row_though_it_had_followed_the_key(worlds):
+    world = citing_world(worlds, {**KEYED, "write_mode": "replace"}, {"id": 1})
+    caller = world.credential(tables=["*"])
+
+    served = [len(by_relevance(caller, "acme").claims)]
+    for key in (1, 2):
+        world.land("notes", [{"id": key}])
+        served.append(len(by_relevance(caller, "acme").claims))
+
+    assert served == [1, 1, 0]
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ from contextful_suite.checks.recollections import (
     suppressed,
 )
 from contextful_suite.checks.remembered import CLAIMS, EDGES, ENTITIES, cite, claim, entity_row
-from contextful_suite.checks.revising import DIRECT_WAYS, WAYS, shared_desk
+from contextful_suite.checks.revising import DIRECT_WAYS, SECOND, WAYS, shared_desk
 
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 desk = shared_desk()
@@ -245,3 +245,17 @@ def test_stale_counts_only_the_claims_that_were_served(desk, ask):
 
     for limit in (3, 1):
         assert counted(ask(desk.person, subject, limit=limit).answer, "stale") == limit
+
+
+@requirement("read.recall.ranked-arm#1")
+@needs("retrieval")
+def test_a_repeated_search_follows_each_write_and_a_fold(desk):
+    subject, served = desk.subject(), []
+
+    for name in ("Dana", "Lee", "Kim"):
+        desk.write(claim(subject, object=name), into=SECOND)
+        if name == "Lee":
+            desk.world.fold(SECOND)
+        served += by_relevance(desk.person, subject, SECOND).column("object")
+
+    assert served == ["Dana", "Lee", "Kim"]

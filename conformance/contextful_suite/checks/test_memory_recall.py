@@ -46,6 +46,7 @@ def test_a_subject_is_matched_byte_for_byte_in_any_scope(reader):
     assert recalled(reader, "Café") == unordered(["exact-plain", "exact-scoped"])
     for n, near in enumerate(NEAR_SUBJECTS):
         assert recalled(reader, near) == [f"near-{n}"]
+    assert recalled(reader, "Caf_") == recalled(reader, "Caf*") == recalled(reader, "Cafe") == []
     assert recalled(reader, "Caf") == recalled(reader, "x' OR ''='") == []
     # Neither an entity's id, a predicate nor an object stands for a subject.
     for other in ("entity-0", "cfo", "said by single"):

@@ -329,6 +329,7 @@ def test_each_table_of_one_search_keeps_its_own_half_life(desk):
 
     assert order(STEADY) == ["puma-better", "puma-worse"]
     assert order(FADING) == ["puma-worse", "puma-better"]
+    assert [hit["_table"] for hit in hits] == [STEADY, STEADY, FADING, FADING]
 
 
 @requirement("read.revise.decay")

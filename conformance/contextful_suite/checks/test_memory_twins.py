@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from contextful_suite import Answer, Probe, advisory, needs, requirement, shared_twins, unordered
-from contextful_suite.checks.recollections import recalled
+from contextful_suite.checks.recollections import RELEVANCE, by_relevance, by_subject, recalled
 
 twins = shared_twins("memory-twins")
 
@@ -201,12 +201,21 @@ def test_an_earlier_bound_leaves_the_horizon_as_the_instant_observed(backtest):
 def test_a_bound_on_availability_is_not_the_anchor_of_a_search(twins):
     insider = twins.worlds[1].caller("insider")
 
-    answer = insider.call(
-        "corpus.retrieve", query="", tables=["dated/claims"], available_as_of="2020-05-01"
-    )
+    served = by_relevance(insider, "acme", "dated/claims", available_as_of="2020-05-01")
 
-    served = {row["claim_id"] for row in answer.column("_row")}
-    assert served - {"unbegun"} == {"open"}
+    assert set(served.column("claim_id")) - {"unbegun"} == {"open"}
+
+
+@requirement("read.recall.evidence-unresolved#1,2")
+@needs("time")
+@pytest.mark.parametrize("ask", [by_subject, RELEVANCE])
+def test_a_table_that_a_horizon_closes_hides_only_the_claims_that_cite_it(twins, backtest, ask):
+    insider = twins.worlds[1].caller("insider")
+
+    whole, bounded = (ask(each, "globex", "dated/claims") for each in (insider, backtest))
+
+    assert whole.column("claim_id") == unordered(["timed", "timeless"])
+    assert bounded.column("claim_id") == ["timed"]
 
 
 @requirement("read.horizon.recall-horizon#2")
