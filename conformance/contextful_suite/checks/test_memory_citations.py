@@ -48,10 +48,16 @@ def test_a_replaced_version_of_a_row_cannot_be_cited(desk, way):
     replaced, current = cite(0, "people"), [cite(1, "people"), cite(0, "people", "r2")]
 
     desk.state(way, claim(subject, evidence=current))
-    for evidence in ([replaced], [*current, replaced], [replaced, *current], [cite(), replaced]):
+    for evidence in (
+        [replaced],
+        [*current, replaced],
+        [replaced, *current],
+        [cite(), replaced],
+        [cite(7, "people"), *current * 150, replaced],
+    ):
         objection = desk.objection(way, claim(subject, object="Lee", evidence=evidence))
 
-        assert "MemoryCitationNotLive" in objection, evidence
+        assert "MemoryCitationNotLive" in objection, evidence[:3]
     assert desk.cells(subject, "object", "valid_to") == [["Dana", None]]
 
 

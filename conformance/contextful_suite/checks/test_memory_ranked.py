@@ -19,7 +19,14 @@ from contextful_suite.checks.recollections import (
     omitted,
     stored,
 )
-from contextful_suite.checks.remembered import CLAIM_TYPES, EDGES, ENTITIES, EPISODES, shaped
+from contextful_suite.checks.remembered import (
+    CLAIM_TYPES,
+    CLAIMS,
+    EDGES,
+    ENTITIES,
+    EPISODES,
+    shaped,
+)
 
 recollections, reader, insider = shared.recollections, shared.reader, shared.insider
 
@@ -133,6 +140,15 @@ def test_the_block_follows_the_tables_that_a_prefix_or_the_grants_choose(recolle
     assert not has_block(reader, prefix="nowhere")
     assert has_block(recollections.credential(tables=["notes", LEFT]))
     assert not has_block(recollections.credential(tables=["notes"]))
+
+
+@requirement("read.recall.recall-block-presence", "read.recall.evidence-omitted-column")
+@needs("retrieval", "time")
+def test_a_search_from_before_any_claim_has_the_block_and_the_column(reader):
+    answer = retrieve(reader, "plum", ["notes", CLAIMS], as_of="2024-01-01T00:59:59Z")
+
+    assert BLOCK in answer
+    assert answer.column("evidence_omitted") == [None, None]
 
 
 @requirement("read.recall.evidence-omitted-column")

@@ -56,7 +56,10 @@ def test_a_subject_is_matched_byte_for_byte_in_any_scope(reader):
 @requirement("read.recall.keyed")
 def test_an_interval_includes_its_start_and_excludes_its_end(reader):
     for instant, live in {
+        "1969-12-31T23:59:59Z": [],
+        "1970-01-01T00:00:00Z": [],
         "2021-02-28T23:59:59Z": [],
+        "2021-02-28T23:59:59.999999999Z": [],
         "2021-03-01T00:00:00Z": ["term-first"],
         "2022-02-28T23:59:59Z": ["term-first"],
         "2022-02-28T23:59:59.999999Z": ["term-first"],

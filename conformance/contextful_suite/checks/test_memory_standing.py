@@ -151,8 +151,9 @@ def test_one_third_party_row_anywhere_among_the_citations_lowers_a_write(desk, w
     for place in range(3):
         evidence = [*others[:place], desk.third_party, *others[place:]]
         desk.state(way, claim(subject, f"role {place}", evidence=evidence))
+    desk.state(way, claim(subject, "long", evidence=[*others * 150, desk.third_party]))
 
-    assert desk.cells(subject, "tier") == [["derived"]] * 3
+    assert desk.cells(subject, "tier") == [["derived"]] * 4
 
 
 @requirement("read.revise.third-party-write")

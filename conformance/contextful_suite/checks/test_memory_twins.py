@@ -8,7 +8,13 @@ from dataclasses import replace
 import pytest
 
 from contextful_suite import Answer, Probe, advisory, needs, requirement, shared_twins, unordered
-from contextful_suite.checks.recollections import RELEVANCE, by_relevance, by_subject, recalled
+from contextful_suite.checks.recollections import (
+    BLOCK,
+    RELEVANCE,
+    by_relevance,
+    by_subject,
+    recalled,
+)
 
 twins = shared_twins("memory-twins")
 
@@ -216,6 +222,16 @@ def test_a_table_that_a_horizon_closes_hides_only_the_claims_that_cite_it(twins,
 
     assert whole.column("claim_id") == unordered(["timed", "timeless"])
     assert bounded.column("claim_id") == ["timed"]
+
+
+@requirement("read.recall.recall-block-presence", "read.recall.evidence-omitted-column")
+@needs("retrieval", "time")
+def test_a_search_under_a_horizon_keeps_the_block_and_the_column(backtest):
+    for table, is_of_claims in (("dated/claims", True), ("bulletins", False)):
+        answer = backtest.call("corpus.retrieve", query="", tables=[table])
+
+        assert "evidence_omitted" in answer.columns
+        assert (BLOCK in answer) == is_of_claims
 
 
 @requirement("read.horizon.recall-horizon#2")
