@@ -32,8 +32,8 @@ def pytest_generate_tests(metafunc):
         if case.guarantee.name in mark.args
         if paths is None or not {case.path.name, *case.path.tags}.isdisjoint(paths)
     ]
-    # The cases of one world stay together, so that its servers stay up.
-    cases.sort(key=scene_name)
+    # One world's cases stay together, so that its servers stay up. An erasure may restart them.
+    cases.sort(key=lambda case: (scene_name(case), case.state.change == "erasure"))
     metafunc.parametrize("case", [pytest.param(c, id=str(c), marks=marks_of(c)) for c in cases])
 
 

@@ -93,6 +93,26 @@ def test_no_kind_of_request_waits_for_several_slow_statements(office, analyst, d
     assert [wire.answered(0.01) for wire in running] == [False] * len(running)
 
 
+@requirement("read.register.concurrent-statements")
+def test_a_slow_template_delays_no_request_by_either_route(worlds, deadline_seconds):
+    limits = {"limits": {"max_duration_ms": int(deadline_seconds * 800)}}
+    world = worlds.own(
+        tables={"documents": {"policy": limits}},
+        declarations={"query_templates": [{"id": "endless", "sql": ENDLESS}]},
+        steps=[{"land": {"table": "documents", "rows": [{"id": 1, "title": "Handbook"}]}}],
+    )
+    caller, listener = world.credential(tables=["documents"], templates=["endless"]), world.listener
+    assert listener.query(caller, FIRST_TITLE).status == 200
+
+    for message in (tool_message("endless"), tool_message("context.execute_query", id="endless")):
+        running = listener.socket()
+        running.send(listener.framed(caller, message))
+        for _ in range(8):
+            assert listener.query(caller, FIRST_TITLE).answer.cell == "Handbook"
+            assert running.answered() is False
+        running.close()
+
+
 @requirement("read.register.serve-declaration")
 @pytest.mark.parametrize(
     ("flag", "options"),

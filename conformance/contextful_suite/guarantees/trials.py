@@ -88,7 +88,10 @@ class Trials:
         if guarantee.withdrawal is None:
             return scene.caller(case)
         if (scene, guarantee.name) not in self._withdrawn:
-            (self._expire if guarantee.withdrawal == "expiry" else self._revoke)(scene)
+            if guarantee.withdrawal == "expiry":
+                self._expire(scene, self._by_guarantee(scene, ["expiry"]))
+            else:
+                self._revoke(scene)
         return self._withdrawn[scene, guarantee.name]
 
     def _bring_about(self, scene: Scene, case: Case) -> None:
@@ -96,7 +99,7 @@ class Trials:
         if change == "another":
             _rehearse(scene, [case] * 2, scene.open_caller())
         elif change == "expiry" and (scene, "") not in self._withdrawn:
-            self._expire(scene)
+            self._expire(scene, {"": [c for c in scene.cases if c.state.change == "expiry"]})
         elif change in ("commit", "erasure"):
             if (scene, case.guarantee.name, change) not in self._changed:
                 self._change_rows(scene, case)
@@ -125,11 +128,11 @@ class Trials:
                 groups[case.guarantee.name].append(case)
         return groups
 
-    def _expire(self, scene: Scene) -> None:
-        """All of a world's short-lived credentials are used, and then run out in one wait."""
-        groups = self._by_guarantee(scene, ["expiry"])
-        groups[""] = [case for case in scene.cases if case.state.change == "expiry"]
-        for case in groups[""]:
+    def _expire(self, scene: Scene, groups: dict[str, list[Case]]) -> None:
+        """Each group's credential is used, and all run out in one wait.
+
+        Call it just before the cases: a server that restarts between forgets that it saw them."""
+        for case in groups.get("", ()):
             scene.prepare(subject_of(case))
         ends = 0.0
         for name, cases in groups.items():

@@ -139,8 +139,11 @@ def _judge_planted(
         for bug, catch in zip(bugs, found, strict=True):
             caught[bug.kind] += catch is not None
             named.extend([bug] if catch and catch.is_named else [])
-            label = "MISSED" if catch is None else "named" if catch.is_named else "caught"
-            lines = [f"{label:<7}{bug.requirements[0]}", str(bug.mutant), *(catch or ())[:1]]
+            if catch:
+                label, detail = "named" if catch.is_named else "caught", [catch.test]
+            else:
+                label, detail = ("free", [bug.advisory]) if bug.advisory else ("MISSED", [])
+            lines = [f"{label:<7}{bug.requirements[0]}", str(bug.mutant), *detail]
             print(printable("\n  ".join(lines)), flush=True)
 
     campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
@@ -150,7 +153,7 @@ def _judge_planted(
         f"\n{caught.total()} of {counted(len(bugs), 'bug')} caught ({shares}); "
         f"{len(named)} under a clause that the bug's author named"
     )
-    return 0 if caught.total() == len(bugs) else 1
+    return 0 if caught.total() == sum(not bug.advisory for bug in bugs) else 1
 
 
 def _judge_paths(campaign: Campaign, chosen: list[str], arguments: argparse.Namespace) -> int:

@@ -28,6 +28,7 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     proof: str
     edits: list[written.Edit]
     also: list[str] = []
+    advisory: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Bug:
     kind: str
     requirements: tuple[str, ...]
     """The binding clauses that its author says it breaks."""
+    advisory: str = ""
+    """Why no binding check may fail it, if that is so. It then counts as a miss."""
 
 
 class Catch(NamedTuple):
@@ -59,9 +62,8 @@ def load(
             try:
                 if unknown := [name for name in names if name not in spec]:
                     raise KitError(f"unknown requirement {unknown[0]}{spec.hint(unknown[0])}")
-                bugs.append(
-                    Bug(written.edited(entry.name, entry.edits, package), entry.kind, names)
-                )
+                mutant = written.edited(entry.name, entry.edits, package)
+                bugs.append(Bug(mutant, entry.kind, names, entry.advisory))
             except KitError as error:
                 problems.append(Problem(file, 1, str(error)))
     return bugs, problems
@@ -93,6 +95,8 @@ def _is_catch(outcome: Outcome) -> bool:
 
 def _try(bug: Bug) -> Catch | None:
     """Its own clauses' checks come first, and then the rest of their profiles'."""
+    if bug.advisory:
+        return None
     own = _binding_tests(bug.requirements)
     profiles = {_spec[name].profile for name in bug.requirements}
     related = set(_binding_tests([each.id for each in _spec if each.profile in profiles]))
