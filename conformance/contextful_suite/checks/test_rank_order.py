@@ -40,6 +40,8 @@ def test_words_alone_rank_by_frequency_brevity_and_rarity(any_seeker):
     assert found(any_seeker, "bm25", "kite") == ["twice", "once", "long"]
     assert found(any_seeker, "bm25", "kite owl") == ["rare", "twice", "once", "long"]
     assert found(any_seeker, "spans", "kite") == ["both", "short", "long"]
+    assert found(any_seeker, "spans", "grønn") == ["greenest", "greener", "pale"]
+    assert found(any_seeker, "bm25", "kite Kite kite kite owl")[0] == "rare"
 
 
 @requirement("read.rank.three-legs")

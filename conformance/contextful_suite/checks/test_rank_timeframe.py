@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from contextful_suite import advisory, exactly, requirement, shared_caller, unordered
+from contextful_suite import advisory, exactly, needs, requirement, shared_caller, unordered
 from contextful_suite.checks.ranked_reads import TOOL, by_id, found, ids, retrieve
 from contextful_suite.checks.ranked_states import seeker_of
 
@@ -66,11 +66,30 @@ def test_the_timeframe_holds_for_each_spelling_and_extreme_of_its_ends(any_seeke
         ("2024-04-30T23:59:59.5Z", "2024-05-31T23:59:59.999999Z", {"midnight"}),
         ("2024-06-02", "2024-06-02T00:00:00Z", {"a day ahead", "further ahead"}),
         ("2024-05-02", "2024-05-15T00:00:00Z", set()),
+        # As a bound, a date stands for the midnight that ends it.
+        ("2024-06-01", "2024-06-01", {"a day ahead", "further ahead"}),
+        ("2024-05-01", "2024-05-30", {"midnight"}),
     ):
         answer = retrieve(any_seeker, "dated", "kite", since=since, as_of=as_of)
 
         assert set(ids(answer)[: len(timely)]) == timely, (since, as_of)
         assert answer.column("_in_window") == exactly([n < len(timely) for n in range(7)]), since
+
+
+@requirement("read.retrieve.since#2", "read.rank.window-anchor-tolerance")
+@needs("time")
+def test_no_other_bound_moves_the_anchor(seeker):
+    early, late = "2024-05-15T00:00:00Z", "2024-07-01T00:00:00Z"
+
+    for bound in ("valid_as_of", "available_as_of"):
+        for bounds, is_inside in (
+            ({bound: early}, True),
+            ({bound: early, "as_of": late}, True),
+            ({bound: late, "as_of": early}, False),
+        ):
+            answer = retrieve(seeker, "", "kite", tables=["bounded"], since="2024-05-01", **bounds)
+
+            assert answer.column("_in_window") == exactly([is_inside]), bounds
 
 
 @requirement("read.retrieve.since#4")
@@ -145,6 +164,16 @@ def test_the_basis_is_null_uncastable_or_the_name_of_the_column(seeker):
 def test_dates_stored_as_text_are_compared_as_instants(any_seeker):
     assert inside(any_seeker, "offsets", since="2024-05-01") == {"middle", "latest"}
     assert inside(any_seeker, "offsets", since="2024-05-01T00:30:00Z") == {"latest"}
+
+
+@requirement("read.rank.ordering-casts-first", "read.rank.window-anchor-tolerance")
+def test_a_text_date_keeps_its_fraction_and_its_sign_and_must_be_in_the_calendar(seeker):
+    rising = ["early", "epoch", "whole", "fraction", "eastern"]
+    openings = ("1960-01-01", "1970-01-01", "2024-05-01")
+    openings += ("2024-05-01T00:00:00.5Z", "2024-05-01T00:00:00.6Z")
+
+    for place, since in enumerate(openings):
+        assert inside(seeker, "spelt", since=since) == set(rising[place:]), since
 
 
 @requirement("read.rank.ordering-casts-first")

@@ -175,7 +175,7 @@ def test_the_reserved_columns_are_null_for_a_table_without_them(seeker):
 @requirement("read.retrieve.snippet#1,2")
 def test_a_snippet_is_the_label_and_at_most_the_next_two_text_columns(seeker):
     # `chosen` leaves its column `aside` out of `retrieve.text`.
-    for table in ("wide", "chosen"):
+    for table in ("wide", "chosen", "grown"):
         others = in_schema_order(seeker, table, {"body", "coda", "extra"})
 
         assert snippet_words(seeker, table) in [["tango", *others[:count]] for count in range(3)]

@@ -222,7 +222,7 @@ def test_a_table_that_declares_no_hash_column_keeps_its_copies(seeker):
 
 @requirement("read.retrieve.row-key-under-mask#1,2")
 def test_only_a_mask_that_keeps_values_apart_leaves_deduplication_on(seeker):
-    on = ["hash", "tokenize", "other-column"]
+    on = ["hash", "tokenize", "other-column", "classed"]
     off = ["combine", "token-combine", "bucket", "drop", "range", "truncate"]
 
     tables = retrieve(seeker, "keyed/", "kite").column("_table")

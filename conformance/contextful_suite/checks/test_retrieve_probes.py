@@ -59,6 +59,7 @@ EARLY = [
     row("spread", "gannet", title="puffin"),
     row("accented", "ferske GRØNNSAKER, 42 kg"),
     row("joined", "snake_case boxes"),
+    row("epic", "verse " * 2000 + "osprey"),
     row("tiny", embedding=[0.01, 0, 0]),
     row("revised", "walrus", DOWN),
     row("copy", "otter", [0, 1, 0], body_hash="h1"),
@@ -81,6 +82,11 @@ LATER = [
 ]
 WINDOW = [*fillers(), row("copy-rewritten", body_hash="h2")]
 UNFOLDED = [row("revised", "narwhal", [-1, -9, -1]), row("copy-unfolded", body_hash="h3")]
+ODD = [
+    row(2**53, "heron", [7, 3, 1], shelf=None),
+    row(2**53 + 1, "egret", [2, 9, 5], shelf=""),
+    row(-(2**53) - 1, "stork", [1, 3, 11], shelf="a/b"),
+]
 ROWS = {each["id"]: {**KEPT, **each} for each in (*EARLY, *LATER, *WINDOW, *UNFOLDED)}
 
 
@@ -142,6 +148,7 @@ def test_each_token_in_each_spelling_and_column_finds_its_buried_rows(reader, ta
         "kite owl wren lark Grønnsaker 42": {"accented": 2},
         "kg snake": {"accented": 1, "joined": 1},
         "box": {},
+        "osprey": {"epic": 1},
         "aa bb cc dd ee ff gg hh ii jj 42 kg": {"accented": 2},
         "the Zebra's zebra": {"zlast": 1},
     }
@@ -223,7 +230,9 @@ def test_a_row_revised_since_the_fold_is_judged_by_its_new_cells(reader, table):
         assert answer.column("_vscore")[0] == pytest.approx(cosine([-1, -9, -1], DOWN), abs=1e-4)
         assert names(answer).count("revised") == 1
     assert found(reader, table, "walrus", DOWN, filter={"body": "walrus"}) == []
-    assert found(reader, table, "", filter={"body": ["walrus", "narwhal"]}) == ["revised"]
+    for question in ({"query": ""}, {"query": "narwhal"}, {"vector": DOWN}):
+        hits = found(reader, table, **question, filter={"body": ["walrus", "narwhal"]})
+        assert hits == ["revised"], question
 
 
 @requirement("read.retrieve.since#1,3", "read.rank.question-window-is-a-tier#1,2")
@@ -268,6 +277,53 @@ def test_each_arm_is_probed_and_deduplicated_on_its_own(reader):
             assert answer.column("_table") == unordered(tables)
 
 
+def odd_world():
+    """The sidecars of `hollow` hold no term or vector. No double tells the ids of `odd` apart."""
+    hollow = [row("blank", "", [0, 0, 0], shelf="top"), row("unset", None)]
+    window = [{**each, "id": n, "shelf": "top"} for n, each in enumerate(fillers())]
+    halved = {"partition_by": ["shelf"], "indexes": [FULLTEXT, {**VECTOR, "storage": "f16"}]}
+    return {
+        "tables": {"hollow": INDEXED, "odd": {**INDEXED, **halved}},
+        "steps": [
+            *folded("hollow", hollow),
+            *landings("hollow", [row("late", "heron", EAST)]),
+            *folded("odd", ODD, window),
+        ],
+    }
+
+
+odd = computed_world("sidecar-oddities", odd_world)
+
+
+@requirement("read.retrieve.gain-never-loss", "read.retrieve.sidecar-falls-back")
+def test_a_sidecar_that_holds_nothing_fails_no_read_and_hides_no_row(odd):
+    reader = reader_of(odd)
+
+    for question in ({"query": "heron"}, {"vector": EAST}):
+        assert found(reader, "hollow", **question) == ["late"]
+        assert found(reader, "hollow", **question, filter={"body": "heron"}) == ["late"]
+        assert found(reader, "hollow", **question, filter={"shelf": "top"}) == []
+    assert found(reader, "hollow", "", EAST) == unordered(["late", "blank", "unset"])
+
+
+@requirement(
+    "read.retrieve.sidecar-generates-candidates#1,2",
+    "store.index.candidate-ids",
+    "store.index.vector-by-fold",
+    "store.index.fulltext-by-fold",
+)
+def test_a_hit_is_exact_whatever_its_id_its_partition_or_the_precision_of_its_index(odd):
+    reader = reader_of(odd)
+
+    for word, vector in ((each["body"], each["embedding"]) for each in ODD):
+        by_word, by_vector = search(reader, "odd", word), search(reader, "odd", vector=vector)
+
+        bodies = [cells["body"] for cells in by_vector.column("_row")]
+        assert [cells["body"] for cells in by_word.column("_row")] == bodies[:1] == [word]
+        cosines = [cosine(each["embedding"], vector) for each in ODD]
+        assert by_vector.column("_vscore") == pytest.approx(sorted(cosines)[::-1], abs=1e-4)
+
+
 @requirement("read.retrieve.candidate-window", "read.retrieve.gain-never-loss")
 def test_the_window_keeps_its_size_beside_a_sidecar_that_cannot_help(worlds):
     runs = [[row("208", "kite")], many("grey", 7), [row("200", "kite")], fillers()[2:]]
@@ -298,11 +354,14 @@ def test_the_rarer_word_leads_however_many_hidden_entries_hold_it(reader, table)
 @needs("policy")
 def test_a_tenant_scope_holds_for_each_probe_after_a_wider_reader(shapes, reader):
     tenant = shapes.credential(tables=["parted"], tenant={"table": "parted", "value": "note"})
+    rowless = shapes.credential(tables=["parted"], tenant={"table": "parted", "value": "letter"})
 
     for question in ({"query": "plover"}, {"vector": UP}):
         assert found(reader, "parted", **question, limit=1) != ["wanted"]
         assert found(tenant, "parted", **question, limit=1) == ["wanted"]
         assert found(tenant, "parted", **question, kinds=["memo"]) == []
+        assert found(rowless, "parted", **question) == []
+        assert found(rowless, "parted", **question, kinds=["note"]) == []
 
 
 @requirement("read.retrieve.sidecar-oversampling#2")

@@ -106,6 +106,8 @@ def test_an_unrestricted_full_text_probe_reaches_its_fourth_round(revised):
         hits = found(reader_of(revised), "revised", "amber", limit=limit)
 
         assert (families(hits), len(hits)) == ({"live"}, limit)
+    # A larger limit starts from 80, and so ends at 640.
+    assert families(found(reader_of(revised), "revised", "basalt", limit=20)) == {"live"}
 
 
 @requirement("read.retrieve.adaptive-over-fetch#2")

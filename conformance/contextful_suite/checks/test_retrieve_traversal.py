@@ -63,9 +63,11 @@ def crowd_world(with_policy):
             }
         },
     }
-    if not with_policy:
-        del table["policy"]
-    return {"tables": {"crowd": table}, "steps": folded("crowd", buried, window)}
+    unguarded = {key: value for key, value in table.items() if key != "policy"}
+    return {
+        "tables": {"crowd": table if with_policy else unguarded, "throng": unguarded},
+        "steps": [*folded("crowd", buried, window), *folded("throng", far[:1500])],
+    }
 
 
 @pytest.fixture
@@ -149,14 +151,23 @@ def test_a_filter_alone_works_on_columns_that_no_sidecar_copies(crowd):
 
 @requirement("read.retrieve.filtered-exact-threshold")
 def test_among_4095_rows_the_true_nearest_are_found(crowd, seed):
+    assert_true_nearest(crowd, "crowd", seed)
+
+
+@requirement("read.retrieve.filtered-exact-threshold")
+def test_so_are_they_in_a_small_table_whose_every_row_passes_the_filter(crowd, seed):
+    assert_true_nearest(crowd, "throng", seed)
+
+
+def assert_true_nearest(crowd, table, seed):
     chance = random.Random(seed)
-    vectors = {each["id"]: each["embedding"] for each in crowd.rows("crowd") if "lot" in each}
+    vectors = {each["id"]: each["embedding"] for each in crowd.rows(table) if "lot" in each}
 
     for name in ("member", "insider") * 3:
         query = vector(chance, 0.5)
         exact = sorted((cosine(each, query) for each in vectors.values()), reverse=True)
 
-        ids = found(reader_of(crowd, name), "crowd", vector=query, limit=25, filter={"lot": 1})
+        ids = found(reader_of(crowd, name), table, vector=query, limit=25, filter={"lot": 1})
 
         # Cosines are compared, not ids, since rounding may swap two rows that are as near.
         assert [cosine(vectors[each], query) for each in ids] == pytest.approx(exact[:25], abs=1e-5)
