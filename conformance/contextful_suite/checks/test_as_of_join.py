@@ -200,6 +200,17 @@ def test_a_bound_caps_the_instant_of_every_later_row(world, analyst, table):
         assert matches(analyst, sql, available_as_of=f"2023-{bound}Z")[6] == world.values[release]
 
 
+@requirement("read.as-of-join.horizon-caps-row")
+@each_table
+def test_a_join_is_offered_what_a_date_admits_be_it_nothing_or_a_release_at_its_end(analyst, table):
+    latest = f"SELECT value FROM {table} WHERE series = 'gdp' ORDER BY published DESC LIMIT 1"
+
+    for date in ("2023-01-31", "2023-02-28", "2023-05-31"):
+        known = analyst.query(latest, available_as_of=date).column("value") or [None]
+        found = matches(analyst, join(f"{table} f"), available_as_of=date)
+        assert [found[id] for id in (4, 5, 6)] == list(known) * 3, date
+
+
 @requirement("read.as-of-join.join-undeclared#1,2")
 @pytest.mark.parametrize("bound", [{}, {"available_as_of": "2023-12-01T00:00:00Z"}])
 def test_the_right_table_must_declare_availability(analyst, bound):

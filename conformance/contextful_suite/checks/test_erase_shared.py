@@ -21,7 +21,8 @@ def ids(caller, table):
 @requirement("disclosure.erase.shared-references")
 def test_a_row_stays_while_any_column_of_any_run_points_at_it(owner):
     assert ids(owner, "images") == unordered(["3", "4", "20"])
-    assert ids(owner, "blobs") == unordered(["shared", "ALONE", "unused"])
+    assert ids(owner, "blobs") == unordered(["shared", "ALONE", "unused", "mounted"])
+    assert owner.query("SELECT 1 FROM frames").rows == []
 
 
 @requirement("disclosure.erase.surviving-citations")
@@ -40,6 +41,8 @@ def test_each_citation_keeps_its_verdict_through_later_folds_landings_and_erasur
         ("posts", "r3"): [AVAILABLE, MISSING],
         ("images", "r2"): [ERASED, AVAILABLE, ERASED, ERASED, MISSING],
         ("blobs", "r1"): [ERASED, AVAILABLE, AVAILABLE, ERASED],
+        ("frames", "r1"): [ERASED, MISSING],
+        ("drafts", "r1"): [MISSING],
     }
 
     for (table, run), verdicts in expected.items():
@@ -104,3 +107,5 @@ def test_an_erasure_neither_drops_nor_repeats_the_notification_of_a_run(owner):
         messages = owner.call("context.subscribe", tables=["posts"], after=after)["messages"]
 
         assert [each["run_id"] for each in messages] == runs
+    emptied = owner.call("context.subscribe", tables=["frames"])["messages"]
+    assert [each["run_id"] for each in emptied] == ["r1"]

@@ -97,7 +97,7 @@ def test_no_other_bound_and_no_place_in_a_statement_shows_a_hidden_column(histor
 
     for bounds in ({"as_of": "2030-01-01"}, {"vintage": "first"}, {"available_as_of": BEFORE}):
         for columns in shown(historian, "versioned", **bounds):
-            assert columns & hidden == set(), bounds
+            assert columns & {"tone", *hidden} == {"tone"}, bounds
     for place, sql in places("relanded", "*", "unfolded").items():
         assert set(EitherCase(historian, "relanded").query(sql).columns) & hidden == set(), place
     for path in listed_paths(historian, "unfolded"):

@@ -53,6 +53,16 @@ def test_each_factor_of_a_composite_key_counts_at_every_place_in_a_statement(wor
 
 
 @requirement("store.available-time.adjustment-factors")
+def test_a_factor_published_as_a_date_ends_counts_only_if_that_date_admits_it(world, reader):
+    date = {"available_as_of": "2023-01-31"}
+
+    is_admitted = reader.query("SELECT 1 FROM factors", **date).rows != []
+
+    bound = "2023-02-01T00:00:00Z" if is_admitted else "2023-01-31T00:00:00Z"
+    assert reader.query(QUOTES, **date).rows == adjusted(world, bound)
+
+
+@requirement("store.available-time.adjustment-factors")
 def test_a_price_stands_as_it_landed_until_a_first_factor_lands(reader):
     assert reader.query("SELECT bid FROM unsplit", available_as_of=APRIL).rows == [[8]]
 

@@ -1,5 +1,7 @@
 """Bounds on unusual tables and calls: empty, built, collected or dated ahead."""
 
+from contextlib import suppress
+
 from contextful_suite import (
     Answer,
     EitherCase,
@@ -13,6 +15,7 @@ from contextful_suite import (
 )
 from contextful_suite.checks.erasing import AVAILABLE, verdict
 from contextful_suite.checks.payloads import instants_in, listed_paths
+from contextful_suite.harness.errors import Blocked
 
 clocks = shared_world("clocks")
 vintages = shared_world("vintages")
@@ -168,3 +171,22 @@ def test_a_horizon_binds_a_template_over_an_ungranted_table_and_caps_a_model(vin
             assert refusal.identifier == "ReadBoundExceedsHorizon", tool
     for sql in ("SELECT site FROM dated", "SELECT 1"):
         assert modelled.refusal(sql, **later).identifier == "ReadBoundExceedsHorizon", sql
+
+
+@requirement("store.bound-time.valid-as-of")
+def test_an_interval_with_no_start_or_that_ends_before_it_starts_covers_no_bound(worlds):
+    timed = {
+        "valid_time": {"from": "since", "to": "until"},
+        "columns": {"since": "timestamp", "until": "timestamp"},
+    }
+    early, late = "2024-01-01T00:00:00Z", "2025-01-01T00:00:00Z"
+    world = worlds.own(tables={"spans": timed})
+    world.land("spans", [{"id": "plain", "since": early, "until": late}])
+    # A server may refuse to land such rows.
+    for since, until in ((None, None), (None, late), (late, early)):
+        with suppress(Blocked):
+            world.land("spans", [{"id": "odd", "since": since, "until": until}])
+    caller = world.credential(tables=["*"])
+
+    for bound, ids in ((JUNE, ["plain"]), (late, []), ("2023-01-01", [])):
+        assert caller.query("SELECT id FROM spans", valid_as_of=bound).column("id") == ids, bound
