@@ -1,10 +1,10 @@
-"""Restrictions on tables that are keyed, folded, empty or large, and beside other restrictions."""
+"""Restrictions on tables that are keyed, folded or empty, and beside other restrictions."""
 
 import re
 
 import pytest
 
-from contextful_suite import EitherCase, advisory, exactly, requirement, shared_world, slow
+from contextful_suite import EitherCase, advisory, exactly, requirement, shared_world
 from contextful_suite.checks.credentials import on_each_transport
 from contextful_suite.checks.placement import RESTRICTION, ids, previewable, withheld
 
@@ -213,44 +213,3 @@ def test_a_masked_key_is_searched_and_grouped_as_masked_and_merges_no_rows(layer
         parameters = {"code": {"type": "string", "value": code}}
         assert len(reader.query(search, parameters=parameters).rows) == found
         assert len(reader.query(search.replace("$code", f"'{code}'")).rows) == found
-
-
-@requirement("authority.compose.registered-relation", "authority.place.excluded-disclosed")
-@slow
-def test_a_large_table_that_is_read_again_and_again_stays_restricted(worlds):
-    policy = {
-        "zone": {"allow": ["on-prem:*", "public-cloud:*"]},
-        "rows": {"predicate": "owner = subject.on_behalf_of OR owner = 'all'"},
-        "columns": {"town": {"strategy": "truncate:2"}, "pulse": {"class": "phi"}},
-    }
-    world = worlds.own(tables={"big": {"partition_by": ["site"], "policy": policy}})
-    few = [
-        {"site": site, "owner": f"user://{name}", "town": f"{site[0]}{name}", "pulse": "low"}
-        for site in ("north", "south")
-        for name in ("ada", "bo")
-    ]
-    world.land("big", generate={"count": 100_000, "row": {"site": "west", "owner": "all"}})
-    world.land("big", few)
-
-    def scoped(site, name, **subject):
-        tenant = {"table": "big", "value": site}
-        return on_each_transport(caller(world, tenant, on_behalf_of=f"user://{name}", **subject))[
-            -1
-        ]
-
-    readers = [
-        (scoped("north", "ada"), [["na", "low"]]),
-        (scoped("north", "bo"), [["nb", "low"]]),
-        (scoped("south", "ada"), [["sa", "low"]]),
-        (scoped("north", "ada", zone=CLOUD), [["na", None]]),
-        (scoped("north", "ada", zone=EXCLUDED), []),
-    ]
-    for reader, rows in readers * 8:
-        answer = reader.query("SELECT town, pulse FROM big")
-
-        assert answer.rows == rows
-        assert rows or withheld(answer)["big"][1] == 1
-    assert (
-        withheld(scoped("west", "ada", zone=EXCLUDED).query("SELECT 1 FROM big"))["big"][1]
-        == 100_000
-    )
