@@ -39,7 +39,15 @@ ZONES = [
     "private-cloud:a.b",
     LONGEST,
 ]
-NO_ZONES = [None, "cloud:a.b", "local:hq", "public-cloud:", "private-cloud: a", f"{LONGEST}x"]
+NO_ZONES = [
+    None,
+    "cloud:a.b",
+    "local:hq",
+    "local:Device",
+    "public-cloud:",
+    "private-cloud: a",
+    f"{LONGEST}x",
+]
 
 
 def blueprint():

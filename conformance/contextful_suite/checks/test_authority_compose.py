@@ -105,3 +105,9 @@ def test_a_template_reads_an_ungranted_table_under_its_row_policy_and_masks(tick
     assert clerk.call("titled", title="Cab").rows == [[3]]
     assert clerk.call("titled", title="Cable").rows == []
     assert clerk.refusal("SELECT id FROM tickets").identifier == "EnforceUnknownRelation"
+
+
+@requirement("authority.mask.equality")
+def test_a_filter_on_a_masked_tenant_column_compares_the_masked_value(clerk):
+    assert clerk.query("SELECT id FROM tickets WHERE team LIKE 'r'").rows == unordered([[3], [5]])
+    assert clerk.query("SELECT id FROM tickets WHERE team = 'red'").rows == []

@@ -68,6 +68,10 @@ READERS = [
 ]
 
 
+def cells_of(row):
+    return [row.get(name) for name in ("id", "town", "pulse", "owner")]
+
+
 def blueprint():
     exception = {"when": "subject.task = 'audit'", "predicate": "owner = 'user://bo'"}
     policy = {
@@ -147,10 +151,18 @@ def test_the_previews_of_a_large_table_stay_restricted(callers):
             # A preview may show a superseded row.
             allowed = [*reader.cells(), [SUPERSEDED["id"], "Hi", None, ""]]
 
-            assert [row[name] for name in ("id", "town", "pulse", "owner")] in allowed
+            assert cells_of(row) in allowed
 
 
-@requirement("read.cache.session-pool", "read.cache.change-misses")
+@requirement("authority.compose.complete-mediation")
+def test_the_searches_of_a_large_table_stay_restricted(callers):
+    for reader in [Reader("north"), Reader("north", zone=CLOUD), Reader(None, task="audit")] * 3:
+        found = callers[reader].call("corpus.retrieve", query="", tables=["big"]).column("_row")
+
+        assert [cells_of(row) for row in found] == reader.cells(), reader
+
+
+@requirement("read.cache.session-pool", "read.cache.change-misses", "store.bound-time.valid-as-of")
 @needs("policy", "time")
 def test_a_small_tenant_of_a_large_table_meets_each_bound_and_each_commit(worlds):
     table = {

@@ -146,10 +146,10 @@ def test_the_block_gives_the_session_s_own_zone_and_flag(layers):
     "authority.compose.relation-order#2",
 )
 def test_health_data_of_any_type_and_under_any_mask_is_null_in_a_cloud(layers):
-    sql = f"SELECT {', '.join(PHI)}, prompt FROM treated"
+    sql = f"SELECT {', '.join(PHI)}, prompt, completion, mrn, ssn, email, phone FROM treated"
 
     assert None not in caller(layers).query(sql).rows[0]
-    assert caller(layers, zone=CLOUD).query(sql).rows == [[*[None] * len(PHI), "hello"]]
+    assert caller(layers, zone=CLOUD).query(sql).rows == [[None] * len(PHI) + ["hello"] * 6]
 
 
 @requirement("authority.place.protected-floor")
@@ -213,3 +213,45 @@ def test_a_masked_key_is_searched_and_grouped_as_masked_and_merges_no_rows(layer
         parameters = {"code": {"type": "string", "value": code}}
         assert len(reader.query(search, parameters=parameters).rows) == found
         assert len(reader.query(search.replace("$code", f"'{code}'")).rows) == found
+
+
+@requirement(
+    "authority.compose.relation-order",
+    "authority.place.excluded-cell",
+    "authority.mask.row-class-dependency",
+)
+def test_keys_partitions_and_selectors_are_hidden_and_still_do_their_work(layers):
+    north = {"table": "wards", "value": "north"}
+    sql = "SELECT id, ward, turn, text, site, bed, kind FROM wards ORDER BY id"
+    rows = [[1, "e", None, "al"], [2, "e", None, "br"], [5, None, None, ""]]
+    health = [["north", "a", "mrn"], ["north", "b", "mrn"], ["north", "d", None]]
+
+    assert caller(layers, north).query(sql).rows == [
+        a + b for a, b in zip(rows, health, strict=True)
+    ]
+    assert caller(layers, north, zone=CLOUD).query(sql).rows == [row + [None] * 3 for row in rows]
+
+
+@requirement("authority.mask.equality", "authority.place.excluded-cell")
+def test_a_filter_on_a_hidden_partition_or_key_picks_no_row_by_its_stored_value(layers):
+    for term, found in (
+        ("ward = 'e'", [1, 2, 3]),
+        ("ward <> 'east'", [1, 2, 3]),
+        ("ward = 'east'", []),
+        ("ward IN ('east', 'entry')", []),
+        ("ward > 'e'", []),
+        ("site = 'south'", []),
+        ("site IS NULL AND bed IS NULL AND turn IS NULL", [1, 2, 3, 5]),
+        ("bed = 'a' OR turn = 9", []),
+    ):
+        answer = caller(layers, zone=CLOUD).query(f"SELECT id FROM wards WHERE {term} ORDER BY id")
+
+        assert answer.column("id") == found, term
+
+
+@requirement("authority.mask.drop", "authority.mask.aggregates")
+def test_a_table_whose_only_column_is_dropped_keeps_its_rows(layers):
+    counts = caller(layers).query('SELECT count(*), count("only") FROM blanks')
+
+    assert caller(layers).query('SELECT "only" FROM blanks').rows == [[""]] * 3
+    assert [int(cell) for cell in counts.rows[0]] == [3, 3]

@@ -48,6 +48,7 @@ def test_the_device_and_the_three_categories_are_zones(
 def test_a_zone_is_trimmed(zones):
     assert ids(placed(zones, " on-prem:lab "), "regional") == [1]
     assert ids(placed(zones, "local:device "), "internal") == [1, 2, 3, 4]
+    assert ids(placed(zones, " on-prem:lab ", incognito=True), "regional") == [1]
 
 
 @requirement("authority.place.zone-string#2")

@@ -61,6 +61,10 @@ def test_a_plain_request_is_refused_in_any_company(layers):
         "SELECT id FROM cases WHERE site IN ('north', 'north', 'north') AND site = {}",
         "SELECT min(id) FROM cases WHERE site = {} GROUP BY site HAVING count(*) > 0 LIMIT 1",
         "WITH l AS (SELECT 1 AS one) SELECT id FROM l, cases WHERE site = {}",
+        "SELECT id FROM cases WHERE keeper <> '\u00d8\u8a9e''s' AND ((site) = ({}))",
+        "SELECT id FROM cases WHERE site /* = 'north' */ = {} ORDER BY id LIMIT 5 OFFSET 0",
+        "SELECT id FROM cases WHERE site = {} AND site = 'north'",
+        "SELECT id FROM cases WHERE site = {} AND EXISTS (SELECT 1 FROM cases UNION SELECT 1)",
         f"SELECT id FROM cases WHERE site = {{}} AND keeper <> '{'x' * 5000}'",
     ):
         bound = sql.format("$site")
@@ -161,6 +165,9 @@ def test_naming_another_tenant_without_asking_for_it_runs(layers):
         (", (SELECT 'south' AS site) s WHERE s.site = 'south'", [[1]]),
     ):
         assert caller.query(f"SELECT c.id FROM cases c {rest}").rows == rows, rest
+    # The table's name stands for another table.
+    borrowed = "SELECT c.id FROM cases c, wards cases WHERE cases.site = 'south'"
+    assert caller.query(borrowed).rows == [[1]]
     shadow = "WITH cases AS (SELECT 'south' AS site) SELECT site FROM cases WHERE site = 'south'"
     assert caller.query(shadow).rows == [["south"]]
     for name in ("cases", "CASES"):

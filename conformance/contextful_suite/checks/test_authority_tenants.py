@@ -86,6 +86,10 @@ def test_similar_tenants_stay_apart_through_a_fold(worlds):
 
     assert before == [[row] for row in asked]
     assert after == [[row] for row in asked]
+    for caller, row in zip(callers, asked, strict=True):
+        sql = "SELECT id, account FROM notes WHERE account = '{}'"
+
+        assert caller.query(sql.format(row[1].replace("'", "''"))).rows == [row]
 
 
 @requirement("authority.refuse.scope-denied")

@@ -11,10 +11,10 @@ from contextful_suite.checks.placement import previewable
 
 LONG = "x" * 300
 VALUES = {
-    "int32": [0, 7, -7, -1, 34, 35, 2**31 - 1, -(2**31)],
+    "int32": [0, 7, -7, -1, 34, 35, 2**31 - 1, -(2**31), -35],
     "int64": [2**53 + 1, -(2**53) - 1, 2**63 - 1, 1 - 2**63, 999, 1000, -1000, -1001],
     "float64": [-0.5, -5.5, -7.25, 4.75, 6.5, 0.25, 999.5, 2.0**40 + 0.5],
-    "utf8": ["-5.5", "-7", "4.75", "007", str(2**53 + 1), "12 Main St", "", "1-2"],
+    "utf8": ["-5.5", "-7", "4.75", "007", str(2**53 + 1), "12 Main St", "", "1-2", "NaN"],
     "boolean": [True, False],
 }
 WORDS = [
@@ -26,18 +26,19 @@ WORDS = [
     "e\u0301",
     f"{LONG}a",
     f"{LONG}b",
+    "\u00e9",
 ]
 OPAQUE = {
     "timestamp": ["2024-05-01T08:00:00Z"],
-    "binary": ["AP8=", "AP4=", "AA==", "QQ==", "YQ=="],
+    "binary": ["AP8=", "AP4=", "AA==", "QQ==", "YQ==", "AAA="],
     "float32[2]": [[0.5, 1.0]],
     "list<utf8>": [["a", "b"]],
     "struct<a: utf8>": [{"a": "b"}],
 }
-ROWS = range(9)
+ROWS = range(10)
 """The last row is null in every column."""
 
-CUTS = ("truncate:1", "truncate:3", "truncate:12")
+CUTS = ("truncate:1", "truncate:3", "truncate:12", "truncate:300")
 ROUNDINGS = ("bucket:1", "bucket:5", "bucket:7", "bucket:1000", "range:1", "range:5", "range:1000")
 DIGESTS = {"hash": "[0-9a-f]{32}", "tokenize": "[a-z0-9]{20}"}
 
