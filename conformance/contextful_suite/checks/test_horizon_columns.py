@@ -1,8 +1,10 @@
 """read.horizon: the columns that a horizon hides stay hidden, whatever befalls their table."""
 
+from contextlib import suppress
+
 import pytest
 
-from contextful_suite import EitherCase, duckdb_dialect, requirement
+from contextful_suite import EitherCase, duckdb_dialect, needs, requirement
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.table_reads import (
     described_columns,
@@ -11,6 +13,7 @@ from contextful_suite.checks.table_reads import (
     records_by_tool,
     row_counts,
 )
+from contextful_suite.harness.errors import Blocked
 
 BEFORE, HORIZON, AFTER = (f"2023-0{month}-01T00:00:00Z" for month in (1, 2, 3))
 DATED = {"available_time": {"column": "published"}, "subject_id": "who", "erasure_key": "id"}
@@ -128,3 +131,21 @@ def test_a_description_counts_the_bounded_rows_of_every_kind_and_state_of_table(
         count = len(historian.query(f"SELECT id FROM {table}").rows)
         described = row_counts(historian, {"context.describe": {"table": table}})
         assert described == {"context.describe": count}, table
+
+
+@requirement("read.horizon.late-columns")
+@needs("retrieval")
+def test_neither_an_index_nor_a_hint_names_a_late_column(worlds):
+    table = {
+        "available_time": {"column": "published"},
+        "column_hints": {"rumour": "hearsay"},
+        "indexes": [{"kind": "fulltext", "column": "rumour", "id_column": "id"}],
+    }
+    world = worlds.own(tables={"notes": table})
+    # A server may want an indexed column in the first batch.
+    with suppress(Blocked):
+        world.land("notes", [{"id": "a", "published": BEFORE}])
+    world.land("notes", [{"id": "b", "published": AFTER, "rumour": "soon"}])
+
+    assert "rumour" in described_columns(world.credential(tables=["*"]), "notes")
+    assert "rumour" not in world.credential(tables=["*"], horizon=HORIZON).describe("notes").text

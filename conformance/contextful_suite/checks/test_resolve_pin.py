@@ -46,6 +46,9 @@ def test_a_pin_holds_its_table_to_a_build_and_leaves_the_others(builds, reader, 
     both = "SELECT (SELECT max(cents) FROM totals), (SELECT CAST(count(*) AS INTEGER) FROM dated)"
 
     assert reader.query(both, pin=first).rows == [[builds.values["early"], 3]]
+    # Two of the sales lie on top of that table's snapshot.
+    assert reader.query("SELECT site FROM sales", pin=first).rows == EVERY_SITE
+    assert len(reader.query("SELECT 1 FROM totals, sales", pin=first).rows) == 3
 
 
 @requirement("read.resolve-pin.pin-parameter#1,2")
@@ -92,10 +95,12 @@ def test_a_tool_that_reads_no_model_accepts_a_pin_too(reader, first):
 
 @requirement("read.resolve-pin.pin-parameter")
 @needs("cli")
-def test_a_pinned_listing_has_the_files_of_that_build(reader, first):
+def test_a_pinned_listing_has_the_files_of_that_build(builds, reader, first):
     paths = listed_files(reader.call("context.files", pin=first), "totals")
 
     assert any(first["totals"] in path for path in paths)
+    newer = {"pin": {"totals": builds.builds["totals"][1]}, "as_of": BETWEEN_BUILDS}
+    assert listed_files(reader.call("context.files", **newer), "totals") == unordered(paths)
 
 
 @requirement("read.resolve-pin.pin-parameter")
@@ -328,6 +333,17 @@ def test_an_answer_from_several_models_names_the_build_of_each(builds, reader, f
 
         assert resolved(answer) == first["totals"], sql
         assert resolved(answer, "dated") == builds.builds["dated"][-1], sql
+
+
+@requirement("read.resolve-pin.resolved-echo#1,2")
+@needs("retrieval")
+def test_a_search_of_several_tables_names_each_build_whatever_it_finds(builds, reader, first):
+    for query in ("north", "zzzz"):
+        tables = ["plain", "totals", "dated"]
+        answer = reader.call("corpus.retrieve", query=query, tables=tables, pin=first, limit=1)
+
+        assert resolved(answer) == first["totals"], query
+        assert resolved(answer, "dated") == builds.builds["dated"][-1], query
 
 
 def watermarks_without_input(reader):

@@ -173,9 +173,15 @@ def test_a_build_refused_by_any_of_its_checks_is_never_read(worlds):
         tables={"sales": {"write_mode": "replace"}},
         declarations={"model": [model | {"unique_key": ["site"]}]},
     )
+    caller = world.credential(tables=["*"])
+    world.land("sales", [{"site": "a"}])
+    try:
+        world.build_model("copied")
+    except Blocked:
+        unbuilt = caller.attempt("context.query", sql="SELECT * FROM copied")
+        assert getattr(unbuilt, "rows", []) == []
     world.land("sales", [{"site": "good"}])
     good, rows = world.build_model("copied"), [["good"]]
-    caller = world.credential(tables=["*"])
 
     for sites in (["b"], ["fine", None], ["twice", "twice"]):
         world.land("sales", [{"site": site} for site in sites])

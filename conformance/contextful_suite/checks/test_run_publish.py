@@ -231,6 +231,23 @@ def test_a_collected_build_is_refused_with_the_oldest_that_is_left(notes):
         assert oldest in reply.text
 
 
+@requirement("store.bound-time.as-of-unretained")
+def test_as_of_a_collected_build_is_refused_and_not_read_as_empty(notes):
+    for day in ("2024-01-02", "2024-01-03"):
+        notes.build_model("copied", f"{day}T00:00:00Z")
+    pass_at(notes, "2024-01-20")
+    caller = notes.credential(tables=["copied"])
+
+    # The date ends as the oldest build that is left begins.
+    reply = caller.attempt("context.query", sql=WORDS, as_of="2024-01-02")
+
+    if isinstance(reply, Answer):
+        # A server that has kept the build answers from it.
+        assert reply.rows == [["kind"]]
+    else:
+        assert reply.identifier == "StoreAsOfUnretained"
+
+
 def pass_at(world, day):
     world.build_model("copied", f"{day}T00:00:00Z")
     world.fold("copied")

@@ -24,6 +24,8 @@ TABLES = {
     "ranked": TIMED | KEYED | {"order_by": "published"},
     "vintages": VINTAGE | {"partition_by": ["area"]},
     "timeless": {key: value for key, value in VINTAGE.items() if key != "valid_time"},
+    # One column serves both clocks, so each release is a period of its own.
+    "coincident": VINTAGE | {"valid_time": {"from": "published"}},
 }
 # Each row is its key, then the days on which it begins, ends and is published.
 HISTORY = [
@@ -144,7 +146,7 @@ def test_a_composite_key_keeps_each_release_through_every_fold(world):
 
     for vintage in ("first", None):
         calls = each(as_of=commits, available_as_of=[*DAYS[:4], None], vintage=[vintage])
-        agree(world, ["vintages", "timeless"], calls)
+        agree(world, ["vintages", "timeless", "coincident"], calls)
 
 
 @requirement("store.available-time.vintage-rows", "store.available-time.available-as-of")

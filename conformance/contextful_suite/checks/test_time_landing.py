@@ -1,6 +1,9 @@
 """store.available-time: what a landing makes of dates, lags and repeated releases."""
 
+from contextlib import suppress
+
 from contextful_suite import exactly, requirement, same_instant, shared_caller
+from contextful_suite.harness.errors import Blocked
 
 reader = shared_caller("releases", "reader")
 
@@ -36,6 +39,18 @@ def test_a_date_ends_in_an_eastern_zone_in_each_batch_and_beside_a_lag(reader):
     assert_published(reader, STATED)
 
 
+@requirement("store.available-time.declaration#2")
+def test_a_date_ends_its_day_in_a_column_that_is_typed_too(worlds):
+    typed = {"available_time": {"column": "published"}, "columns": {"published": "timestamp"}}
+    world = worlds.own(tables={"typed": typed})
+
+    # A server may hold that a date does not fit the type.
+    with suppress(Blocked):
+        world.land("typed", [{"published": "2024-02-29"}])
+        stored = world.credential(tables=["*"]).query("SELECT published FROM typed").cell
+        assert stored == same_instant("2024-03-01T00:00:00")
+
+
 @requirement("store.available-time.lag-fill#1,2")
 def test_each_class_has_its_own_lag_and_no_zone_shifts_it(reader):
     flags = dict.fromkeys(STATED) | dict.fromkeys(IMPUTED, True)
@@ -43,6 +58,8 @@ def test_each_class_has_its_own_lag_and_no_zone_shifts_it(reader):
     assert_published(reader, IMPUTED)
     for table in TABLES:
         assert cells(reader, table, "_available_imputed") == exactly(flags), table
+    assert cells(reader, "lagged", "published") == {"filled": same_instant("2024-03-01T00:00:00")}
+    assert cells(reader, "lagged", "_available_imputed") == exactly({"filled": True})
 
 
 @requirement("store.available-time.live-since")
