@@ -15,10 +15,13 @@ ROWS = [{"id": name, "body": body, "released": "2018-01-01"} for name, body in T
 
 
 def hashed_world():
+    table = {"embed": {"with": "hashing", "text": ["body"]}}
+    bodies = [None, "", *TEXTS.values()] * 100
+    long = [{"id": n, "body": body} for n, body in enumerate(bodies)]
     return {
         "invented": True,
-        "tables": {"hashed": {"embed": {"with": "hashing", "text": ["body"]}}},
-        "steps": [{"land": {"table": "hashed", "rows": rows}} for rows in (ROWS[:1], ROWS[1:])],
+        "tables": {"hashed": table, "long": table},
+        "steps": [*landings("hashed", ROWS[:1], ROWS[1:]), *landings("long", long)],
     }
 
 
@@ -81,6 +84,21 @@ def test_hashed_vectors_have_length_one_and_follow_term_frequencies(hashed):
     assert [math.hypot(*each) for each in vectors.values()] == pytest.approx([1] * 4, abs=1e-5)
     assert vectors["again"] == vectors["a"]
     assert vectors["twice"] != vectors["a"]
+
+
+@requirement(
+    "read.embed.default-embedder#2", "read.embed.learned-embedder", "read.embed.model-identifier"
+)
+def test_each_text_of_a_long_landing_with_blanks_gets_its_own_vector(hashed):
+    reader, cells = hashed.credential(tables=["*"]), "DISTINCT body, embedding, embedding_model"
+
+    short, long = (
+        reader.query(f"SELECT {cells} FROM \"{table}\" WHERE body <> ''").rows
+        for table in ("hashed", "long")
+    )
+
+    assert long == unordered(short)
+    assert all(vector and model for _, vector, model in long)
 
 
 @requirement("read.embed.default-embedder-reach")
@@ -161,6 +179,10 @@ def test_plain_text_is_found_by_meaning(learned):
     for arguments in ({}, {"filter": {"released": "2018-01-01"}}, {"since": "2020-01-01"}):
         assert found(reader, "undated", "sailplane", **arguments) == ["other"]
     assert "other" not in found(reader, "undated", "sailplane", query_embedding=EAST)
+    # The embedder reads the whole query, and not only its content tokens.
+    wordy = " ".join(f"word{n}" for n in range(12))
+    assert found(reader, "undated", f"{wordy} sailplane") == ["other"]
+    assert by_id(retrieve(reader, "undated", "the"), "_vscore")["a"] == pytest.approx(1)
 
 
 @requirement("read.horizon.embedder-route")
@@ -171,6 +193,8 @@ def test_a_horizon_embeds_with_the_newest_checkpoint_before_it(learned):
 
     assert list(by_id(answer, "_vscore")) == ["other"]
     assert "b2021" in str(answer[REPORT])
+    narrowed = retrieve(backtester, "learned", "paraglider", available_as_of="2020-01-01")
+    assert "b2021" in str(narrowed[REPORT])
     assert "other" not in found(learned.credential(tables=["*"]), "learned", "paraglider")
     for horizon, build in (("2021-01-01T00:00:00Z", "b2019"), ("2023-06-01T00:00:00Z", "b2023")):
         answer = retrieve(learned.credential(tables=["*"], horizon=horizon), "learned", "sailplane")

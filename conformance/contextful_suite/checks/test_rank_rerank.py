@@ -223,6 +223,15 @@ def test_a_checkpoint_serves_from_just_after_its_training(world):
         assert build in str(retrieve(backtester, "released", "kite", rerank_with="down")[REPORT])
 
 
+@requirement("read.rank.rerank-horizon", "read.rank.rerank-cutoff")
+def test_a_bound_in_the_call_neither_replaces_a_horizon_nor_stands_for_one(world, reader):
+    backtester = world.credential(tables=["released"], horizon="2022-06-01T00:00:00Z")
+    asked = {"prefix": "released", "query": "kite", "available_as_of": "2018-06-01"}
+
+    assert "b2021" in str(retrieve(backtester, **asked, rerank_with="down")[REPORT])
+    assert found(reader, **asked, rerank_with="up") == as_ids(3, 2, 1, 0)
+
+
 @requirement("read.rank.rerank-cutoff")
 @pytest.mark.parametrize(("name", "year"), [("down", 2019), ("up", 2022)])
 def test_a_reranker_with_no_checkpoint_before_the_horizon_is_refused(world, endpoint, name, year):

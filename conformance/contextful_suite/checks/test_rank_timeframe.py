@@ -2,11 +2,20 @@
 
 from datetime import UTC, datetime, timedelta
 
-from contextful_suite import advisory, exactly, needs, requirement, shared_caller, unordered
+from contextful_suite import (
+    advisory,
+    exactly,
+    needs,
+    requirement,
+    shared_caller,
+    shared_world,
+    unordered,
+)
 from contextful_suite.checks.ranked_reads import TOOL, by_id, found, ids, retrieve
 from contextful_suite.checks.ranked_states import seeker_of
 
 backtester = shared_caller("vintages", "backtester")
+ranked = shared_world("ranked")
 seeker = shared_caller("ranked", "seeker")
 any_seeker = seeker_of("timeframe", "dated offsets instants")
 
@@ -78,7 +87,7 @@ def test_the_timeframe_holds_for_each_spelling_and_extreme_of_its_ends(any_seeke
 
 @requirement("read.retrieve.since#2", "read.rank.window-anchor-tolerance")
 @needs("time")
-def test_no_other_bound_moves_the_anchor(seeker):
+def test_no_other_bound_moves_the_anchor(ranked, seeker):
     early, late = "2024-05-15T00:00:00Z", "2024-07-01T00:00:00Z"
 
     for bound in ("valid_as_of", "available_as_of"):
@@ -90,6 +99,8 @@ def test_no_other_bound_moves_the_anchor(seeker):
             answer = retrieve(seeker, "", "kite", tables=["bounded"], since="2024-05-01", **bounds)
 
             assert answer.column("_in_window") == exactly([is_inside]), bounds
+    bounded = ranked.credential(tables=["bounded"], horizon=early)
+    assert inside(bounded, "bounded", since="2024-05-01") == {"bounded"}
 
 
 @requirement("read.retrieve.since#4")

@@ -2,7 +2,15 @@
 
 import re
 
-from contextful_suite import advisory, exactly, requirement, shared_caller, shared_world, unordered
+from contextful_suite import (
+    advisory,
+    exactly,
+    needs,
+    requirement,
+    shared_caller,
+    shared_world,
+    unordered,
+)
 from contextful_suite.checks.ranked_reads import REPORT, TOOL, by_id, found, ids, retrieve
 
 ranked = shared_world("ranked")
@@ -170,6 +178,17 @@ def test_the_reserved_columns_are_null_for_a_table_without_them(seeker):
     assert [by_id(partly, name)["new"] for name in RESERVED] == [None, "en", None, None]
     for prefix in ("shelf/", "nothing/", "unlanded"):
         assert set(RESERVED) <= set(retrieve(seeker, prefix, "absent").columns)
+
+
+@requirement("read.retrieve.reserved-columns-project-null#1,2", "read.retrieve.ranked-call")
+@needs("time")
+def test_a_hit_under_a_horizon_keeps_the_reserved_columns_its_snippet_and_its_run(ranked):
+    backtester = ranked.credential(tables=["bounded"], horizon="2024-05-15T00:00:00Z")
+
+    [hit] = retrieve(backtester, "bounded", "kite").records
+
+    assert [hit[name] for name in RESERVED] == [None] * 4
+    assert ("kite" in hit["_snippet"], hit["_run_id"]) == (True, "r1")
 
 
 @requirement("read.retrieve.snippet#1,2")

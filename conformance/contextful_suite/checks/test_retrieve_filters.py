@@ -2,7 +2,7 @@
 
 import json
 
-from contextful_suite import advisory, requirement, shared_caller, unordered
+from contextful_suite import advisory, needs, requirement, shared_caller, unordered
 from contextful_suite.checks.ranked_reads import REPORT, TOOL, by_id, found, ids, retrieve
 from contextful_suite.checks.ranked_states import seeker_of
 
@@ -209,6 +209,16 @@ def test_copies_without_text_are_deduplicated_though_the_older_is_the_nearer(any
     assert found(any_seeker, "measures", "kite", query_embedding=[1, 0]) == ["new"]
     assert "old" not in found(any_seeker, "measures", "kite", query_embedding=[1, -1])
     assert found(any_seeker, "measures", query_embedding=[1, 0]) == ["old", "new"]
+
+
+@requirement("read.retrieve.row-key-dedup")
+@needs("time")
+def test_a_read_of_the_past_returns_the_copy_that_was_then_the_latest(seeker):
+    first = by_id(retrieve(seeker, "copies/daily"), "_ingested_at")["old"]
+
+    assert "old" not in found(seeker, "copies/daily", "kite")
+    then = found(seeker, "copies/daily", "kite", as_of=first)
+    assert then == unordered(["old", "outdated", "unhashed"])
 
 
 @requirement("read.retrieve.row-key-dedup#2")

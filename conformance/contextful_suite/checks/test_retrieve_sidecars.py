@@ -65,6 +65,8 @@ SCRIPTS = [
     row("adjacent", "東京都庁の展望室"),
     row("apart", "京都から東京へ", title="東京都"),
     row("decoy", title="東京都"),
+    # Each ends with the first piece, and the next begins with the second.
+    *many("abutting", 3, "京都の東京", title="東京都"),
     row("longer", "大阪府立図書館"),
     row("broken", "大阪府立と立図書館", title="大阪府立図書館"),
     row("unindexed", title="大阪府立図書館"),
@@ -191,7 +193,7 @@ def test_the_pieces_of_a_token_must_be_adjacent(scripts):
     assert {"adjacent", "apart"} <= piece
     assert "adjacent" in whole
     # No probe proposes the decoy, so a server that finds it has searched beyond the sidecar.
-    assert "apart" not in whole or "decoy" in whole
+    assert whole == {"adjacent"} or "decoy" in whole
     longer = found(reader_of(scripts), "scripts", "大阪府立図書館")
     assert "longer" in longer
     assert "broken" not in longer or "unindexed" in longer
