@@ -20,6 +20,7 @@ from contextful_suite.checks.revising import (
     STEADY,
     THIRD_PARTY,
     WAYS,
+    WRITER,
     body,
     shared_desk,
     uncited,
@@ -154,6 +155,18 @@ def test_one_third_party_row_anywhere_among_the_citations_lowers_a_write(desk, w
     desk.state(way, claim(subject, "long", evidence=[*others * 150, desk.third_party]))
 
     assert desk.cells(subject, "tier") == [["derived"]] * 4
+
+
+@requirement("read.revise.third-party-write")
+def test_a_third_party_row_that_the_writer_cannot_read_lowers_a_write_too(desk):
+    subject, stranger = desk.subject(), desk.writer(WRITER | {"tables": [SECOND]})
+    cited = desk.third_party
+
+    # A server may refuse to take a citation that it cannot show the writer.
+    with suppress(Blocked):
+        desk.write(claim(subject, evidence=[cited]), by=stranger, into=SECOND)
+
+    assert [row["tier"] for row in desk.stored(subject, SECOND)] in ([], ["derived"])
 
 
 @requirement("read.revise.third-party-write")

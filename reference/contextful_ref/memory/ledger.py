@@ -125,9 +125,9 @@ class Ledger:
         # spec: read.revise.mixed-grounding
         if any(manifest.table(each.table).snapshot for each in stated.evidence):
             return claims.RESEARCHED
-        taints = {
-            self.sources[each.row].taint for each in stated.evidence if each.row in self.sources
-        }
+        # A row that the writer cannot read may be a third party's, and the tier must not tell.
+        cited = (self.sources.get(each.row) for each in stated.evidence)
+        taints = {source.taint if source else claims.THIRD_PARTY for source in cited}
         # spec: read.revise.third-party-write
         if claims.THIRD_PARTY in taints:
             return claims.DERIVED
