@@ -132,10 +132,13 @@ def test_a_large_table_that_is_read_again_and_again_stays_restricted(callers):
 @requirement("read.guard.errors-quote-no-hidden-value")
 @duckdb_dialect
 def test_no_expression_fails_on_what_a_large_table_hides(callers):
-    # Each stored town fails the cast, and so does the masked town of the row that nobody sees.
-    sql = "SELECT count(CAST(town AS INTEGER)) FROM big WHERE CAST(town AS INTEGER) > 0"
+    # The first cast fails on each stored town, and the second on the row that nobody sees.
+    sql = (
+        "SELECT count(CAST(town AS INTEGER)) FROM big"
+        " WHERE CAST(abs(id + 4) - 1 AS UINTEGER) < 1000000"
+    )
 
-    for reader in [Reader("north"), Reader(None)] * ROUNDS:
+    for reader in [Reader("north"), Reader(None), Reader(None, task="audit")] * ROUNDS:
         townless = reader.admits(FEW[-1])
 
         assert int(callers[reader].query(sql).cell) == reader.count() - townless
