@@ -66,6 +66,12 @@ def test_values_that_are_equal_in_some_language_have_results_of_their_own(cached
 
     for kind, value in values:
         assert starts_afresh(reader, sql, parameters={"v": {"type": kind, "value": value}}), value
+    pair = "SELECT $a, $b FROM notes WHERE id = 1"
+    for a, b in (("x", "y"), ("y", "x"), ("x", "z"), ("z", "y"), ("xy", ""), ("", "xy")):
+        for named in ({"a": a, "b": b}, {"b": a, "a": b}):
+            parameters = {name: {"type": "string", "value": v} for name, v in named.items()}
+
+            assert reader.query(pair, parameters=parameters).rows == [[named["a"], named["b"]]]
     for ending in "ab":
         assert reader.query(f"SELECT /* {'x' * 2000} */ '{ending}' FROM notes").rows[0] == [ending]
     for name in ("total", "Total"):
