@@ -102,6 +102,7 @@ def _try(bug: Bug) -> Catch | None:
     related = set(_binding_tests([each.id for each in _spec if each.profile in profiles]))
     related -= set(own)
     others = [test for test in _campaign.suite.quick_tests() if test in related]
+    others += sorted(filter(_campaign.suite.is_slow, related))
     with variant(_campaign.package, bug.mutant) as folder:
         outcomes = _campaign.suite.run([*own, *others], folder, until=_is_catch)
     test = next((test for test, outcome in outcomes.items() if _is_catch(outcome)), None)
