@@ -197,7 +197,6 @@ def test_the_latest_copy_is_the_last_to_land_whatever_its_key_or_date(any_seeker
 
 
 @requirement("read.retrieve.row-key-dedup")
-@advisory("inferred")
 def test_an_older_copy_stays_hidden_when_a_filter_excludes_the_latest(any_seeker):
     earlier = {"published_at": ["2024-06-01T00:00:00Z", "2024-07-01T00:00:00Z"]}
 
