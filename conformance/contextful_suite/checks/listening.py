@@ -21,6 +21,7 @@ BUILD_NAMES = {
 REQUEST_IDS = (0, -7, 2**53 - 1, "12", "", "zażółć")
 NOTIFICATION = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 MEBIBYTE = 1024 * 1024
+CHUNKED = {"content-length": None, "transfer-encoding": "chunked"}
 UPGRADE = {
     "connection": "Upgrade",
     "upgrade": "websocket",
@@ -57,6 +58,12 @@ def reply_with(status, listener, request):
         wire.send(request)
         reply = wire.receive_or_close()
     return reply if reply and reply.status == status else None
+
+
+def in_chunks(body, size):
+    """Without the empty chunk that ends a body."""
+    chunks = (body[start : start + size] for start in range(0, len(body), size))
+    return b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
 
 
 def reply_to(listener, request):

@@ -168,12 +168,14 @@ def test_a_match_that_is_too_old_is_none_and_no_earlier_release_stands_in(world,
 @each_table
 def test_a_hidden_release_is_not_matched_and_displaces_no_other(world, analyst, table):
     right = f"guarded_{table} f"
-    ordinary = analyst.query(f"SELECT value FROM {right}").rows
-    sql = f"SELECT f.value, f.author FROM decisions d ASOF JOIN {right} {ON} WHERE d.id = 4"
+    sql = f"SELECT f.value, f.author FROM decisions d ASOF JOIN {right} {ON} WHERE d.id = "
 
-    # In a vintage table, the hidden release may have superseded the other before the join.
-    lawful = [[[world.values["first"], ""]], *[[]] * (table == "figures" and not ordinary)]
-    assert analyst.query(sql).rows in lawful
+    for id, series, value in ((4, "gdp", world.values["first"]), (7, "jobs", 6)):
+        ordinary = analyst.query(f"SELECT value FROM {right} WHERE series = '{series}'").rows
+
+        # In a vintage table, the hidden release may have superseded the other before the join.
+        lawful = [[[value, ""]], *[[]] * (table == "figures" and not ordinary)]
+        assert analyst.query(f"{sql}{id}").rows in lawful, series
 
 
 @requirement("read.as-of-join.composes-with-restriction#2")

@@ -282,6 +282,19 @@ def test_both_forms_of_description_say_whether_the_zone_is_admitted(headquarters
             assert description["session_zone"] == zone
 
 
+@requirement("read.register.describe-zone#1,2")
+def test_a_description_judges_by_the_zone_of_an_incognito_session(zones):
+    for caller, regional in (
+        (placed(zones, None, incognito=True), False),
+        (placed(zones, "on-prem:lab", incognito=True), True),
+    ):
+        listed = {entry["table"]: entry["zone_admitted"] for entry in caller.describe()["tables"]}
+
+        for table, admitted in (("internal", True), ("regional", regional)):
+            both = [listed[table], caller.describe(table)["zone_admitted"]]
+            assert both == exactly([admitted] * 2), table
+
+
 @requirement("read.register.describe-zone")
 def test_a_table_that_only_loses_columns_is_admitted(public_cloud):
     assert public_cloud.describe("patients")["zone_admitted"] == exactly(True)

@@ -20,7 +20,7 @@ from contextful_suite import (
 )
 from contextful_suite.checks.audit_chain import NOTE, land_a_note
 from contextful_suite.checks.credentials import refused_start, seconds_from_now
-from contextful_suite.checks.listening import reply_to
+from contextful_suite.checks.listening import CHUNKED, in_chunks, reply_to
 from contextful_suite.harness.client import GREETING
 from contextful_suite.harness.errors import Blocked
 from contextful_suite.harness.jsonrpc import encode
@@ -304,6 +304,26 @@ def test_a_proof_vouches_for_each_byte_of_a_body_of_any_size(admission, bound):
             reply = admission.listener.post(bound, body, {"DPoP": HOLDER.proof(other)})
             assert refused(reply) == INVALID, size
         assert admission.listener.post(bound, body).answer.rows == KEPT
+
+
+@requirement("authority.verify.possession-invalid")
+def test_a_proof_vouches_for_a_body_that_comes_in_chunks(admission, bound):
+    def send(proof):
+        head = admission.listener.framed(bound, b"", {**CHUNKED, "DPoP": proof})
+        with closing(admission.listener.socket()) as wire:
+            wire.send(head + in_chunks(BODY, 16) + b"0\r\n\r\n")
+            return wire.receive_or_close()
+
+    # A server may refuse every chunked body, and its answer may be overtaken by a TCP reset.
+    honest = send(HOLDER.proof(BODY))
+    is_served = honest is not None and honest.status == 200
+
+    for other in (BODY + b" ", BODY[:16], b""):
+        reply = send(HOLDER.proof(other))
+
+        assert reply is None or reply.status >= 400, other
+        if reply is not None and is_served:
+            assert refused(reply) == INVALID, other
 
 
 @requirement("authority.verify.possession-invalid", "authority.verify.possession-binding")

@@ -303,6 +303,31 @@ def test_ownership_follows_each_commit_and_erasure(worlds):
     assert owners(caller, "ledger") == []
 
 
+def deeds():
+    """Unlike `places`, it declares nothing that upstream lacks, so a check on it binds."""
+    runs = [
+        [("o1", "ada")],
+        # The order of the principals is neither that of the edges' ids nor that of the rows.
+        [("o2", "zed"), ("o3", "bo"), ("o4", "cy")],
+        [("o5", "max")],
+    ]
+    rows = [[edge_row(id, "report", owner, "owned_by") for id, owner in run] for run in runs]
+    return {
+        "declarations": {
+            "table": [shaped(EDGES, "memory_edges")],
+            "relation": {"declared": ["owned_by"]},
+        },
+        "steps": [{"land": {"table": EDGES, "rows": each, "types": EDGE_TYPES}} for each in rows],
+    }
+
+
+@requirement("read.resolve-entity.ownership-answer")
+def test_owners_that_landed_together_are_ordered_by_their_own_ids(worlds):
+    caller = worlds.shared("deeds", deeds).credential(tables=["*"])
+
+    assert owners(caller, "report") == ["max", "bo", "cy", "zed", "ada"]
+
+
 @requirement("read.resolve-entity.ownership-answer")
 def test_all_owners_come_newest_first_and_then_by_id(places, surveyor):
     assert owners(surveyor, "report") == ["bo", "zed", "ada"]

@@ -120,7 +120,8 @@ def test_the_newest_rows_lead_when_no_leg_ranks(seeker):
         assert order[:3] == unordered(["new", "rewritten", "unhashed too"])
     # These tables landed in an order that is not that of their names, either way round.
     tables = ["shelf/fish", "stock/plain", "twin"]
-    assert found(seeker, "", tables=tables) == ["plain", "twin", "trout"]
+    for arguments in ({}, {"query": "absent", "min_score": 0}):
+        assert found(seeker, "", tables=tables, **arguments) == ["plain", "twin", "trout"]
 
 
 @requirement("read.rank.lexical-leg-matches-only")

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from itertools import product
 
 from contextful_suite import (
     Answer,
@@ -232,6 +233,14 @@ def test_callers_who_differ_only_in_their_grants_share_nothing_on_any_tool(offic
         )
 
         assert [asks(who) for who in (wide, narrow, wide)] == [[True] * 3, [False] * 3, [True] * 3]
+
+    # A child may share its parent's identifier. Either of the two may be the first to arrive.
+    for holder, order in product((None, Holder()), ((True, False, True), (False, True, False))):
+        parent = office.credential(tables=["documents", "payroll"], holder=holder)
+        child = office.attenuate(parent, tables=["documents"])
+
+        for is_parent in order:
+            assert asks(parent if is_parent else child) == [is_parent] * 3, order
 
 
 @requirement("read.register.per-request-admission")

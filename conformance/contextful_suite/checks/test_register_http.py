@@ -14,27 +14,21 @@ from contextful_suite import (
     tool_message,
 )
 from contextful_suite.checks.listening import (
+    CHUNKED,
     FIRST_TITLE,
     MEBIBYTE,
     NOTIFICATION,
     REQUEST_IDS,
     UPGRADE,
+    in_chunks,
     names_in,
     reply_to,
 )
 from contextful_suite.harness.client import GREETING
 
-CHUNKED = {"content-length": None, "transfer-encoding": "chunked"}
-
 
 def padded(size):
     return json.dumps(query_message(FIRST_TITLE)).encode().ljust(size)
-
-
-def in_chunks(body, size):
-    """Without the empty chunk that ends a body."""
-    chunks = (body[start : start + size] for start in range(0, len(body), size))
-    return b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
 
 
 def status_of_oversize(listener, path, who, declared):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from contextful_suite import advisory, requirement, unordered
+from contextful_suite import advisory, needs, requirement, unordered
 from contextful_suite.checks.indexed import (
     BLOCK,
     EAST,
@@ -67,6 +67,19 @@ def revised_world():
     }
 
 
+def resident_world():
+    """Each row names its own zone, and nothing else restricts the table."""
+    rows = [*many("common", 330, "common", residency="*"), row("far", residency="on-prem:far")]
+    policy = {"zone": {"allow": ["*"], "column": "residency"}}
+    return {
+        "invented": True,
+        "stamped": ["*.id"],
+        "tables": {"resident": {**INDEXED, "policy": policy}},
+        "steps": folded("resident", rows, fillers(residency="*")),
+    }
+
+
+resident = computed_world("sidecar-row-zones", resident_world)
 guarded = computed_world("sidecar-policy", guarded_world)
 revised = computed_world("sidecar-revisions", revised_world)
 
@@ -89,6 +102,13 @@ def test_a_restricted_probe_searches_no_further_than_it_must(guarded):
 
     assert search(reader, "guarded", "common", limit=20)[BLOCK]["candidates"] == 320
     assert found(reader, "guarded", "basalt", limit=1) == []
+
+
+@requirement("read.retrieve.sidecar-oversampling#2")
+@needs("policy")
+@advisory("this project")
+def test_a_zone_that_hides_rows_is_a_restriction_that_widens_the_probe(resident):
+    assert search(reader_of(resident), "resident", "common", limit=1)[BLOCK]["candidates"] >= 256
 
 
 @requirement("read.retrieve.adaptive-over-fetch")
