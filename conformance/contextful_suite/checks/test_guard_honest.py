@@ -6,6 +6,7 @@ from contextful_suite import EitherCase, duckdb_dialect, requirement, shared_cal
 from contextful_suite.checks.payloads import leaves, listed_path
 
 geologist = shared_caller("awkward-names", "geologist")
+BY_AWKWARD_KEY = 'SELECT * FROM "group" ORDER BY "the ""key"""'
 
 # Each of these yields the one cell "Roadmap", so that no check here rests on a cell encoding.
 PORTABLE = {
@@ -141,7 +142,7 @@ def test_awkward_names_can_be_selected(geologist):
 
 @requirement("read.guard.quoted-identifiers")
 def test_awkward_names_key_order_partition_and_widen_a_table(geologist):
-    answer = geologist.query('SELECT * FROM "group" ORDER BY "the ""key"""')
+    answer = geologist.query(BY_AWKWARD_KEY)
 
     assert answer.column("group") == ["kept", "kept"]
     assert answer.column("finder's shelf") == ["top", "top"]
