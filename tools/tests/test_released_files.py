@@ -64,3 +64,13 @@ def test_each_entry_of_a_released_baseline_still_names_a_check(tmp_path):
 
     assert len(entries) == 5
     assert {(each.requirement, each.test.partition("[")[0]) for each in entries} <= written
+
+
+def test_an_entry_follows_its_check_into_another_file(tmp_path):
+    file = released("baseline-1.yaml", tmp_path)
+    entries = read_baseline(file).expected_failures
+    home = entries[0].test.partition("::")[0]
+    file.write_text(file.read_text().replace(f"{home}::", "test_elsewhere.py::"))
+
+    assert "test_elsewhere.py" in file.read_text()
+    assert read_baseline(file).expected_failures == entries

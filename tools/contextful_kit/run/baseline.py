@@ -9,7 +9,9 @@ from contextful_suite.harness.yaml_files import read_record
 
 from contextful_kit.output import save
 from contextful_kit.problems import KitError
+from contextful_kit.run.execute import ATTACHED_CHECKS
 from contextful_kit.run.verdicts import Ruling
+from contextful_kit.trace import markers
 
 
 class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,9 +29,27 @@ class Baseline(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_baseline(file: Path) -> Baseline:
     try:
-        return read_record(file, Baseline)
+        baseline = read_record(file, Baseline)
     except ValueError as error:
         raise KitError(str(error)) from None
+    found = [
+        each for folder in (markers.CHECKS, ATTACHED_CHECKS) for each in markers.scan(folder)[0]
+    ]
+    written = {(each.requirement, each.check) for each in found}
+    baseline.expected_failures = [_followed(each, written) for each in baseline.expected_failures]
+    return baseline
+
+
+def _followed(entry: Entry, written: set[tuple[str, str]]) -> Entry:
+    """An entry follows its check into another file."""
+    check, bracket, case = entry.test.partition("[")
+    function = f"::{check.partition('::')[2]}"
+    homes = [
+        test for name, test in written if name == entry.requirement and test.endswith(function)
+    ]
+    if len(homes) != 1:
+        return entry
+    return msgspec.structs.replace(entry, test=homes[0] + bracket + case)
 
 
 def write_baseline(file: Path, ruling: Ruling, earlier: Baseline) -> None:
