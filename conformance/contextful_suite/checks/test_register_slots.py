@@ -246,7 +246,6 @@ def test_a_request_frees_its_slot_however_it_is_answered(office, analyst, deadli
 
 
 @requirement("read.register.connection-ceiling")
-@advisory("upstream code")
 def test_a_slot_is_held_while_a_large_answer_waits_to_be_read(office, analyst, deadline_seconds):
     listener = office.listen(max_in_flight=1)
     quick = quick_request(listener, analyst)
