@@ -64,6 +64,7 @@ def reader_of(world, name="reader"):
 def search(caller, table, query=NO_WORD, vector=None, **arguments):
     if vector is not None:
         arguments["query_embedding"] = vector
+    arguments.setdefault("limit", 10)  # The default limit is advisory.
     return caller.call("corpus.retrieve", query=query, prefix=table, **arguments)
 
 
