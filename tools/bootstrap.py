@@ -2,7 +2,8 @@
 
     python3 tools/bootstrap.py [--dev] COMMAND [ARGUMENT]...
 
-This file needs only the standard library, and still starts on a Python too old for the kit.
+This file needs only the standard library, and starts on a Python too old or too new for the
+reference server. It then finds another on the machine, or fetches one into the checkout.
 """
 
 import fcntl
@@ -11,6 +12,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,8 +21,19 @@ HOME = ROOT / ".kit"
 ENVIRONMENT = HOME / "venv"
 PYTHON = ENVIRONMENT / "bin" / "python"
 LOCK_FILE = ROOT / "requirements.lock"
-OLDEST = (3, 11)
+FETCHED = HOME / "python"
+PIP_INSTALL = ("-m", "pip", "install", "-qq", "--disable-pip-version-check")
 NO_VERDICT = 2
+
+# Newest first. biscuit-python, which the reference server needs, has wheels for no later one.
+SUPPORTED = ("3.13", "3.12", "3.11")
+WANTED = f"Python {SUPPORTED[-1]} to {SUPPORTED[0]}"
+# Debian ships ensurepip apart. Several dependencies have no wheel for PyPy or a free-threaded build.
+PROBE = f"""
+import ensurepip, sys, sysconfig
+is_usual = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
+sys.exit(not (is_usual and sysconfig.get_python_version() in {SUPPORTED}))
+"""
 
 
 def main() -> None:
@@ -54,13 +67,13 @@ def is_ready(dev: bool) -> bool:
 
 
 def install(dev: bool) -> None:
-    print(f"Installing the locked dependencies into {ENVIRONMENT} (once).", file=sys.stderr)
     if not is_ready(dev=False):
         step(
             [interpreter(), "-m", "venv", "--clear", str(ENVIRONMENT)],
-            "Python could not make a virtual environment; on Debian, install python3-venv",
+            "Python could not make a virtual environment; its message is above",
         )
-    pip = [str(PYTHON), "-m", "pip", "install", "-qq", "--disable-pip-version-check"]
+    say(f"Installing the locked dependencies into {ENVIRONMENT} (once).")
+    pip = [str(PYTHON), *PIP_INSTALL]
     if not sys.dont_write_bytecode:
         pip.append("--no-compile")  # Python compiles the few modules that get used, when they are
     step(
@@ -84,21 +97,96 @@ def compile_checkout() -> None:
 
 
 def interpreter() -> str:
-    if sys.version_info >= OLDEST:
+    if is_supported(sys.executable):
         return sys.executable
-    names = (f"python3.{minor}" for minor in range(OLDEST[1], OLDEST[1] + 10))
-    found = next(filter(None, map(shutil.which, names)), None)
-    return found or fail(f"Python 3.11 or newer is needed; python3 is {sys.version.split()[0]}")
+    say(f"The reference server needs {WANTED} with venv; python3 is {sys.version.split()[0]}.")
+    found = next(filter(is_supported, installed_pythons()), None) or fetch_python()
+    if found is None:
+        fail(
+            f"found no {WANTED}, and could not fetch one. Install one (on Debian, with "
+            f"python3-venv), put it on the PATH under a name such as python{SUPPORTED[0]}, and run "
+            "this again. To judge only other servers, `pip install .` works on newer Pythons too."
+        )
+    say(f"Using {found}.")
+    return found
+
+
+def is_supported(python: str) -> bool:
+    """Ask the program itself, since a name proves little: a shim of pyenv's may lead nowhere."""
+    try:
+        probe = [python, "-I", "-c", PROBE]
+        done = subprocess.run(probe, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError:
+        return False
+    return done.returncode == 0
+
+
+def installed_pythons() -> "list[str]":
+    """Those on the PATH, then pyenv's, uv's, and the one that an earlier run fetched."""
+    names = [f"python{version}" for version in SUPPORTED]
+    data = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
+    collections = [
+        Path(os.environ.get("PYENV_ROOT") or "~/.pyenv", "versions"),
+        Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or data / "uv" / "python"),
+        FETCHED,
+    ]
+    on_path = [Path(folder, name).absolute() for name in names for folder in os.get_exec_path()]
+    return [*map(str, on_path), *(each for folder in collections for each in pythons_in(folder))]
+
+
+def pythons_in(collection: Path) -> "list[str]":
+    folder = Path(os.path.expanduser(collection))  # noqa: PTH111 (Path's own raises with no home)
+    patterns = [f"*/bin/python{version}" for version in SUPPORTED]
+    return [str(each.absolute()) for pattern in patterns for each in sorted(folder.glob(pattern))]
+
+
+def fetch_python() -> "str | None":
+    managers = [name for name in ("micromamba", "mamba", "conda") if shutil.which(name)]
+    for tool in [*managers[:1], "uv"]:
+        say(f"Fetching Python {SUPPORTED[0]} into {FETCHED} with {tool} (once).")
+        shutil.rmtree(FETCHED, ignore_errors=True)
+        if fetch_with_uv() if tool == "uv" else fetch_with_conda(tool):
+            return next(filter(is_supported, pythons_in(FETCHED)), None)
+    shutil.rmtree(FETCHED, ignore_errors=True)
+    return None
+
+
+def fetch_with_conda(manager: str) -> bool:
+    create = [manager, "create", "--quiet", "--yes", "--prefix", str(FETCHED / "conda-forge")]
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    return succeeds([*create, *channel, f"python={SUPPORTED[0]}"])
+
+
+def fetch_with_uv() -> bool:
+    # Without --no-bin, uv would also put the interpreter in the user's ~/.local/bin.
+    words = ["python", "install", "--quiet", "--no-bin", f"--install-dir={FETCHED}", SUPPORTED[0]]
+    if shutil.which("uv") and succeeds(["uv", *words]):
+        return True
+    # The user's own uv, if there is one, may be too old to know these flags.
+    with tempfile.TemporaryDirectory(dir=HOME) as scratch:
+        return (
+            succeeds([sys.executable, "-m", "venv", scratch])
+            and succeeds([f"{scratch}/bin/python", *PIP_INSTALL, "--only-binary=uv", "uv"])
+            and succeeds([f"{scratch}/bin/uv", *words])
+        )
+
+
+def succeeds(command: "list[str]") -> bool:
+    # Standard input and output belong to the command that the user asked for.
+    return subprocess.call(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr) == 0
 
 
 def step(command: "list[str]", complaint: str) -> None:
-    # Standard input and output belong to the command that the user asked for.
-    if subprocess.call(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr):
+    if not succeeds(command):
         fail(complaint)
 
 
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
 def fail(message: str) -> NoReturn:
-    print(f"set-up: {message}", file=sys.stderr)
+    say(f"set-up: {message}")
     sys.exit(NO_VERDICT)
 
 

@@ -1,14 +1,22 @@
-"""Install the project as its users do, outside the checkout, and see that it works there."""
+"""Install the project as its users do, outside the checkout, and see that it works there.
+
+    check_packages.py [PYTHON [NEWER_PYTHON]...]
+
+The reference server runs on PYTHON, by default this one, and on none of the newer ones.
+"""
 
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+LOCK_FILE = ROOT / "requirements.lock"
+UV = (sys.executable, "-m", "uv", "--quiet", "--system-certs")
 REQUIREMENT = "read.guard.table-function"
 # Checks in fewer files would be run with no worker.
 IN_SIX_FILES = (
@@ -22,33 +30,88 @@ IN_SIX_FILES = (
 
 
 def main() -> None:
+    python, *newer_pythons = sys.argv[1:] or [sys.executable]
     with tempfile.TemporaryDirectory(prefix="contextful-packages-") as folder:
         scratch = Path(folder)
-        programs = scratch / "venv" / "bin"
-        run(scratch, sys.executable, "-m", "venv", programs.parent)
-        pip = [str(programs / "pip"), "-qq", "--disable-pip-version-check"]
-        install = [*pip, "install", "--no-compile", "--constraint", str(ROOT / "requirements.lock")]
-
-        # The server goes first, while the environment holds nothing but its own dependencies.
-        run(scratch, *install, wheel(ROOT / "reference", scratch / "reference"))
-        answer = run(scratch, programs / "contextful-ref", "query", "--json", "SELECT 6 * 7")
+        reference = environment(python, scratch)
+        install(reference, wheel(ROOT / "reference", scratch))
+        answer = run(scratch, reference / "contextful-ref", "query", "--json", "SELECT 6 * 7")
         expect(json.loads(answer)["rows"] == [[42]], f"contextful-ref answered {answer!r}")
-        run(scratch, *pip, "uninstall", "--yes", "contextful-ref")
-        print("contextful-ref works from its wheel")
+        print(f"contextful-ref works from its wheel, on {python}")
 
-        for source in (wheel(ROOT, scratch / "kit"), f"git+{ROOT.as_uri()}"):
-            run(scratch, *install, source)
-            judge(programs / "contextful-kit", Path(tempfile.mkdtemp(dir=scratch)))
-            find_a_fault(programs, Path(tempfile.mkdtemp(dir=scratch)))
-            attach(programs, Path(tempfile.mkdtemp(dir=scratch)))
-            run(scratch, *pip, "uninstall", "--yes", "contextful-kit")
-            print(f"contextful-kit works from {source}")
+        kit = wheel(ROOT, scratch)
+        programs = environment(python, scratch)
+        install(programs, kit)
+        judge(programs / "contextful-kit", new_folder(scratch))
+        find_a_fault(programs, reference, new_folder(scratch))
+        attach(programs, reference, new_folder(scratch))
+        print(f"contextful-kit works from its wheel, on {python}")
+
+        pip_install(programs, "--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}")
+        judge(programs / "contextful-kit", new_folder(scratch))
+        print(f"contextful-kit works from a git URL, on {python}")
+
+        for newer in newer_pythons:
+            programs = environment(newer, scratch)
+            pip_install(programs, "--only-binary=:all:", "--constraint", LOCK_FILE, kit)
+            ask_for_the_reference(programs, new_folder(scratch))
+            find_a_fault(programs, reference, new_folder(scratch))
+            attach(programs, reference, new_folder(scratch))
+            print(f"contextful-kit judges other servers from its wheel, on {newer}")
+            start_a_clone(newer, new_folder(scratch))
+            print(f"./kit judges the reference in a fresh clone, with no Python but {newer}")
 
 
-def wheel(project: Path, out: Path) -> Path:
+def new_folder(scratch: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch))
+
+
+def wheel(project: Path, scratch: Path) -> Path:
     """Build a wheel by way of the sdist, which proves the sdist complete."""
-    run(out.parent, sys.executable, "-m", "build", "-qq", "--outdir", out, project)
+    out = new_folder(scratch)
+    run(scratch, *UV, "build", "--python", sys.executable, "--out-dir", out, project)
     return next(out.glob("*.whl"))
+
+
+def environment(python: str, scratch: Path) -> Path:
+    """Make an empty virtual environment, and return the folder of its programs."""
+    folder = new_folder(scratch)
+    run(scratch, python, "-m", "venv", "--without-pip", folder)
+    return folder / "bin"
+
+
+def install(programs: Path, package: Path) -> None:
+    """With uv, which takes a tenth of pip's time."""
+    where = ["--python", programs / "python"]
+    run(programs, *UV, "pip", "install", *where, "--constraint", LOCK_FILE, package)
+
+
+def pip_install(programs: Path, *words: str | Path) -> None:
+    pip = [sys.executable, "-m", "pip", "-qq", "--disable-pip-version-check"]
+    run(programs, *pip, "--python", programs / "python", "install", "--no-compile", *words)
+
+
+def ask_for_the_reference(programs: Path, folder: Path) -> None:
+    kit, server = programs / "contextful-kit", programs / "contextful-ref"
+    for status, *command in (
+        (2, kit, "run"),
+        (2, kit, "mutants", "--only", REQUIREMENT),
+        (2, kit, "doctor", "--binary", server),
+        (69, server, "init", "shop"),
+    ):
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        is_plain = "biscuit-python" in done.stderr and len(done.stderr.splitlines()) == 1
+        expect(done.returncode == status and is_plain, f"the reference is not missed: {done}")
+
+
+def start_a_clone(python: str, folder: Path) -> None:
+    """The README's first command, where it has to fetch an interpreter."""
+    run(folder, "git", "clone", "--quiet", ROOT, "clone")
+    (folder / "python3").symlink_to(python)
+    for name in ("dirname", "micromamba"):
+        (folder / name).symlink_to(shutil.which(name) or sys.exit(f"{name} is not on the PATH"))
+    bare = dict.fromkeys(("PATH", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"), str(folder))
+    run(folder / "clone", "./kit", "run", "--only", REQUIREMENT, status=0, **bare)
 
 
 def judge(kit: Path, folder: Path) -> None:
@@ -68,11 +131,11 @@ def judge(kit: Path, folder: Path) -> None:
     expect((folder / "provisioner.py").is_file(), "`init` wrote no provisioner")
 
 
-def find_a_fault(programs: Path, folder: Path) -> None:
+def find_a_fault(programs: Path, reference: Path, folder: Path) -> None:
     """An implementer's path: `doctor`, a run on two workers, the failure again, and its replay."""
-    kit, python = programs / "contextful-kit", programs / "python"
+    kit, python = programs / "contextful-kit", reference / "python"
     faulty = shlex.join([str(python), str(ROOT / "fixtures/targets/never_truncated.py")])
-    run(folder, kit, "doctor", "--binary", programs / "contextful-ref")
+    run(folder, kit, "doctor", "--binary", reference / "contextful-ref")
     chosen = [f"--only={each}" for each in IN_SIX_FILES]
     run(folder, kit, "run", "--binary", faulty, "--jobs=2", *chosen, status=1)
     run(folder, kit, "run", "--binary", faulty, "--failed", status=1)
@@ -83,8 +146,8 @@ def find_a_fault(programs: Path, folder: Path) -> None:
     expect("attestations" in run(folder, kit, "list", "--checklist"), "there is no checklist")
 
 
-def attach(programs: Path, folder: Path) -> None:
-    server, audience = programs / "contextful-ref", "--audience=contextful://shop"
+def attach(programs: Path, reference: Path, folder: Path) -> None:
+    server, audience = reference / "contextful-ref", "--audience=contextful://shop"
     run(folder, server, "init", "shop", "--authoring-posture=per_request")
     run(folder, server, "token", "policy", "init", audience)
     pin = run(folder, server, "token", "keygen").strip()
@@ -100,8 +163,8 @@ def attach(programs: Path, folder: Path) -> None:
 
 
 def run(folder: Path, *command: str | Path, status: int = 0, **variables: str) -> str:
-    environment = os.environ | variables
-    done = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
+    variables = os.environ | variables
+    done = subprocess.run(command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True)
     expect(done.returncode == status, f"{done.stdout}\nfailed: {' '.join(map(str, command))}")
     return done.stdout
 

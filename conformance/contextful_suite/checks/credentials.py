@@ -4,9 +4,13 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import pytest
+
 from contextful_suite.harness.client import PROTOCOL_VERSION
 from contextful_suite.harness.errors import Blocked, LeftOut
 from contextful_suite.harness.project import flags
+
+LACKS_BISCUIT = "the kit lacks biscuit-python, which has wheels for Python 3.11 to 3.13"
 
 
 def verifying(cli, token, **options):
@@ -58,6 +62,7 @@ def listed_tables(caller):
 
 def with_block(cli, token, facts, **parameters):
     """Append a block as any holder can, past the verb's own checks. For advisory checks only."""
+    pytest.importorskip("biscuit_auth", reason=LACKS_BISCUIT)
     from biscuit_auth import Biscuit, BiscuitValidationError, BlockBuilder, PublicKey
 
     try:

@@ -212,6 +212,8 @@ class Judge:
         elif isinstance(error, pytest.skip.Exception):
             kind = item.stash.get(_LEFT_OUT, Kind.NOT_RUN)
             evidence = Evidence(cause=transcript.present(str(error)))
+            if kind is Kind.NOT_RUN and self.settings.strict:
+                advisory = None  # it would have counted, so its clause cannot pass without it
         else:
             kind = classify(error, target_was_asked=bool(transcript.exchanges))
             evidence = gather_evidence(error, kind, transcript, item.path, self._comparison)

@@ -2,8 +2,10 @@
 
 import os
 import shlex
+import shutil
 import sys
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -56,10 +58,32 @@ def choose_target(binary: str | None, file: str | None, url: str | None = None) 
         return Target("attached", (), Path.cwd(), url=url)
     try:
         if binary is not None:
-            return Target("binary", _command(binary, Path.cwd()), Path.cwd())
-        return _read_target(REFERENCE if file is None else Path(file).absolute())
+            target = Target("binary", _command(binary, Path.cwd()), Path.cwd())
+        else:
+            target = _read_target(REFERENCE if file is None else Path(file).absolute())
     except ValueError as error:
         raise BadTarget(str(error) if binary is None else f"--binary: {error}") from None
+    if find_spec("biscuit_auth") is None and _is_the_kits_own_reference(target.command):
+        raise BadTarget(
+            "the reference server needs the package biscuit-python, which Python "
+            f"{sys.version_info.major}.{sys.version_info.minor} here lacks. It has wheels for "
+            "Python 3.11 to 3.13: install the kit on one of those, or use ./kit in a checkout, "
+            "which finds or fetches one. Other servers can be judged from here, with --binary, "
+            "--target or --url."
+        )
+    return target
+
+
+def _is_the_kits_own_reference(command: tuple[str, ...]) -> bool:
+    """A reference that is installed elsewhere has its own packages, as any other server does."""
+    program = Path(shutil.which(command[0]) or command[0])
+    if os.path.realpath(program.parent) != os.path.realpath(Path(sys.executable).parent):
+        return False
+    return (
+        program.name == "contextful-ref"
+        or command[1:3] == ("-m", "contextful_ref")
+        or any(Path(word).is_relative_to(REFERENCE.parent.parent) for word in command[1:2])
+    )
 
 
 def _read_target(path: Path) -> Target:

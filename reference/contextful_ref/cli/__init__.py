@@ -7,11 +7,18 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import cache
+from importlib.util import find_spec
 
 from contextful_ref import __version__
 from contextful_ref.errors import ContextfulError
 
+UNAVAILABLE = 69
 INTERNAL_FAULT = 70
+
+_LACKS_BISCUIT = (
+    "contextful-ref needs the package biscuit-python, which Python {}.{} here lacks. "
+    "It has wheels for Python 3.11 to 3.13: install contextful-ref on one of those."
+)
 
 # A verb's module is imported only when it runs, so `token mint` never loads the SQL engine.
 # Each module has `configure(parser)`, which adds the flags and sets `run` among the defaults.
@@ -66,6 +73,9 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> None:
+    if find_spec("biscuit_auth") is None:
+        print(_LACKS_BISCUIT.format(*sys.version_info), file=sys.stderr)
+        sys.exit(UNAVAILABLE)
     # The engine's allocator reads this as it loads. By default it never unmaps what it has freed,
     # and a server that had once met its memory ceiling would stay at it.
     if sys.argv[1:2] in (["mcp"], ["serve"]):

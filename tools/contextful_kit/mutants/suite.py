@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import NoReturn
 
 import pytest
+from contextful_suite.harness.errors import BadTarget
 from contextful_suite.harness.outcomes import Evidence, Kind, Outcome, read_bulletin
 from contextful_suite.harness.settings import Settings
+from contextful_suite.harness.target import choose_target
 
 from contextful_kit.problems import KitError
 from contextful_kit.run.execute import pytest_arguments
@@ -41,6 +43,10 @@ class Suite:
         target: str | None = None,
     ) -> None:
         """Collect the tests of `files`, and call `work` while they can be run."""
+        try:
+            choose_target(None, target)
+        except BadTarget as error:
+            raise KitError(str(error)) from None
         self._work, self._stdout = work, sys.stdout
         self._raised: BaseException | None = KitError("pytest could not start")
         # Whether a mutant can serve at all is no question here: the tests' outcomes say.
