@@ -28,7 +28,7 @@ NO_VERDICT = 2
 # Newest first. biscuit-python, which the reference server needs, has wheels for no later one.
 SUPPORTED = ("3.13", "3.12", "3.11")
 WANTED = f"Python {SUPPORTED[-1]} to {SUPPORTED[0]}"
-# Debian ships ensurepip apart. Several dependencies have no wheel for PyPy or a free-threaded build.
+# Debian ships ensurepip apart. Some dependencies lack wheels for PyPy and free-threaded builds.
 PROBE = f"""
 import ensurepip, sys, sysconfig
 is_usual = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
@@ -93,7 +93,7 @@ def compile_checkout() -> None:
         "pytest --collect-only -p no:cacheprovider conformance/contextful_suite",
     ):
         # -E overrides PYTHONDONTWRITEBYTECODE. A fault in the code is for the command to report.
-        subprocess.run([PYTHON, "-E", "-m", *words.split()], cwd=ROOT, capture_output=True)
+        succeeds([str(PYTHON), "-E", "-m", *words.split()], silently=True)
 
 
 def interpreter() -> str:
@@ -114,11 +114,9 @@ def interpreter() -> str:
 def is_supported(python: str) -> bool:
     """Ask the program itself, since a name proves little: a shim of pyenv's may lead nowhere."""
     try:
-        probe = [python, "-I", "-c", PROBE]
-        done = subprocess.run(probe, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True)
+        return succeeds([python, "-I", "-c", PROBE], silently=True)
     except OSError:
         return False
-    return done.returncode == 0
 
 
 def installed_pythons() -> "list[str]":
@@ -171,9 +169,12 @@ def fetch_with_uv() -> bool:
         )
 
 
-def succeeds(command: "list[str]") -> bool:
+def succeeds(command: "list[str]", silently: bool = False) -> bool:
     # Standard input and output belong to the command that the user asked for.
-    return subprocess.call(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr) == 0
+    sink = subprocess.DEVNULL if silently else sys.stderr
+    return not subprocess.call(
+        command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink
+    )
 
 
 def step(command: "list[str]", complaint: str) -> None:

@@ -82,26 +82,28 @@ def environment(python: str, scratch: Path) -> Path:
 
 def install(programs: Path, package: Path) -> None:
     """With uv, which takes a tenth of pip's time."""
-    where = ["--python", programs / "python"]
+    where = ("--python", programs / "python")
     run(programs, *UV, "pip", "install", *where, "--constraint", LOCK_FILE, package)
 
 
 def pip_install(programs: Path, *words: str | Path) -> None:
-    pip = [sys.executable, "-m", "pip", "-qq", "--disable-pip-version-check"]
+    pip = (sys.executable, "-m", "pip", "-qq", "--disable-pip-version-check")
     run(programs, *pip, "--python", programs / "python", "install", "--no-compile", *words)
 
 
 def ask_for_the_reference(programs: Path, folder: Path) -> None:
-    kit, server = programs / "contextful-kit", programs / "contextful-ref"
-    for status, *command in (
-        (2, kit, "run"),
-        (2, kit, "mutants", "--only", REQUIREMENT),
-        (2, kit, "doctor", "--binary", server),
-        (69, server, "init", "shop"),
+    kit, server = str(programs / "contextful-kit"), str(programs / "contextful-ref")
+    for status, command in (
+        (2, [kit, "run"]),
+        (2, [kit, "mutants", "--only", REQUIREMENT]),
+        (2, [kit, "doctor", "--binary", server]),
+        (69, [server, "init", "shop"]),
     ):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         is_plain = "biscuit-python" in done.stderr and len(done.stderr.splitlines()) == 1
-        expect(done.returncode == status and is_plain, f"the reference is not missed: {done}")
+        expect(
+            done.returncode == status and is_plain, f"the lack of the reference is unclear: {done}"
+        )
 
 
 def start_a_clone(python: str, folder: Path) -> None:
