@@ -58,9 +58,9 @@ def _misuses_the_harness(error: BaseException) -> bool:
     return isinstance(error, TypeError) and bool(_BAD_CALL.match(str(error)))
 
 
-def last_exchange(transcript: Transcript) -> Evidence:
-    """What a passing check leaves for a reviewer."""
-    last = list(transcript.exchanges)[-1:]
+def last_exchanges(transcript: Transcript) -> Evidence:
+    """What a passing check leaves for a reviewer, to set beside another target's failure."""
+    last = transcript.exchanges
     shown = partial(transcript.present, limit=600)
     return Evidence(exchanges=[(shown(each.sent), shown(each.received)) for each in last])
 

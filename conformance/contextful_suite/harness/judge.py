@@ -17,7 +17,7 @@ from contextful_suite.harness.blame import (
     classify,
     gather_evidence,
     innermost,
-    last_exchange,
+    last_exchanges,
 )
 from contextful_suite.harness.driver import TRANSPORTS
 from contextful_suite.harness.errors import Blocked
@@ -208,7 +208,7 @@ class Judge:
         error = innermost(call.excinfo.value) if call.excinfo else None
         transcript = self.stage.host.transcript
         if error is None:
-            kind, evidence = Kind.PASSED, last_exchange(transcript)
+            kind, evidence = Kind.PASSED, last_exchanges(transcript)
         elif isinstance(error, pytest.skip.Exception):
             kind = item.stash.get(_LEFT_OUT, Kind.NOT_RUN)
             evidence = Evidence(cause=transcript.present(str(error)))

@@ -24,7 +24,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Evidence:
-    """Why a check did not pass, or its last exchange if it did.
+    """Why a check did not pass, or its last exchanges if it did.
 
     Every text is already redacted and safe to print."""
 

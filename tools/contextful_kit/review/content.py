@@ -28,6 +28,7 @@ def content(reports: list[dict[str, Any]]) -> dict[str, Any]:
         "kit_version": __version__,
         "profiles": spec.PROFILES,
         "sources": whole.sources,
+        "kinds_of_source": prose.kinds_of_source(),
         "documents": [prose.document(file, whole) for file in files],
         "operations": {name: each.file.name for name, each in whole.operations.items()},
         "clauses": clauses,
@@ -68,7 +69,7 @@ def _wording(clause: Requirement) -> dict[str, Any]:
         "binding": clause.binding,
         "observed": clause.observed,
         "digest": clause.digest,
-        "words": " ".join(texts.values()),
+        "words": " ".join([*texts.values(), *(each.text for each in clause.scenarios)]),
         "html": {
             **{name: prose.inline(text, clause.file) for name, text in texts.items() if text},
             "scenarios": [prose.inline(each.text, clause.file) for each in clause.scenarios],

@@ -4,6 +4,7 @@ Indentation decides, since both trees are kept formatted, and parsing them would
 Lines count from 1, and a span includes both its ends.
 """
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from contextful_kit.trace.markers import CHECKS
 
 _TAG_CONTEXT = 2
 _LONGEST_TAGGED = 14
+# Read from left to right, so that a quote inside a comment or another string opens nothing.
+_COMMENT_OR_STRING = re.compile(r"""#[^\n]*|("{3}|'{3}|"|')(?:\\.|[^\\])*?\1""", re.DOTALL)
 
 
 @cache
@@ -58,15 +61,27 @@ def _shared(left: list[str], right: list[str]) -> int:
 
 
 def _end_of_block(lines: list[str], header: int) -> int:
-    depth, last, in_string = _indent(lines[header - 1]), header, False
+    depth, last = _indent(lines[header - 1]), header
+    quoted = _lines_within_strings("\n".join(lines))
     for number, line in enumerate(lines[header - 1 :], header):
         continues = _indent(line) == depth and line.lstrip().startswith((")", "]", "}"))
-        if number == header or in_string or continues or (line.strip() and _indent(line) > depth):
+        is_deeper = line.strip() and _indent(line) > depth
+        if number == header or number in quoted or continues or is_deeper:
             last = number
         elif line.strip():
             break
-        in_string ^= line.count('"""') % 2 == 1
     return last
+
+
+@cache
+def _lines_within_strings(source: str) -> frozenset[int]:
+    """Return the lines that begin inside a string, whose indentation means nothing."""
+    within: set[int] = set()
+    for found in _COMMENT_OR_STRING.finditer(source):
+        if breaks := found[0].count("\n"):
+            second = source.count("\n", 0, found.start()) + 2
+            within.update(range(second, second + breaks))
+    return frozenset(within)
 
 
 def _indent(line: str) -> int:

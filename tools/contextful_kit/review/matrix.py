@@ -53,7 +53,7 @@ def _note(result: Result) -> str:
             return f"expected {case.expected}, received {case.received}"
         if case.outcome != "passed" and (case.cause or case.check):
             return case.cause or case.check
-    return ""
+    return result.why
 
 
 def _inert(text: str) -> str:

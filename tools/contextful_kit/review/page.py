@@ -16,13 +16,17 @@ _ASSETS = Path(__file__).parent / "assets"
 _SCRIPTS = (
     "dom",
     "model",
+    "search",
     "code",
     "verdicts",
+    "cases",
     "clause",
     "overview",
     "spec",
     "lookups",
     "guarantees",
+    "navigation",
+    "theme",
     "main",
 )
 

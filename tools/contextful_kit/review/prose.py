@@ -10,11 +10,13 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from contextful_kit import paths
 from contextful_kit.problems import read_text
 from contextful_kit.spec import Spec
 
 _POINTER = re.compile(r"\{\{([a-z0-9.-]+)\}\}")
 _SPEC_LINK = re.compile(r"(\d\d[\w-]*\.md)?(?:#([\w-]+))?")
+_SOURCE_ROW = re.compile(r"^\| `([a-z ]+)(?: <\w+>)?` \| (.+) \| (binding|advisory) \|$", re.M)
 _SCENARIOS = re.compile(r"#{3,} +Scenarios\s*")
 
 
@@ -37,6 +39,12 @@ _MARKDOWN.inline.ruler.push("pointer", _pointer)
 
 def inline(text: str, file: Path) -> str:
     return _rendered(_MARKDOWN.parseInline(text), file)
+
+
+def kinds_of_source() -> dict[str, dict[str, str]]:
+    """Return what the spec's README says of each kind of source."""
+    rows = _SOURCE_ROW.findall(read_text(paths.SPEC / "README.md"))
+    return {kind: {"meaning": meaning, "force": force} for kind, meaning, force in rows}
 
 
 def document(file: Path, spec: Spec) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec import Struct, structs
 from contextful_kit.problems import KitError, read_text
 from contextful_kit.run.baseline import Entry
 from contextful_kit.run.report import FORMAT_VERSION
-from contextful_kit.spec import Spec
+from contextful_kit.spec import Requirement, Spec
 
 # What stands in for a verdict when a report was made against another version of the spec.
 ABSENT, REWORDED = "absent", "reworded"
@@ -43,11 +44,14 @@ class Result(Struct, omit_defaults=True):
     id: str
     verdict: str
     statement: str = ""
+    binding_result: str | None = None
     tests: list[Case] = []
     attestation: str | None = None
     rerun: str = ""
     former_verdict: str = ""
     """The report's own verdict on `statement`, where that is no longer the clause's wording."""
+    why: str = ""
+    """Why the run did not judge a clause that a run can judge."""
 
 
 class Standing(Struct):
@@ -61,6 +65,7 @@ class Run(Struct):
     exit_code: int
     profiles: dict[str, Standing]
     requirements: list[Result]
+    conclusion: str = ""
     seed: int | None = None
     only: list[str] = []
     quick: bool = False
@@ -126,9 +131,25 @@ def _column(label: str, run: Run, spec: Spec) -> Column:
         if result is None:
             result = Result(clause.id, ABSENT)
         elif result.statement == clause.statement:
-            result = structs.replace(result, statement="")
+            result = structs.replace(result, statement="", why=_why_unjudged(result, clause, run))
         else:
             # A pass under other words is no pass under these.
             result = structs.replace(result, verdict=REWORDED, former_verdict=result.verdict)
         results[clause.id] = result
     return Column(label, structs.replace(run, requirements=[]), results, list(reported.values()))
+
+
+def _why_unjudged(result: Result, clause: Requirement, run: Run) -> str:
+    if result.verdict not in ("not-run", "not-claimed"):
+        return ""
+    if any(case.outcome == "kit-fault" for case in result.tests):
+        return "a check met a fault in the kit"
+    if causes := [case.cause for case in result.tests if case.outcome == result.verdict]:
+        return "; ".join(dict.fromkeys(causes))
+    if result.verdict == "not-claimed":
+        return f"the target does not claim the profile {clause.profile}"
+    if run.only and not any(fnmatchcase(clause.id, glob) for glob in run.only):
+        return "left out by --only"
+    if run.diagnosis:
+        return "the run stopped, since the target could not be judged"
+    return "none of its checks was among those that ran"

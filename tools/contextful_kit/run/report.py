@@ -9,7 +9,7 @@ from contextful_suite.harness.settings import Settings
 from contextful_kit import __version__, paths
 from contextful_kit.problems import read_text
 from contextful_kit.run.gate import Gate
-from contextful_kit.run.terminal import rerun_command
+from contextful_kit.run.terminal import conclusion, rerun_command
 from contextful_kit.run.verdicts import Judgement, Ruling
 from contextful_kit.spec import Spec
 
@@ -32,6 +32,7 @@ def build_report(gate: Gate, settings: Settings, clauses: Spec) -> dict[str, Any
         "transport": settings.transport,
         "strict": ruling.strict,
         "exit_code": gate.exit_code,
+        "conclusion": conclusion(gate),
         "expected_failures": msgspec.to_builtins(gate.expected),
         "objections": gate.objections,
         "diagnosis": diagnosis and _evidence(diagnosis),

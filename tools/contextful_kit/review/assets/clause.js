@@ -1,27 +1,42 @@
 // One clause: its statement, which opens to all that bears on it.
 
-function clauseCard(clause, open = false) {
-  const tone = toneOf(marksOf(clause).sort(byUrgency)[0]);
+function clauseCard(clause) {
   const summary = [
     element("span.title", {},
       element("span.id", {}, muted(`${clause.operation}.`), clause.id.slice(clause.operation.length + 1)),
       element("span.tag", {}, clause.profile),
-      !clause.binding && element("span.tag", {}, "advisory source"),
+      element("span.tag", { title: meaningOf(clause.source) }, `${forceOf(clause)}: ${kindOf(clause.source)}`),
       badges(clause)),
     element("span.statement", {}, specMarkup(clause.html.statement)),
+    clause.html.observed && element("span.note", {}, "No run can judge it, ", specMarkup(clause.html.observed)),
+    columns.map((column) => notesOn(clause, column).map((note) => element("span.note", {}, runLetter(column), note))),
   ];
-  const card = disclosure("details.clause", summary, () => clauseBody(clause), open);
-  card.dataset.tone = tone;
+  const card = disclosure("details.clause", summary, () => clauseBody(clause));
+  card.dataset.tone = toneOf(shownAs(marksOf(clause).sort(byUrgency)[0], clause));
   card.dataset.anchor = clause.id;
   return card;
 }
 
-const clauseList = (group) => [runKey(), group.map((clause) => clauseCard(clause))];
+const baselineEntries = (clause, column) => column.run.expected_failures.filter((entry) => entry.requirement === clause.id);
+
+/** What a verdict's name leaves unsaid. */
+function notesOn(clause, column) {
+  const { verdict, binding_result, former_verdict, why } = column.results[clause.id];
+  return present([
+    why && `Not judged: ${why}.`,
+    verdict === "untested" && "Not judged: the suite has no check that could decide it.",
+    verdict === "advisory" && binding_result === "pass" && "Its binding checks passed, and an advisory one failed.",
+    former_verdict && `The run's verdict was “${former_verdict}”, on another wording.`,
+    [...new Set(baselineEntries(clause, column).map((entry) => `The baseline expects a failure: ${entry.reason}`))],
+  ]);
+}
+
+const clauseList = (group) => [runKey(), group.map(clauseCard)];
 const part = (title, children, otherwise) =>
   element("section", {}, element("h3", {}, title), present([children]).length ? children : muted(otherwise));
 
 function clauseBody(clause) {
-  const { reason, advisory, observed, scenarios } = clause.html;
+  const { reason, advisory, scenarios } = clause.html;
   return element("div.body", {},
     facts([
       ["Reason", specMarkup(reason)],
@@ -29,77 +44,27 @@ function clauseBody(clause) {
       ...scenarios.map((scenario) => ["Scenario", specMarkup(scenario)]),
       ["Source", [
         link("source", { name: clause.source }, sourceTitles.get(clause.source) ?? clause.source),
-        muted(" · ", sourceTitles.has(clause.source) && `${clause.source} · `, clause.binding ? "binding" : "advisory"),
+        muted(` · ${meaningOf(clause.source)} · ${forceOf(clause)}`),
       ]],
       ["Needs", clause.needs.join(", ")],
-      ["Observed", [clause.observed, observed && [", ", specMarkup(observed)]]],
+      ["Observed", clause.observed],
       ["Link", [idLink(clause.id), muted(` · wording ${clause.digest}`)]],
     ]),
-    columns.length > 0 && element("div.runs", {}, columns.map((column, position) => runPart(clause, column, position))),
+    columns.length > 0 && element("div.runs", {}, columns.map((column) => runPart(clause, column))),
     part("Tests", clause.tests.map((test) => testPart(test, clause.tests.length === 1)), "No test checks this clause."),
     part("Reference", clause.tags.map(tagPart), "No line of the reference is tagged with it."),
     part("Mutants", mutantParts(clause), "None is written, and no kill is on record."));
 }
 
-function runPart(clause, column, position) {
+function runPart(clause, column) {
   const result = column.results[clause.id];
-  const title = [runLetter(position), element("span.name", {}, column.label), badge(result.verdict)];
-  const expected = column.run.expected_failures.filter((entry) => entry.requirement === clause.id);
-  const excuses = [...new Set(expected.map((entry) => entry.reason))];
-  return part(title, [
-    excuses.map((reason) => element("p", {}, "The baseline expects a failure here: ", element("q", {}, reason))),
-    result.former_verdict && element("p", {}, `The run's verdict was “${result.former_verdict}”, when the clause read: `, element("q", {}, result.statement)),
+  const opened = firstFailure(columns.flatMap((each) => casesOf(each, clause)));
+  return part([runName(column), badge(shownAs(result.verdict, clause))], [
+    result.former_verdict && element("p", {}, "The clause then read: ", element("q", {}, result.statement)),
     result.attestation && [element("blockquote", {}, result.attestation), element("p.muted", {}, "The implementer's own word. The kit did not check it.")],
-    caseList(result.tests ?? [], firstFailure(clause)),
-    result.rerun && facts([["Rerun", verbatim(result.rerun)]]),
-  ], VERDICTS.get(result.verdict)?.[2]);
-}
-
-/** The case to open in every run, so that a wrong answer stands beside a right one. */
-function firstFailure(clause) {
-  const cases = columns.flatMap((column) => column.results[clause.id].tests ?? []);
-  return cases.find((each) => toneOf(each.outcome) === "bad")?.name;
-}
-
-/** The case named `opened` comes first, then failures. Cases that ended alike fold away unless they are few. */
-function caseList(cases, opened) {
-  const rest = cases.filter((each) => each.name !== opened);
-  const groups = [...index(rest, (each) => [each.outcome])];
-  const urgency = ([outcome]) => ALIKE.get(outcome) ?? outcome;
-  return [
-    cases.filter((each) => each.name === opened).map((each) => casePart(each, true)),
-    groups.sort((one, other) => byUrgency(urgency(one), urgency(other))).map(([outcome, alike]) => {
-      const parts = () => alike.map((each) => casePart(each, cases.length === 1 && outcome === "passed"));
-      const most = toneOf(outcome) === "bad" ? 12 : 3;
-      return alike.length > most ? disclosure("details.item", [badge(outcome), counted(alike.length, "case")], parts) : parts();
-    }),
-  ];
-}
-
-function casePart(testCase, open) {
-  const summary = [
-    badge(testCase.outcome),
-    element("span.id", {}, testCase.name.replace(/^[^:]*::/, "")),
-    testCase.advisory && element("span.tag", {}, `advisory: ${testCase.advisory}`),
-  ];
-  const body = () => {
-    const list = evidence(testCase);
-    return list.children.length ? list : element("p.muted", {}, "The report holds no exchange for this case.");
-  };
-  return disclosure("details.item", summary, body, open);
-}
-
-/** Text from a run. Compact JSON has no spaces to wrap at, and a long text scrolls by keyboard. */
-const verbatim = (text) =>
-  text && element(text.includes('":"') ? "pre.verbatim.json" : "pre.verbatim", { tabindex: text.length > 600 && 0 }, text);
-
-function evidence({ cause, check, expected, received, exchanges = [], process, stderr, reproduction }) {
-  const dialogue = exchanges.flatMap(({ sent, answer }) => [["Sent", sent], ["Answer", answer]]);
-  const fields = [
-    ["Cause", cause], ...dialogue, ["Expected", expected], ["Received", received], ["Check", check],
-    ["Process", process], ["Stderr", stderr], ["Replay", reproduction],
-  ];
-  return facts(fields.map(([label, text]) => [label, verbatim(text)]));
+    caseList(casesOf(column, clause), opened),
+    result.rerun && facts([["Rerun", copyable(result.rerun, "the rerun command")]]),
+  ], result.why || VERDICTS.get(result.verdict)?.[2]);
 }
 
 function testPart(test, open) {

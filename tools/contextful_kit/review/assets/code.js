@@ -3,7 +3,7 @@
 const PYTHON = new RegExp(
   [
     /(?<comment>#.*)/,
-    /(?<string>"""[^]*?"""|'''[^]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')/,
+    /(?<string>"""(?:\\[^]|[^\\])*?"""|'''(?:\\[^]|[^\\])*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')/,
     /\b(?<keyword>and|as|assert|async|await|class|def|elif|else|except|finally|for|from|if|import|in|is|lambda|not|or|raise|return|try|while|with|yield|None|True|False)\b/,
     /\w+|\s+|[^]/,
   ].map((part) => part.source).join("|"),

@@ -30,6 +30,12 @@ function disclosure(selector, summary, body, open = false) {
   return node;
 }
 
+/** Open a disclosure, and have its body now: the browser's own event comes later. */
+function reveal(details) {
+  details.open = true;
+  details.dispatchEvent(new Event("toggle"));
+}
+
 /** A description list of the [term, description] pairs that have a description. */
 function facts(pairs) {
   const rows = pairs.filter(([, value]) => present([value]).length);
@@ -46,6 +52,9 @@ function address(view, parameters = {}) {
   const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
   return `#/${view}${query.size ? `?${query}` : ""}`;
 }
+
+/** Change the address of the view that is shown, with no new step of history. */
+const readdress = (fragment) => history.replaceState(history.state, "", fragment);
 
 const link = (view, parameters, ...text) => element("a", { href: address(view, parameters) }, text);
 const idLink = (id, text = id) => element("a.id", { href: `#${id}` }, text);

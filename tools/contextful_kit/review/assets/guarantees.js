@@ -9,7 +9,7 @@ const pairOf = (one, other) => [one, other].sort().join(",");
 /** A run's cases by each pair of their three entries, which a case's name holds in brackets. */
 function casesByPair(column) {
   const cases = clauses.flatMap((clause) =>
-    (column.results[clause.id].tests ?? [])
+    casesOf(column, clause)
       .filter((each) => each.name.startsWith("test_guarantees.py::"))
       .map((each) => ({ ...each, clause })));
   return index(cases, ({ name }) => {
@@ -44,26 +44,27 @@ function cellPart(row, column, cases) {
   return element("section.card", { "data-anchor": "cell" },
     element("h2", {}, `${row}, ${column}`),
     facts([[row, aboutEntry.get(row)], [column, aboutEntry.get(column)], ["Cannot occur", reason]]),
-    byClause.map(([id, own]) => [element("p", {}, idLink(id)), caseList(own, own.find((each) => toneOf(each.outcome) === "bad")?.name)]),
+    byClause.map(([id, own]) => [element("p", {}, idLink(id)), caseList(own)]),
     !reason && !cases.length && muted("This run has no case for the pair."));
 }
 
-function guaranteesView({ grid = "0", run = "0", row, column }) {
+function guaranteesView({ grid = "0", run = "A", row, column }) {
   if (!GRIDS[grid]) return null;
   const [rows, heads] = GRIDS[grid].map((axis) => Object.keys(content.table[axis]));
-  const cases = columns[run] ? casesByPair(columns[run]) : new Map();
-  const casesOf = (one, other) => cases.get(pairOf(one, other)) ?? [];
+  const shown = columns.find((each) => each.letter === run);
+  const cases = shown ? casesByPair(shown) : new Map();
+  const casesAt = (one, other) => cases.get(pairOf(one, other)) ?? [];
   const choice = (parameters, text, isCurrent) =>
     element("a", { href: address("guarantees", { grid, run, ...parameters }), "aria-current": isCurrent && "true" }, text);
   const head = element("tr", {}, element("td"), heads.map((name) => element("th", { scope: "col", title: aboutEntry.get(name) }, element("span", {}, name))));
   const body = rows.map((name) =>
-    element("tr", {}, element("th", { scope: "row", title: aboutEntry.get(name) }, name), heads.map((other) => gridCell(name, other, casesOf(name, other), { grid, run }))));
+    element("tr", {}, element("th", { scope: "row", title: aboutEntry.get(name) }, name), heads.map((other) => gridCell(name, other, casesAt(name, other), { grid, run }))));
   return [
     heading("Guarantees", "Each guarantee is checked on each path and in each state. A cell shows the worst of its cases; an empty one cannot occur."),
     element("nav", { "aria-label": "Tables" }, GRIDS.map((axes, position) => choice({ grid: `${position}` }, axes.join(" by "), position === Number(grid)))),
-    columns.length > 1 && element("nav", { "aria-label": "Runs" }, markingLabels().map((label, position) => choice({ run: `${position}` }, label, position === Number(run)))),
+    columns.length > 1 && element("nav", { "aria-label": "Runs" }, columns.map((each) => choice({ run: each.letter }, runName(each), each === shown))),
     element("p.key", {}, ["pass", "fail", "blocked", "advisory", "not-claimed", "not-run"].map((name) => badge(name))),
-    aboutEntry.has(row) && aboutEntry.has(column) && cellPart(row, column, casesOf(row, column)),
+    aboutEntry.has(row) && aboutEntry.has(column) && cellPart(row, column, casesAt(row, column)),
     element("div.scrolls", {}, element("table.grid", {}, element("thead", {}, head), element("tbody", {}, body))),
   ];
 }

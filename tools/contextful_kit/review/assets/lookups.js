@@ -7,7 +7,7 @@ function fileTable(groups) {
 }
 
 const testsView = () => [
-  heading("Tests", `${counted(byTest.size, "test")} in ${counted(byTestFile.size, "file")}. Each names the clauses that it checks.`),
+  heading("Tests", `The suite has ${counted(byTest.size, "test")} in ${counted(byTestFile.size, "file")}. Each names the clauses that it checks.`),
   fileTable(byTestFile),
 ];
 
@@ -43,11 +43,12 @@ function testView({ name }) {
   const group = byTest.get(name);
   if (!group) return null;
   const claims = group.map((clause) => clause.tests.find((test) => test.name === name));
-  const runs = columns.map((column, position) => {
-    const cases = group.flatMap((clause) => column.results[clause.id].tests ?? []).filter((each) => testOf(each) === name);
-    const distinct = [...new Map(cases.map((each) => [each.name, each])).values()];
-    return part([runLetter(position), element("span.name", {}, column.label)], caseList(distinct), "It did not run.");
+  const casesByRun = columns.map((column) => {
+    const cases = group.flatMap((clause) => casesOf(column, clause)).filter((each) => testOf(each) === name);
+    return [...new Map(cases.map((each) => [each.name, each])).values()];
   });
+  const opened = firstFailure(casesByRun.flat());
+  const runs = columns.map((column, position) => part(runName(column), caseList(casesByRun[position], opened), "It did not run."));
   const [first] = claims;
   return [
     heading(name.slice(first.file.length + 2), placeLink(first)),
@@ -58,9 +59,11 @@ function testView({ name }) {
   ];
 }
 
+const aboutSource = (name) => `${meaningOf(name)} · ${sourceKinds.get(kindOf(name))?.force}`;
+
 function sourcesView() {
   const row = (name) => [
-    [link("source", { name }, sourceTitles.get(name) ?? name), sourceTitles.has(name) && element("div.id.muted", {}, name.split(" ")[1])],
+    [link("source", { name }, sourceTitles.get(name) ?? name), sourceTitles.has(name) ? element("div.id.muted", {}, name.split(" ")[1]) : element("div.muted", {}, aboutSource(name))],
     bySource.get(name) ?? [],
   ];
   const cited = (kind) => [...sourceTitles.keys()].filter((name) => name.startsWith(`${kind} `)).map(row);
@@ -77,5 +80,5 @@ function sourcesView() {
 function sourceView({ name }) {
   if (!sourceTitles.has(name) && !bySource.has(name)) return null;
   const group = bySource.get(name) ?? [];
-  return [heading(sourceTitles.get(name) ?? name, `${name} · ${counted(group.length, "clause")}`), clauseList(group)];
+  return [heading(sourceTitles.get(name) ?? name, `${aboutSource(name)} · ${counted(group.length, "clause")}`), clauseList(group)];
 }

@@ -1,5 +1,8 @@
 // The embedded content, indexed in both directions.
 
+const LONGEST_NAME = 32;
+const JUDGED = new Set(["pass", "fail", "blocked", "advisory"]);
+
 const content = JSON.parse(document.getElementById("content").textContent);
 const { clauses, columns } = content;
 const clauseById = new Map(clauses.map((clause) => [clause.id, clause]));
@@ -35,32 +38,31 @@ function coverageOf(clause) {
   return clause.tests.length ? "tested" : "untested";
 }
 
+/** A command with its paths cut to their last parts, and its middle left out if it is still long. */
+function shortName(target) {
+  if (target.length <= LONGEST_NAME) return target;
+  const words = target.split(/\s+/).map((word) => word.match(/:\/\/([^/]+)/)?.[1] ?? word.replace(/^.*[/\\](?=.)|["']/g, ""));
+  const name = words.join(" ");
+  return name.length <= LONGEST_NAME ? name : `${name.slice(0, 10)}…${name.slice(11 - LONGEST_NAME)}`;
+}
+
+for (const [position, column] of columns.entries()) {
+  column.letter = String.fromCharCode(65 + position);
+  column.name = shortName(column.run.target);
+}
+
 /** One way of marking clauses for each run; with no run, one for coverage. */
 const markings = columns.length
-  ? columns.map((column) => ({ column, label: column.label, of: (clause) => column.results[clause.id].verdict }))
-  : [{ label: "Coverage", of: coverageOf }];
+  ? columns.map((column) => ({ column, of: (clause) => column.results[clause.id].verdict }))
+  : [{ of: coverageOf }];
 
 const marksOf = (clause) => markings.map((marking) => marking.of(clause));
 
-function searchable(clause) {
-  const places = [...clause.tests.map((test) => test.name), ...clause.tags.map((tag) => tag.file)];
-  return [clause.id, clause.words, clause.source, ...places].join(" ").replaceAll("`", "").toLowerCase();
-}
+/** The letter by which an address names a run, where there is more than one. */
+const letterOf = (column) => columns.length > 1 && column.letter;
 
-const FILTERS = {
-  q: (clause, text) => {
-    clause.searchable ??= searchable(clause);
-    return text.toLowerCase().split(/\s+/).every((word) => clause.searchable.includes(word));
-  },
-  verdict: (clause, verdict) =>
-    verdict === "differs" ? new Set(verdictsOf(clause)).size > 1 : marksOf(clause).includes(verdict),
-  profile: (clause, profile) => clause.profile === profile,
-  operation: (clause, operation) => clause.operation === operation,
-  force: (clause, force) => clause.binding === (force === "binding"),
-  observed: (clause, observed) => clause.observed === observed,
-};
-
-function matching(parameters) {
-  const active = Object.keys(FILTERS).filter((name) => parameters[name]);
-  return clauses.filter((clause) => active.every((name) => FILTERS[name](clause, parameters[name])));
-}
+/** What a source such as `earlier revision` or `decision some-slug` means, and its force. */
+const sourceKinds = new Map(Object.entries(content.kinds_of_source));
+const kindOf = (source) => (sourceKinds.has(source) ? source : source.split(" ")[0]);
+const meaningOf = (source) => sourceKinds.get(kindOf(source))?.meaning;
+const forceOf = (clause) => (clause.binding ? "binding" : "advisory");

@@ -1,48 +1,71 @@
-// The first view: each run, then its verdicts by profile and by operation.
+// The first view: each run's verdict, what failed, then verdicts by profile and by operation.
 
-const EXIT_CODES = new Map([[0, "passed its gate (exit 0)"], [1, "failed its gate (exit 1)"], [2, "reached no verdict (exit 2)"]]);
-const ATTENTION_SHOWN = 8;
+const FAILURES_SHOWN = 20;
 
 function overviewView() {
-  const tagged = clauses.filter((clause) => clause.tags.length).length;
-  const killed = clauses.filter((clause) => clause.killed).length;
-  const tested = clauses.filter((clause) => clause.tests.length).length;
-  const lede = `${counted(clauses.length, "clause")}: ${tested} checked by ${counted(byTest.size, "test")}, ` +
-    `${tagged} tagged in the reference, ${killed} with a killed mutant on record.`;
   const operations = [...byOperation].map(([operation, group]) => [idLink(operation), group, { operation }]);
   return [
-    heading(columns.length ? "Conformance report" : "The read contract", lede),
-    element("div.runs", {}, columns.map(runCard)),
+    columns.length ? element("div.runs", {}, columns.map(runCard)) : heading("The read contract", "The spec and its links, with no run."),
+    comparison(),
+    failures(),
     element("h2", {}, "By profile"),
     profileTable(),
-    attention(),
     element("h2", {}, "By operation"),
     groupTable("Operation", operations),
-    element("h2", {}, "Key"),
-    facts(marksInUse().map((name) => [badge(name), VERDICTS.get(name)?.[2] ?? "unknown to this kit"])),
-    element("p.caption", {}, `Clauses, tests and code are those of contextful-kit ${content.kit_version}, which made this page.`),
+    key(),
+    element("p.caption", {}, aboutTheKit()),
   ];
 }
 
 const marksInUse = () => [...new Set(clauses.flatMap(marksOf))].sort(byUrgency);
 
-function runCard({ label, run, unknown }, position) {
+function key() {
+  const shown = new Set(clauses.flatMap((clause) => marksOf(clause).map((name) => shownAs(name, clause))));
+  return [
+    element("h2", {}, "Key"),
+    facts([...shown].sort(byUrgency).map((name) => [badge(name), VERDICTS.get(name)?.[2] ?? "unknown to this kit"])),
+    element("p", {}, "A clause's source decides whether it binds. An advisory one can fail only the reference and a strict run."),
+    facts([...sourceKinds].map(([kind, { meaning, force }]) => [kind, [meaning, muted(` · ${force}`)]])),
+  ];
+}
+
+function aboutTheKit() {
+  const count = (has) => clauses.filter(has).length;
+  return `This page was made by contextful-kit ${content.kit_version}. Whatever a run chose, that kit has ${counted(clauses.length, "clause")}: ` +
+    `${count((clause) => clause.tests.length)} with a test, ${count((clause) => clause.tags.length)} tagged in the reference ` +
+    `and ${count((clause) => clause.killed)} with a killed mutant on record.`;
+}
+
+/** Green is for a run that passed, and left no profile that it claims in doubt. */
+function runTone({ exit_code, profiles }) {
+  if (exit_code !== 0) return "bad";
+  const standings = Object.values(profiles).map(({ standing }) => standing).filter((standing) => standing !== "not claimed");
+  return standings.every((standing) => standing === "conforms") ? "good" : "warning";
+}
+
+function runCard(column, position) {
+  const { run, unknown } = column;
+  const judged = clauses.filter((clause) => {
+    const { verdict, former_verdict } = column.results[clause.id];
+    return JUDGED.has(former_verdict ?? verdict);
+  });
   const scope = [run.only.length && `only ${run.only.join(", ")}`, run.quick && "quick", run.strict && "strict", run.transport];
   const spec = run.spec.version && `spec ${run.spec.version} (${run.spec.digest?.slice(0, 12)})`;
   const making = [`kit ${run.kit_version}`, spec, run.seed !== null && `seed ${run.seed}`];
   const folded = (noun, items, show) =>
     items.length > 0 && disclosure("details.item", counted(items.length, noun), () => items.map(show));
-  return element("section.card", {},
-    element("h2", {}, runLetter(position), label),
+  return element("section.card.run", { "data-tone": runTone(run) },
+    element("h1", {}, run.conclusion || `Exit status ${run.exit_code}. This report is too old to hold its summary.`),
+    run.objections.map((objection) => element("p.objection", {}, objection)),
+    element("p", {}, runName(column), muted(` · ${judged.length} of ${counted(clauses.length, "clause")} judged · exit status ${run.exit_code}`)),
     breakdown(clauses, markings[position], {}),
-    facts([
-      ["Run", EXIT_CODES.get(run.exit_code) ?? `exit ${run.exit_code}`],
-      ...run.objections.map((objection) => ["Objection", objection]),
-      ["Scope", scope.filter(Boolean).join(" · ")],
-      ["Identity", run.target_identity],
-      ["Made with", making.filter(Boolean).join(" · ")],
-    ]),
     run.diagnosis && disclosure("details.item", "The target could not be judged", () => evidence(run.diagnosis), true),
+    disclosure("details.item", "About this run", () => facts([
+      ["Target", verbatim(run.target)],
+      ["Identity", run.target_identity],
+      ["Scope", scope.filter(Boolean).join(" · ")],
+      ["Made with", making.filter(Boolean).join(" · ")],
+    ])),
     folded("kit fault", run.kit_faults, verbatim),
     folded("expected failure", run.expected_failures, ({ requirement, test, reason }) =>
       facts([["Clause", idLink(requirement)], ["Test", element("span.id", {}, test)], ["Reason", reason]])),
@@ -63,12 +86,29 @@ function profileTable() {
   return node;
 }
 
-function attention() {
-  const differing = matching({ verdict: "differs" }).length;
-  const failing = clauses.filter((clause) => verdictsOf(clause).some((name) => toneOf(name) === "bad"));
+function comparison() {
+  if (columns.length < 2) return null;
+  const shared = clauses.filter((clause) => verdictsOf(clause).filter((verdict) => JUDGED.has(verdict)).length > 1);
+  const text = `The runs differ on ${shared.filter(differs).length} of the ${counted(shared.length, "clause")} that more than one judged`;
+  return element("p", {}, link("clauses", { verdict: "differs" }, text));
+}
+
+/** The cases for which a clause counts against a run, as an advisory one does only in a strict run. */
+function countedFailures(clause, column) {
+  return casesOf(column, clause).filter((each) => hasFailed(each) && (column.run.strict || (clause.binding && !each.advisory)));
+}
+
+function failures() {
+  const failing = clauses.filter((clause) => columns.some((column) => countedFailures(clause, column).length));
+  const isExpected = (clause) => columns.every((column) =>
+    countedFailures(clause, column).every(({ name }) => baselineEntries(clause, column).some((entry) => entry.test === name)));
+  const section = (title, group) => group.length > 0 && [
+    element("h2", {}, title),
+    group.slice(0, FAILURES_SHOWN).map(clauseCard),
+    group.length > FAILURES_SHOWN && element("p.muted", {}, `And ${group.length - FAILURES_SHOWN} more: each count above links to its clauses.`),
+  ];
   return [
-    differing > 0 && element("p", {}, link("clauses", { verdict: "differs" }, `The runs differ on ${counted(differing, "clause")}`)),
-    failing.length > 0 && [element("h2", {}, "Failed or blocked"), clauseList(failing.slice(0, ATTENTION_SHOWN))],
-    failing.length > ATTENTION_SHOWN && element("p.muted", {}, `And ${failing.length - ATTENTION_SHOWN} more: each count above links to its clauses.`),
+    section("Failed or blocked", failing.filter((clause) => !isExpected(clause))),
+    section("Failed, as the baseline expects", failing.filter(isExpected)),
   ];
 }

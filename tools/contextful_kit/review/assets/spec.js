@@ -1,10 +1,10 @@
 // The clauses in the spec's own order and prose, and as a filtered list.
 
-function specView({ file = content.documents[0].name, at }) {
+function specView({ file = content.documents[0].name }) {
   const chosen = content.documents.find((each) => each.name === file);
   if (!chosen) return null;
   const blocks = chosen.blocks.map(({ html, clause }) =>
-    clause ? clauseCard(clauseById.get(clause), clause === at) : specMarkup(html));
+    clause ? clauseCard(clauseById.get(clause)) : specMarkup(html));
   const article = element("article", {}, blocks);
   article.querySelector("h1")?.after(...present([runKey()]));
   for (const wide of article.querySelectorAll("table")) {
@@ -38,6 +38,7 @@ function placeOf(id) {
 function clausesView(parameters) {
   const choices = {
     verdict: [...(columns.length > 1 ? ["differs"] : []), ...marksInUse()],
+    ...(columns.length > 1 && { run: columns.map(letterOf) }),
     profile: content.profiles,
     operation: [...byOperation.keys()].sort(),
     force: ["binding", "advisory"],
@@ -47,7 +48,7 @@ function clausesView(parameters) {
   const list = element("div");
   const refresh = () => {
     const found = matching(parameters);
-    status.textContent = `${found.length} of ${counted(clauses.length, "clause")}${parameters.q ? `, searching for “${parameters.q}”` : ""}`;
+    status.replaceChildren(...present([`${found.length} of ${counted(clauses.length, "clause")}. `, shortfall(parameters, found)]));
     list.replaceChildren(...present(clauseList(found)));
   };
   const filters = Object.entries(choices).map(([name, values]) => {
@@ -56,7 +57,7 @@ function clausesView(parameters) {
     const select = element("select", { name }, element("option", { value: "" }, "any"), options);
     select.addEventListener("change", () => {
       parameters[name] = select.value;
-      history.replaceState(null, "", address("clauses", parameters));
+      readdress(address("clauses", { ...parameters, at: null }));
       refresh();
     });
     return element("label", {}, name, select);

@@ -7,6 +7,7 @@ const VERDICTS = new Map([
   ["advisory", ["warning", "!", "only an advisory check failed"]],
   ["reworded", ["warning", "≠", "the run judged another wording of the clause"]],
   ["pass", ["good", "✓", "every binding check passed"]],
+  ["advisory pass", ["slight", "✓", "passed, but the clause is advisory and could fail only a strict run"]],
   ["tested", ["vouched", "●", "the suite has a check for it"]],
   ["attested", ["vouched", "✎", "the implementer vouches for it; no check ran"]],
   ["untested", ["open", "○", "the suite has no check for it"]],
@@ -27,7 +28,8 @@ const ALIKE = new Map([
 const lookOf = (name) => VERDICTS.get(ALIKE.get(name) ?? name) ?? ["open", "○"];
 const toneOf = (name) => lookOf(name)[0];
 const byUrgency = (one, other) => [...VERDICTS.keys()].indexOf(one) - [...VERDICTS.keys()].indexOf(other);
-const runLetter = (position) => columns.length > 1 && element("b.letter", {}, String.fromCharCode(65 + position));
+const runLetter = (column) => letterOf(column) && element("b.letter", {}, column.letter);
+const runName = (column) => [runLetter(column), element("span.name", { title: column.run.target }, column.name)];
 
 function badge(name, prefix) {
   const [tone, sign] = lookOf(name);
@@ -35,7 +37,10 @@ function badge(name, prefix) {
   return element("span.badge", attributes, prefix, element("span", { "aria-hidden": "true" }, sign), name);
 }
 
-const badges = (clause) => element("span.badges", {}, marksOf(clause).map((name, position) => badge(name, runLetter(position))));
+const shownAs = (verdict, clause) => (verdict === "pass" && !clause.binding ? "advisory pass" : verdict);
+
+const badges = (clause) =>
+  element("span.badges", {}, markings.map((marking) => badge(shownAs(marking.of(clause), clause), runLetter(marking.column))));
 
 /** [verdict, count] pairs, most urgent first. */
 function tally(group, marking) {
@@ -56,12 +61,19 @@ function bar(group, marking) {
 
 /** A bar over its counts, which link to their clauses if `filter` selects the group. */
 function breakdown(group, marking, filter) {
-  const counts = tally(group, marking).map(([verdict, count]) =>
-    element(filter ? "a" : "span", { href: filter && address("clauses", { ...filter, verdict }), "data-tone": toneOf(verdict) }, `${count} ${verdict}`));
+  const count = (text, selection) => {
+    const href = filter && address("clauses", { ...filter, ...selection, run: letterOf(marking.column) });
+    return element(filter ? "a" : "span", { href, "data-tone": toneOf(selection.verdict) }, text);
+  };
+  const advisory = group.filter((clause) => !clause.binding && marking.of(clause) === "pass").length;
+  const counts = tally(group, marking).map(([verdict, number]) =>
+    element("span", {},
+      count(`${number} ${verdict}`, { verdict }),
+      verdict === "pass" && advisory > 0 && [" ", count(`(${advisory} of them advisory)`, { verdict, force: "advisory" })]));
   return element("div.breakdown", {}, bar(group, marking), element("span.counts", {}, counts));
 }
 
-const markingLabels = () => markings.map((marking, position) => [runLetter(position), marking.label]);
+const markingLabels = () => markings.map(({ column }) => (column ? runName(column) : "Coverage"));
 
 /** A table with a row for each [label, clauses, filter], and a column for each run. */
 function groupTable(title, rows) {
