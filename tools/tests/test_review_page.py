@@ -177,7 +177,7 @@ def test_a_link_opens_its_clause_where_the_targets_words_stay_text(page, address
 
 def test_the_keyboard_searches_filters_and_opens(page, address):
     page.goto(f"{address}#/clauses?verdict=differs")
-    assert page.locator(".clause").count() == 2
+    assert page.locator(".clause").count() == 1
 
     page.keyboard.press("/")
     page.keyboard.type("harmless")

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-KEPT_EXCHANGES = 6
+KEPT_EXCHANGES = 24
 SHOWN_CHARACTERS = 1200
 # Replacing a shorter "secret" (a broken `mint` may print one letter) would shred the report.
 SHORTEST_SECRET = 8

@@ -51,12 +51,12 @@ function sameRequests({ exchanges = [] }, failure) {
   const pairs = failure.exchanges.flatMap((asked, position) => {
     const label = requestLabel(position, failure.exchanges);
     const found = others.findIndex((each) => isSameRequest(each.sent, asked.sent));
-    if (found < 0) return [[label, muted("This run kept no such request. A run with --only keeps more of a passing case.")]];
+    if (found < 0) return [[label, muted("The report does not hold this request. Of a passing case, a run keeps the last exchange, or more under --only.")]];
     return dialogue(label, others.splice(found, 1)[0]);
   });
   const title = `${counted(others.length, "other request")} of this case`;
   return [
-    element("p.caption", {}, `The same requests as in the failure of run ${failure.column.letter}:`),
+    element("p.caption", {}, `What this run got for the same ${failure.exchanges.length > 1 ? "requests" : "request"} as run ${failure.column.letter}:`),
     facts(pairs),
     others.length > 0 && disclosure("details.item", title, () => facts(others.flatMap((each) => dialogue("Sent", each)))),
   ];

@@ -43,6 +43,12 @@ function runTone({ exit_code, profiles }) {
   return standings.every((standing) => standing === "conforms") ? "good" : "warning";
 }
 
+/** A report of spec 0.1.0 has no conclusion, but it has the summary's lines above that. */
+function standingsOf({ exit_code, profiles }) {
+  const judged = Object.entries(profiles).filter(([, { standing }]) => !["not run", "not claimed"].includes(standing));
+  return exit_code === 2 || !judged.length ? "No verdict." : judged.map(([profile, { standing }]) => `${profile}: ${standing}`).join(", ");
+}
+
 function runCard(column, position) {
   const { run, unknown } = column;
   const judged = clauses.filter((clause) => {
@@ -55,7 +61,7 @@ function runCard(column, position) {
   const folded = (noun, items, show) =>
     items.length > 0 && disclosure("details.item", counted(items.length, noun), () => items.map(show));
   return element("section.card.run", { "data-tone": runTone(run) },
-    element("h1", {}, run.conclusion || `Exit status ${run.exit_code}. This report is too old to hold its summary.`),
+    element("h1", {}, run.conclusion || standingsOf(run)),
     run.objections.map((objection) => element("p.objection", {}, objection)),
     element("p", {}, runName(column), muted(` · ${judged.length} of ${counted(clauses.length, "clause")} judged · exit status ${run.exit_code}`)),
     breakdown(clauses, markings[position], {}),
@@ -82,7 +88,7 @@ function profileTable() {
     return [link("clauses", { profile }, profile), group.length, ...cells];
   });
   const node = table(["Profile", "Clauses", ...markingLabels()], rows);
-  node.classList.add("groups");
+  node.classList.add("groups", "profiles");
   return node;
 }
 
