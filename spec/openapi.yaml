@@ -92,6 +92,17 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/ClaimWrite"}
+            example:
+              into: memory/claims
+              actor: user://ada
+              session: s1
+              dedup_key: k1
+              claim:
+                subject: harbour
+                predicate: publishes
+                object: tide tables
+                confidence: 0.9
+                evidence: [{table: documents, run: r1, seq: 0}]
       responses:
         "200":
           description: The claim is stored, by this request or an earlier one.
@@ -262,7 +273,51 @@ components:
             - enum: [initialize, server/discover, ping, tools/list, tools/call]
             - enum: [notifications/initialized, notifications/cancelled]
             - type: string
-        params: {type: object}
+        params:
+          anyOf:
+            - $ref: "#/components/schemas/ToolCall"
+            - type: object
+    ToolCall:
+      description: The `params` of a `tools/call` of a built-in tool.
+      type: object
+      required: [name]
+      oneOf:
+        - properties:
+            name: {const: context.describe}
+            arguments: {$ref: schemas/arguments/context.describe.json}
+        - properties:
+            name: {const: context.execute_query}
+            arguments: {$ref: schemas/arguments/context.execute_query.json}
+        - properties:
+            name: {const: context.file}
+            arguments: {$ref: schemas/arguments/context.file.json}
+        - properties:
+            name: {const: context.files}
+            arguments: {$ref: schemas/arguments/context.files.json}
+        - properties:
+            name: {const: context.lineage}
+            arguments: {$ref: schemas/arguments/context.lineage.json}
+        - properties:
+            name: {const: context.query}
+            arguments: {$ref: schemas/arguments/context.query.json}
+        - properties:
+            name: {const: context.reference}
+            arguments: {$ref: schemas/arguments/context.reference.json}
+        - properties:
+            name: {const: context.subscribe}
+            arguments: {$ref: schemas/arguments/context.subscribe.json}
+        - properties:
+            name: {const: corpus.retrieve}
+            arguments: {$ref: schemas/arguments/corpus.retrieve.json}
+        - properties:
+            name: {const: memory.explain}
+            arguments: {$ref: schemas/arguments/memory.explain.json}
+        - properties:
+            name: {const: memory.recall}
+            arguments: {$ref: schemas/arguments/memory.recall.json}
+        - properties:
+            name: {const: memory.traverse}
+            arguments: {$ref: schemas/arguments/memory.traverse.json}
     RpcResult:
       type: object
       required: [jsonrpc, id, result]

@@ -1,15 +1,13 @@
 """Property checks that repeat exactly under the run's seed."""
 
 import hypothesis
-from hypothesis.internal.conjecture import providers
 
-# Hypothesis would also draw the constants of whichever modules a worker has imported so far, and a
-# check that is run again alone would then meet other examples. It has no setting for that.
-providers._get_local_constants = providers.Constants
+from contextful_suite.harness.draws import seeded_backend
 
 
-def settings(examples, **further):
+def settings(seed, examples, **further):
     return hypothesis.settings(
+        backend=seeded_backend(seed),
         max_examples=examples,
         database=None,
         deadline=None,
@@ -23,4 +21,4 @@ def settings(examples, **further):
 def for_all(seed, *strategies, examples=15):
     """Run the decorated function at once, on examples drawn from the strategies."""
     given = hypothesis.given(*strategies)
-    return lambda check: hypothesis.seed(seed)(settings(examples)(given(check)))()
+    return lambda check: hypothesis.seed(seed)(settings(seed, examples)(given(check)))()

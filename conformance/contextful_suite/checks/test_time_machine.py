@@ -146,7 +146,7 @@ def explore(world, seed, examples):
             for build, rows in self.builds.items():
                 self.expect(model, built=rows, pin={model: build})
 
-    settings = properties.settings(examples, stateful_step_count=8)
+    settings = properties.settings(seed, examples, stateful_step_count=8)
     try:
         stateful.run_state_machine_as_test(hypothesis.seed(seed)(History), settings=settings)
     except (OutOfTime, AssertionError):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 DEFAULT_SEED = 1
 SHUFFLE_HELP = "run the checks in an order drawn from the seed"
-THOROUGH_HELP = "try each guarantee on every path in every state, and not only each pair of them"
+THOROUGH_HELP = "try each guarantee on every path in every state, and draw many more requests"
 MOST_PATIENCE = 1000
 TRANSPORT_CHOICES = ("stdio", "http", "both")
 TRANSPORT_HELP = "what carries the tool checks (default: stdio if the target has it)"
