@@ -126,6 +126,7 @@ def judge(kit: Path, folder: Path) -> None:
     for name in ("report.html", "junit.xml", "summary.md", "badge.svg"):
         expect((folder / "out" / name).is_file(), f"the run left no {name}")
     expect(REQUIREMENT in run(folder, kit, "list", "--profile", "sql"), "`list` lacks it")
+    expect("`land`" in run(folder, kit, "guide", "sql"), "`guide` lacks the driver's steps")
     run(folder, kit, "compare", "out", "out")
     run(folder, kit, "report", "out/report.json", "--csv", "matrix.csv")
     run(folder, kit, "spec", "diff", ROOT / "spec")

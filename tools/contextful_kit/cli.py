@@ -15,6 +15,7 @@ INTERRUPTED = 130
 # Each module has `configure(parser)`, which adds the verb's flags and sets `run` in the defaults.
 VERBS = {
     "init": ("onboarding.init", "write a target file and a provisioner to fill in"),
+    "guide": ("guide.command", "print one profile as one document, for an implementer"),
     "doctor": ("onboarding.doctor", "try each driver step once, and say which is wrong"),
     "run": ("run.command", "judge an implementation, requirement by requirement"),
     "compare": ("run.compare", "list what broke, what was fixed and what is new in two reports"),

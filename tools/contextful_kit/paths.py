@@ -8,5 +8,6 @@ INSTALLED = (_PACKAGE / "data").is_dir()
 
 SPEC = (_PACKAGE / "data" if INSTALLED else _CHECKOUT) / "spec"
 FIXTURES = SPEC.parent / "fixtures"
+DOCS = SPEC.parent / "docs"
 REFERENCE = (_PACKAGE.parent if INSTALLED else _CHECKOUT / "reference") / "contextful_ref"
 SUITE = (_PACKAGE.parent if INSTALLED else _CHECKOUT / "conformance") / "contextful_suite"

@@ -1,0 +1,1 @@
+"""One profile as one document, put together from the spec and the driver's manual."""
