@@ -93,7 +93,11 @@ def send(listener, who, case):
     """Send a case through the harness, and check its reply against the description."""
     request = requests.Request(**case.as_transport_kwargs(base_url=listener.origin)).prepare()
     body = request.body.encode() if isinstance(request.body, str) else request.body or b""
-    headers = {name: value.strip() for name, value in request.headers.items()}
+    # Without those that the libraries add, which ask for compression and hold a random id.
+    chosen = {"content-type", *map(str.lower, case.headers or {})}
+    headers = {
+        name: text.strip() for name, text in request.headers.items() if name.lower() in chosen
+    }
     reply = listener.send(request.method, request.path_url, who, headers, body)
     if request.method != case.operation.method.upper():
         if reply.status != 405 or "allow" not in reply.headers:

@@ -23,9 +23,16 @@ tour = shared_world("tour")
 class Draws:
     """By default a few random cases and a sample of the repetitive ones; more if thorough."""
 
-    def __init__(self, seed, is_thorough):
+    def __init__(self, worlds, seed, is_thorough):
+        self._worlds = worlds
         self.seed, self.is_thorough = seed, is_thorough
         self.examples = THOROUGH_EXAMPLES if is_thorough else EXAMPLES
+
+    def each(self, items):
+        """Go through requests so that a failure shows its own exchange, and no earlier one."""
+        for item in items:
+            with self._worlds.aside():
+                yield item
 
     def sample(self, items, topic):
         if self.is_thorough or len(items) <= SAMPLE:
@@ -34,8 +41,8 @@ class Draws:
 
 
 @pytest.fixture
-def draws(seed, pytestconfig):
-    return Draws(seed, pytestconfig.option.thorough)
+def draws(worlds, seed, pytestconfig):
+    return Draws(worlds, seed, pytestconfig.option.thorough)
 
 
 @pytest.fixture
@@ -87,17 +94,17 @@ def test_each_route_answers_only_as_described(worlds, tour, drawn, draws, admitt
         # The checks below go through the bodies, which are most of the cases.
         bodies = [case for case in cases if is_about_the_body(case)]
         others = [case for case in cases if not is_about_the_body(case)]
-        for case in others + draws.sample(bodies, operation.path):
+        for case in draws.each(others + draws.sample(bodies, operation.path)):
             drawn.send(tour.listener, who, case)
 
 
 @requirement("read.register.documented-statuses")
-def test_the_mcp_route_answers_any_message_as_described(worlds, tour, drawn, draws):
+def test_the_mcp_route_answers_any_message_as_described(tour, drawn, draws):
     schemas = drawn.description().raw_schema["components"]["schemas"]
     members = {"id": schemas["RequestId"], "params": {"type": "object"}}
     schema = {**schemas["Message"], "properties": schemas["Message"]["properties"] | members}
 
-    for message in drawn.values(schema, draws.seed, draws.examples):
+    for message in draws.each(drawn.values(schema, draws.seed, draws.examples)):
         reply = drawn.post(tour.listener, tour.caller("reader"), "/mcp", message)
 
         if reply.status == 200:
@@ -117,8 +124,9 @@ def test_a_tool_survives_any_arguments_and_refuses_misshapen_ones(worlds, tour, 
     shared = shared_arguments().keys()
     of_its_own = [each for each in changed if not each.keys() & shared]
     of_any_tool = [each for each in changed if each.keys() & shared]
+    chosen = of_its_own + draws.sample(of_any_tool, tool) + draws.sample(whole, tool)
 
-    for arguments in of_its_own + draws.sample(of_any_tool, tool) + draws.sample(whole, tool):
+    for arguments in draws.each(chosen):
         if not is_claimed(worlds, call(arguments)):
             continue
         reply = drawn.post(tour.listener, tour.caller("reader"), "/mcp", call(arguments))
@@ -139,7 +147,7 @@ def test_the_claim_route_survives_any_body_and_refuses_malformed_ones(tour, draw
     malformed = [each for each in changed if violations(schema, each)]
     well_formed = [each for each in changed if not violations(schema, each)]
 
-    for number, body in enumerate(malformed + draws.sample(well_formed, ROUTE)):
+    for number, body in enumerate(draws.each(malformed + draws.sample(well_formed, ROUTE))):
         # Under a key that has been used, the claim would not reach the store.
         fresh = {"dedup_key": f"k{number}"} if body.get("dedup_key") == example["dedup_key"] else {}
         reply = drawn.post(tour.listener, tour.caller("writer"), ROUTE, body | fresh)
