@@ -64,6 +64,7 @@ def require_accepted_declarations(cli):
     """For declarations whose exact form upstream has not stated: refusing them blocks no claim."""
     if cli.run("pipeline", "validate", "--project", cli.name).status != 0:
         raise Blocked("the target does not accept declarations in this form", optional=True)
+    cli.note_optional("declarations in this form")
 
 
 def landing_or_fold_refusal(cli, table, rows, **landing):

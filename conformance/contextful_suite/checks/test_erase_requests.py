@@ -126,6 +126,7 @@ def require_tenant_flag(cli):
         == 2
     ):
         raise Blocked("the target's `context erase` has no --tenant", optional=True)
+    cli.note_optional("context erase --tenant")
 
 
 @requirement("disclosure.erase.tenant-rewrite")

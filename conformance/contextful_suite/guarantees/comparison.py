@@ -4,6 +4,7 @@ from collections import Counter
 
 from contextful_suite.guarantees.paths import Due, Reading, Seen, TurnedAway
 from contextful_suite.harness.errors import WrongAnswer
+from contextful_suite.harness.values import describe
 from contextful_suite.model.store import Refused, Row
 
 
@@ -53,9 +54,9 @@ def _compare_rows(seen: Seen, due: Due, columns: list[str]) -> None:
     for row in seen.rows:
         cells = _cells(row, columns)
         if cells[key] not in lawful:
-            raise WrongAnswer("no such row, since this call must not show it", repr(cells))
-        if lawful[cells[key]] != cells:
-            raise WrongAnswer(repr(lawful[cells[key]]), repr(cells))
+            raise WrongAnswer("no such row, since this call must not show it", describe(cells))
+        if (due_cells := lawful[cells[key]]) != cells:
+            raise WrongAnswer(describe(due_cells), describe(cells), (due_cells, cells))
     if surplus := Counter(row[key] for row in seen.rows) - most:
         [(name, _)] = surplus.most_common(1)
         raise WrongAnswer(f"{most[name]} of {name!r}", f"{most[name] + surplus[name]} of them")

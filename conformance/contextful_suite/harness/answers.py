@@ -41,6 +41,21 @@ def _sought(kind: str, name: str) -> str:
     return f"{kind} `{name}`" + (f", or {LOOKED_FOR[name]}" if is_told else "")
 
 
+class _WholeText(str):
+    """It spells the payload up to three times, so a failure shows the reply that it came from."""
+
+    reply: object
+
+    @classmethod
+    def of(cls, reply: object, *parts: object) -> str:
+        text = cls(show(parts))
+        text.reply = reply
+        return text
+
+    def __repr__(self) -> str:
+        return repr(self.reply)
+
+
 class _Record(dict[str, Any]):
     def __missing__(self, name: str) -> NoReturn:
         raise WrongAnswer(_sought("a column", name), f"only {show(list(self))}")
@@ -128,7 +143,7 @@ class Answer:
     def text(self) -> str:
         """All that came back, to search for what must not be disclosed."""
         # In a text block the payload is escaped twice, which would hide some of what it spells.
-        return show([self.payload, self.result])
+        return _WholeText.of(self, self.payload, self.result)
 
 
 @dataclass(frozen=True, repr=False)
@@ -149,7 +164,7 @@ class Refusal:
     @property
     def text(self) -> str:
         """All that came back, to search for what must not be disclosed."""
-        return show([self.message, self.result or self.error])
+        return _WholeText.of(self, self.message, self.result or self.error)
 
     def __repr__(self) -> str:
         return f"a refusal: {self.message}"

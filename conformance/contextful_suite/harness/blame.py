@@ -1,5 +1,6 @@
 """Decides whose fault an exception is, and gathers the evidence."""
 
+import ast
 import re
 import traceback
 from functools import partial
@@ -7,17 +8,19 @@ from pathlib import Path
 
 import pytest
 
+from contextful_suite.harness.assertions import Comparison, Explanation, explain, statement_at
+from contextful_suite.harness.differences import first_difference
 from contextful_suite.harness.errors import Blocked, LeftOut, TargetBroke, WrongAnswer
 from contextful_suite.harness.outcomes import Evidence, Kind
-from contextful_suite.harness.transcript import Transcript
-
-Comparison = tuple[str, object, object]
+from contextful_suite.harness.payloads import method_of, without_second_copy
+from contextful_suite.harness.transcript import Exchange, Transcript
 
 _HARNESS = Path(__file__).parent
 # What a check runs into when it takes apart an answer of the wrong shape.
 _MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration)
 _BAD_CALL = re.compile(r"[\w.<>]+\(\) (missing|takes|got) ")
-_EXPECTATIONS = {"==": "", "is": "", "in": "to be among ", "not in": "to be absent from "}
+_HANDSHAKE = ("initialize", "notifications/initialized")
+_SHOWN_OF_A_VALUE = 400
 
 
 def innermost(error: BaseException) -> BaseException:
@@ -77,42 +80,63 @@ def gather_evidence(
         return Evidence(cause=present("".join(traceback.format_exception(error, limit=-4)), 4000))
     if kind is Kind.NOT_CLAIMED:
         return Evidence(cause=present(str(error)))
-    cause = expected = received = ""
-    if isinstance(error, WrongAnswer):
-        expected, received = error.expected, error.received
-    elif isinstance(error, Blocked | TargetBroke):
-        cause = str(error)
-    elif isinstance(error, AssertionError) and comparison:
-        expected, received = _explain(*comparison)
-    elif isinstance(error, AssertionError | pytest.fail.Exception):
-        cause = str(error)
-    else:
-        cause = f"the answer was not of the shape that the check reads: {error!r}"
-    # A check may run many verbs, but only the last one can be why its set-up failed.
-    exchanges = list(transcript.exchanges)[-1 if kind is Kind.BLOCKED else -3 :]
+    told = _explain(error, comparison)
+    exchanges = _telling(list(transcript.exchanges), kind)
     return Evidence(
-        cause=present("\n".join([cause, *getattr(error, "__notes__", [])])),
-        check=present(_failing_line(error, check_file)),
-        expected=present(expected),
-        received=present(received),
-        exchanges=[(present(each.sent), present(each.received)) for each in exchanges],
+        cause=present("\n".join([told.cause, *getattr(error, "__notes__", [])])),
+        check=present(_failing_line(error, check_file), 400),
+        expected=present(told.expected),
+        received=present(told.received),
+        difference=_difference(told, transcript),
+        values="\n".join(present(each, _SHOWN_OF_A_VALUE) for each in told.values),
+        exchanges=[
+            (present(_lines(each.sent)), present(_lines(without_second_copy(each.received))))
+            for each in exchanges
+        ],
         process=present(exchanges[-1].process) if exchanges else "",
         stderr=present(exchanges[-1].read_stderr(), 2400) if exchanges else "",
     )
 
 
-def _explain(operator: str, left: object, right: object) -> tuple[str, str]:
-    # Checks write `received == expected`, and `expected in received`.
-    if operator in ("in", "not in"):
-        return f"{left!r} {_EXPECTATIONS[operator]}what was received", repr(right)
-    return f"{_EXPECTATIONS.get(operator, operator + ' ')}{right!r}", repr(left)
+def _explain(error: BaseException, comparison: Comparison | None) -> Explanation:
+    if isinstance(error, WrongAnswer):
+        found = error.compared and first_difference(*error.compared)
+        difference = (found.path(), found.expected, found.received) if found else None
+        return Explanation("", error.expected, error.received, difference)
+    if isinstance(error, AssertionError):
+        return explain(error, comparison)
+    if isinstance(error, Blocked | TargetBroke | pytest.fail.Exception):
+        return Explanation(str(error))
+    return Explanation(f"the answer was not of the shape that the check reads: {error!r}")
+
+
+def _difference(told: Explanation, transcript: Transcript) -> str:
+    if told.difference is None:
+        return ""
+    path, expected, received = (transcript.present(p, _SHOWN_OF_A_VALUE) for p in told.difference)
+    return f"{path}: expected {expected}, received {received}"
+
+
+def _telling(exchanges: list[Exchange], kind: Kind) -> list[Exchange]:
+    # A check may run many verbs, but only the last one can be why its set-up failed.
+    if kind is Kind.BLOCKED:
+        return exchanges[-1:]
+    latest = exchanges[-3:]
+    if latest and method_of(latest[-1].sent) == "tools/call":
+        return [each for each in latest if method_of(each.sent) not in _HANDSHAKE]
+    return latest
+
+
+def _lines(text: str) -> str:
+    return text.replace("\r\n", "\n")
 
 
 def _failing_line(error: BaseException, check_file: Path | None) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    lines = [
-        f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}"
-        for frame in frames
-        if Path(frame.filename) == check_file
-    ]
-    return lines[-1] if lines else ""
+    if not (own := [frame for frame in frames if Path(frame.filename) == check_file]):
+        return ""
+    frame, source = own[-1], own[-1].line
+    statement = statement_at(frame.filename, frame.lineno or 0)
+    if isinstance(statement, ast.Assert) and statement.end_lineno != statement.lineno:
+        source = ast.unparse(statement)
+    return f"{Path(frame.filename).name}:{frame.lineno}: {source}"

@@ -10,10 +10,15 @@ BadTarget       the target's file or command line cannot be used
 
 
 class WrongAnswer(AssertionError):
-    def __init__(self, expected: str, received: str) -> None:
+    """`compared` is the two as JSON values, where a path to their difference would help."""
+
+    def __init__(
+        self, expected: str, received: str, compared: tuple[object, object] | None = None
+    ) -> None:
         super().__init__(f"expected {expected}, received {received}")
         self.expected = expected
         self.received = received
+        self.compared = compared
 
 
 class Leak(WrongAnswer):

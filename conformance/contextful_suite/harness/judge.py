@@ -12,8 +12,8 @@ import msgspec
 import pytest
 from contextful_kit import spec
 
+from contextful_suite.harness.assertions import Comparison
 from contextful_suite.harness.blame import (
-    Comparison,
     classify,
     gather_evidence,
     innermost,
@@ -220,6 +220,13 @@ class Judge:
             is_invented = self.stage.check_met_an_invention or item.get_closest_marker("invented")
             if (isinstance(error, Blocked) and error.optional) or (is_invented and kind.is_failure):
                 advisory = advisory or OPTIONAL_SET_UP
+            if (
+                kind in (Kind.WRONG_ANSWER, Kind.TARGET_BROKE)
+                and not advisory
+                and self._binds(item)
+            ):
+                accepted = ", ".join(sorted(transcript.optional_set_up))
+                evidence = replace(evidence, optional_set_up=accepted)
             if self.settings.reproductions and kind.is_failure and kind is not Kind.KIT_FAULT:
                 evidence = self._with_reproduction(item, evidence, self.settings.reproductions)
         return Outcome(name_of(item), requirements_of(item), kind, advisory, evidence)

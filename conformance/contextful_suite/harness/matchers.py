@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from contextful_suite.harness.values import describe
 from contextful_suite.model.store import instant
 
 
@@ -21,13 +22,13 @@ class exactly:
     """Equal to the same JSON value. Plain `==` would take `true` for 1."""
 
     def __init__(self, expected: Any) -> None:
-        self._expected = expected
+        self.expected = expected
 
     def __eq__(self, received: object) -> bool:
-        return _canonical(received) == _canonical(self._expected)
+        return _canonical(received) == _canonical(self.expected)
 
     def __repr__(self) -> str:
-        return repr(self._expected)
+        return describe(self.expected)
 
 
 class unordered:
@@ -42,7 +43,16 @@ class unordered:
         )
 
     def __repr__(self) -> str:
-        return f"{self._expected!r} in any order"
+        return f"{describe(self._expected)} in any order"
+
+    def missing_and_surplus(self, received: list[Any]) -> tuple[list[Any], list[Any]]:
+        return _without(self._expected, received), _without(received, self._expected)
+
+
+def _without(items: list[Any], others: list[Any]) -> list[Any]:
+    spellings = {_canonical(item): item for item in items}
+    left = Counter(map(_canonical, items)) - Counter(map(_canonical, others))
+    return [spellings[item] for item in left.elements()]
 
 
 class same_instant:

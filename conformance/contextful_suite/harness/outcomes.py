@@ -1,11 +1,16 @@
 """How one check ended, as plain data that can travel inside a pytest report."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 import msgspec
 
 OPTIONAL_SET_UP = "optional set-up"
+WORTH_A_REFERENCE = 100
+"""A shorter text is quicker to read again than to look up."""
+_PAYLOAD = re.compile(r"(an? \w+: |[\w.]+ = |)(.*)", re.DOTALL)
+_CUT = re.compile(r" \[\d+ characters left out\] ")
 
 
 class Kind(StrEnum):
@@ -36,6 +41,12 @@ class Evidence:
     process: str = ""
     stderr: str = ""
     reproduction: str = ""
+    difference: str = ""
+    """`PATH: expected X, received Y`, for the first place at which the two differ."""
+    values: str = ""
+    """What the names in a failed assertion stood for, one to a line."""
+    optional_set_up: str = ""
+    """What the target accepted, and could have refused to make the check advisory."""
 
     def fields(self) -> list[tuple[str, str]]:
         """The labelled texts of a failure block."""
@@ -44,17 +55,43 @@ class Evidence:
             for sent, answer in self.exchanges
             for labelled in (("sent", sent), ("answer", answer))
         ]
+        is_whole = self.difference.endswith(f", received {self.received}")
+        values = map(self._unless_answered, self.values.splitlines())
         labelled = [
             ("cause", self.cause),
             *dialogue,
             ("check", self.check),
-            ("expected", self.expected),
-            ("received", self.received),
+            ("differs", self.difference),
+            ("expected", "" if is_whole else self.expected),
+            ("received", "" if is_whole else self._unless_answered(self.received)),
+            ("where", "\n".join(values)),
+            ("note", self._note()),
             ("process", self.process),
             ("stderr", self.stderr),
             ("replay", self.reproduction),
         ]
         return [(label, text) for label, text in labelled if text]
+
+    def _unless_answered(self, text: str) -> str:
+        """Point to a payload that one of the answers already shows."""
+        label, payload = _PAYLOAD.findall(text)[0]
+        # Of a text that was cut, the answer need show only what is left.
+        parts = [_bare(part) for part in _CUT.split(payload)]
+        for back, (_, answer) in enumerate(reversed(self.exchanges)):
+            if len(payload) >= WORTH_A_REFERENCE and all(part in _bare(answer) for part in parts):
+                return f"{label}as in {'an earlier' if back else 'the last'} answer above"
+        return text
+
+    def _note(self) -> str:
+        return self.optional_set_up and (
+            f"This check binds because the target accepted optional set-up: {self.optional_set_up}. "
+            "Had it refused, the check would be advisory."
+        )
+
+
+def _bare(text: str) -> str:
+    """Without the spaces and escapes in which two spellings of one JSON value differ."""
+    return re.sub(r"[\s\\]", "", text)
 
 
 @dataclass(frozen=True)

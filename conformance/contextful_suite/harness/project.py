@@ -78,6 +78,10 @@ class Project:
             self._conceal_keys(output)
         return output
 
+    def note_optional(self, set_up: str) -> None:
+        """The target took set-up whose refusal would have made the running check advisory."""
+        self._host.transcript.optional_set_up.add(set_up)
+
     def succeed(self, *arguments: str | Path, **how: Any) -> Output:
         """Run a verb that must exit with status 0."""
         output = self.run(*arguments, **how)

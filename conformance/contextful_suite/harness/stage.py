@@ -178,6 +178,7 @@ class Stage:
     def end_check(self) -> None:
         """Release what the check owned, and dead or long-unused servers; they restart if asked."""
         self.until_check_ends.close()
+        self.host.transcript.optional_set_up.clear()
         self.check_left_its_transport = self.check_met_an_invention = False
         recent = list(self._servers)[-MOST_IDLE_SERVERS:]
         for owner, server in list(self._servers.items()):

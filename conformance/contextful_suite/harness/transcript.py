@@ -30,6 +30,8 @@ class Transcript:
 
     def __init__(self) -> None:
         self.exchanges: deque[Exchange] = deque(maxlen=KEPT_EXCHANGES)
+        self.optional_set_up: set[str] = set()
+        """What the running check rests on that the target was free to refuse."""
         self._tokens: set[str] = set()
         self._other_secrets: set[str] = set()
 
@@ -53,10 +55,15 @@ class Transcript:
         held = {token for token in self._tokens if token[0] in letters and token in words}
         for secret in _longest_first(held | self._other_secrets):
             text = text.replace(secret, "[redacted]")
-        if len(text) > limit:
-            half = limit // 2
-            text = f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
-        return "\n".join(map(_printable, text.strip().split("\n")))
+        return "\n".join(map(_printable, shortened(text, limit).strip().split("\n")))
+
+
+def shortened(text: str, limit: int) -> str:
+    """Only for redacted text, since half a secret would no longer be found."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
 
 
 def _longest_first(secrets: set[str]) -> list[str]:

@@ -50,7 +50,8 @@ class Twins:
         for probe in probes:
             expected, received = (self._observe(world, caller, probe) for world in self.worlds)
             if received != expected and not self._only_wording_varies(caller, probe, expected):
-                raise WrongAnswer(f"the twin world's outcome: {expected}", received)
+                compared = json.loads(expected), json.loads(received)
+                raise WrongAnswer(f"the twin world's outcome: {expected}", received, compared)
 
     def _only_wording_varies(self, caller: str, probe: Probe, before: str) -> bool:
         """A message that changes by itself, as with a request's number in it, tells nothing."""

@@ -25,6 +25,7 @@ from contextful_suite.harness.blueprint import (
 )
 from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.canaries import Canaries
+from contextful_suite.harness.claim import profiles_needing
 from contextful_suite.harness.driver import ZONE
 from contextful_suite.harness.errors import Blocked, KitFault
 from contextful_suite.harness.holder import Holder
@@ -58,6 +59,8 @@ class World:
         self._runs: Counter[str] = Counter()
         self.builds: dict[str, list[str]] = defaultdict(list)
         """The ids of each model's builds, oldest first."""
+        self.optional_steps: set[str] = set()
+        """The steps that made it what it is, and that a target may lack."""
         self._anchored = False
         self._clock = FIRST_INSTANT
         self._callers: list[Caller] = []
@@ -333,6 +336,7 @@ class World:
             "lifetime_seconds": credential.lifetime_seconds,
         }
         step = "credential" if len(credential.grants) == 1 else "compound-credential"
+        self._note_optional(step)
         access = Access(fields["subject"], fields["grants"])
         if fresh:
             return self._enrol(step, fields, access, holder)
@@ -359,7 +363,15 @@ class World:
         if step != "declare":
             names = ("table", "tables", "model", "into", "source", "key_set", "claim")
             self._servers.reduction.check_unnamed([fields.get(name) for name in names])
+        # Where `anchor` is missing, the kit does without it.
+        if step != "anchor" and self._note_optional(step):
+            self.optional_steps.add(step)
         return self._perform(step, fields)
+
+    def _note_optional(self, step: str) -> bool:
+        if is_optional := not profiles_needing(step):
+            self._stage.host.transcript.optional_set_up.add(step)
+        return is_optional
 
     def _perform(self, step: str, fields: Json) -> Json:
         return self._stage.perform(step, self.directory, fields, invented=self._blueprint.invented)
@@ -390,6 +402,7 @@ class Worlds:
             self._shared[name] = world
         JOURNAL.touch(self._shared[name].directory)
         self._stage.check_met_an_invention |= self._shared[name].is_invented
+        self._stage.host.transcript.optional_set_up |= self._shared[name].optional_steps
         return self._shared[name]
 
     def evolving(self, name: str, read: Callable[[], Json]) -> World:

@@ -1,19 +1,17 @@
 """A run as people read it: progress on stderr, then failures and a summary on stdout."""
 
-import shlex
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
-from contextful_suite.harness.outcomes import Kind, Outcome, format_block
+from contextful_suite.harness.outcomes import Outcome, format_block
 from contextful_suite.harness.settings import Settings
 
 from contextful_kit.problems import counted, printable
+from contextful_kit.run.failures import failure_blocks, names
 from contextful_kit.run.gate import Gate
-from contextful_kit.run.verdicts import NO_VERDICT, Judgement, Verdict
+from contextful_kit.run.verdicts import NO_VERDICT, Verdict
 
-MOST_BLOCKS = 12
-MOST_NAMES = 8
 CHECKS_TO_A_LOG_LINE = 100
 
 
@@ -38,26 +36,16 @@ class ProgressDisplay:
             print("\r\x1b[K", end="", file=self._stream, flush=True)
 
 
-def rerun_command(settings: Settings, requirement_id: str) -> str:
-    usual = Settings()
-    words = ["contextful-kit", "run"]
-    for option in ("binary", "target", "url", "seed", "patience", "transport"):
-        if (value := getattr(settings, option)) != getattr(usual, option):
-            words += [f"--{option}", str(value)]
-    words += [f"--{switch}" for switch in ("strict", "thorough") if getattr(settings, switch)]
-    return shlex.join([*words, "--only", requirement_id])
-
-
 def render(gate: Gate, settings: Settings) -> str:
     return printable("\n".join(["\n\n".join(_paragraphs(gate, settings)), *gate.remarks()]))
 
 
 def _paragraphs(gate: Gate, settings: Settings) -> Iterator[str]:
     ruling = gate.ruling
-    yield from _failures(gate, settings)
+    yield from failure_blocks(gate, settings)
     advisory = [each for each in ruling.judgements if each.verdict is Verdict.ADVISORY]
     if advisory and not ruling.strict:
-        yield f"Advisory, and explained by --strict: {_names(advisory)}"
+        yield f"Advisory, and explained by --strict: {names(advisory)}"
     if faults := ruling.kit_faults:
         yield format_block(f"KIT FAULT (1 of {len(faults)})", [("cause", faults[0])])
     if ruling.results.diagnosis:
@@ -69,42 +57,6 @@ def _paragraphs(gate: Gate, settings: Settings) -> Iterator[str]:
             for profile, (standing, counts) in gate.profiles().items()
         )
     yield conclusion(gate)
-
-
-def _failures(gate: Gate, settings: Settings) -> Iterator[str]:
-    # One failed set-up, or one check with several requirements, is told once.
-    groups: dict[str, list[Judgement]] = defaultdict(list)
-    for judgement in filter(gate.unexpected, gate.ruling.judgements):
-        first = judgement.failures[0]
-        groups[first.evidence.cause if first.kind is Kind.BLOCKED else first.test].append(judgement)
-    ordered = list(groups.values())
-    for first_judgement, *others in ordered[:MOST_BLOCKS]:
-        yield _block(first_judgement, others, settings)
-    if untold := [judgement for group in ordered[MOST_BLOCKS:] for judgement in group]:
-        yield f"Also failing, with details in the report: {_names(untold)}"
-
-
-def _block(judgement: Judgement, others: list[Judgement], settings: Settings) -> str:
-    requirement = judgement.requirement
-    first, *further = judgement.failures
-    fields = [
-        ("clause", requirement.statement),
-        (
-            "source",
-            requirement.source + (f"; advisory: {first.advisory}" if first.advisory else ""),
-        ),
-        ("test", first.test + (f" (and {len(further)} more)" if further else "")),
-        *first.evidence.fields(),
-        *([("likewise", _names(others))] if others else []),
-        ("rerun", rerun_command(settings, requirement.id)),
-    ]
-    return format_block(f"{judgement.verdict.upper()} {requirement.id}", fields)
-
-
-def _names(judgements: list[Judgement]) -> str:
-    names = ", ".join(judgement.requirement.id for judgement in judgements[:MOST_NAMES])
-    left_out = len(judgements) - MOST_NAMES
-    return f"{names} and {left_out} more" if left_out > 0 else names
 
 
 def tally(counts: Counter[Verdict]) -> str:
