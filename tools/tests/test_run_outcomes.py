@@ -82,7 +82,8 @@ def test_a_failed_comparison_gives_both_sides_and_the_exchange(run):
     (outcome,) = run("assert analyst.query('SELECT 1').truncated == True").outcomes
 
     evidence = outcome.evidence
-    assert (evidence.expected, evidence.received) == ("True", "False")
+    assert evidence.expected == "analyst.query('SELECT 1').truncated to be true"
+    assert evidence.received == "false"
     sent, answer = evidence.exchanges[-1]
     assert "SELECT 1" in sent
     assert json.loads(answer)["result"]["structuredContent"]["truncated"] is False

@@ -86,12 +86,11 @@ def gather_evidence(
         cause=present("\n".join([told.cause, *getattr(error, "__notes__", [])])),
         check=present(_failing_line(error, check_file), 400),
         expected=present(told.expected),
-        received=present(told.received),
+        received=present(without_second_copy(told.received)),
         difference=_difference(told, transcript),
         values="\n".join(present(each, _SHOWN_OF_A_VALUE) for each in told.values),
         exchanges=[
-            (present(_lines(each.sent)), present(_lines(without_second_copy(each.received))))
-            for each in exchanges
+            (present(each.sent), present(without_second_copy(each.received))) for each in exchanges
         ],
         process=present(exchanges[-1].process) if exchanges else "",
         stderr=present(exchanges[-1].read_stderr(), 2400) if exchanges else "",
@@ -125,10 +124,6 @@ def _telling(exchanges: list[Exchange], kind: Kind) -> list[Exchange]:
     if latest and method_of(latest[-1].sent) == "tools/call":
         return [each for each in latest if method_of(each.sent) not in _HANDSHAKE]
     return latest
-
-
-def _lines(text: str) -> str:
-    return text.replace("\r\n", "\n")
 
 
 def _failing_line(error: BaseException, check_file: Path | None) -> str:

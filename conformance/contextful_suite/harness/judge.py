@@ -220,11 +220,8 @@ class Judge:
             is_invented = self.stage.check_met_an_invention or item.get_closest_marker("invented")
             if (isinstance(error, Blocked) and error.optional) or (is_invented and kind.is_failure):
                 advisory = advisory or OPTIONAL_SET_UP
-            if (
-                kind in (Kind.WRONG_ANSWER, Kind.TARGET_BROKE)
-                and not advisory
-                and self._binds(item)
-            ):
+            is_judged = kind in (Kind.WRONG_ANSWER, Kind.TARGET_BROKE)
+            if is_judged and not advisory and self._binds(item):
                 accepted = ", ".join(sorted(transcript.optional_set_up))
                 evidence = replace(evidence, optional_set_up=accepted)
             if self.settings.reproductions and kind.is_failure and kind is not Kind.KIT_FAULT:

@@ -84,8 +84,8 @@ class Evidence:
 
     def _note(self) -> str:
         return self.optional_set_up and (
-            f"This check binds because the target accepted optional set-up: {self.optional_set_up}. "
-            "Had it refused, the check would be advisory."
+            f"The target accepted optional set-up: {self.optional_set_up}. "
+            "Had it refused, this check would be advisory."
         )
 
 

@@ -10,6 +10,7 @@ SHOWN_CHARACTERS = 1200
 # Replacing a shorter "secret" (a broken `mint` may print one letter) would shred the report.
 SHORTEST_SECRET = 8
 _TOKEN = re.compile(r"[\w+/=-]{64,}", re.ASCII)
+_LONG_RUN = re.compile(r"(\S)\1{79,}+")
 
 
 @dataclass
@@ -55,7 +56,8 @@ class Transcript:
         held = {token for token in self._tokens if token[0] in letters and token in words}
         for secret in _longest_first(held | self._other_secrets):
             text = text.replace(secret, "[redacted]")
-        return "\n".join(map(_printable, shortened(text, limit).strip().split("\n")))
+        text = _LONG_RUN.sub(lambda run: f"[{run[1]} {len(run[0])} times]", text)
+        return "\n".join(map(_printable, re.split(r"\r?\n", shortened(text, limit).strip())))
 
 
 def shortened(text: str, limit: int) -> str:

@@ -64,7 +64,7 @@ class Twins:
         outcome = probe.ask(world.caller(caller))
         for name, value in world.values.items():
             if name.startswith("hidden") and str(value) in outcome.text:
-                raise WrongAnswer(f"no trace of the hidden value {value}", outcome.text)
+                raise WrongAnswer(f"no trace of the hidden value {value}", repr(outcome))
         seen: Any
         if isinstance(outcome, Refusal):
             seen = [outcome.form, outcome.identifier, outcome.message, outcome.error]

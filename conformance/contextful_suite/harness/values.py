@@ -1,8 +1,10 @@
 """A check's values as a failure shows them: in JSON's notation, which every implementer reads."""
 
 import json
+import re
 
 DEEPEST = 40
+_FLAGS = re.compile(r"\[*(true|false)(true|false|[\[\], ])*(in any order)?")
 
 
 def describe(value: object, depth: int = 0) -> str:
@@ -23,8 +25,4 @@ def describe(value: object, depth: int = 0) -> str:
 
 def holds_only_flags(value: object) -> bool:
     """Whether a value is `true`, `false` or a list of those, and so says nothing by itself."""
-    return set(describe(value).replace("the set", "").translate(_NO_BRACKETS).split()) in _FLAGS
-
-
-_NO_BRACKETS = str.maketrans("[],", "   ")
-_FLAGS = ({"true"}, {"false"}, {"true", "false"})
+    return bool(_FLAGS.fullmatch(describe(value)))

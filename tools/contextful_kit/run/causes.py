@@ -43,15 +43,17 @@ def _general(text: str) -> str:
 
 
 def grouped(failing: Iterable[tuple[Judgement, list[Outcome]]]) -> Iterator[Group]:
-    """Each clause once, under the cause that it shares with most others. The largest comes first."""
+    """Each clause once, under the cause that it shares with most others; the largest first."""
     groups: dict[Cause, dict[str, tuple[Judgement, Outcome]]] = defaultdict(dict)
     for judgement, failures in failing:
-        # A wrong answer must not hide behind a blocked check, nor a binding one behind the advisory.
+        # A wrong answer must not hide behind a blocked check, or behind an advisory one.
         for outcome in failures:
             if _weight(outcome) == _weight(failures[0]):
                 groups[cause_of(outcome)].setdefault(judgement.requirement.id, (judgement, outcome))
-    while largest := dict(max(groups.values(), key=len, default={})):
-        yield list(largest.values())
+    while any(groups.values()):
+        largest = groups.pop(max(groups, key=lambda cause: len(groups[cause])))
+        # A check is mainly about the first clause that it names, so such a clause leads.
+        yield sorted(largest.values(), key=lambda m: m[0].requirement.id != m[1].requirements[0])
         for group in groups.values():
             for name in largest:
                 group.pop(name, None)

@@ -17,7 +17,7 @@ from contextful_kit.run.verdicts import Judgement
 
 MOST_BLOCKS = 12
 MOST_NAMES = 8
-SHOWN_OF_AN_EARLIER_EXCHANGE = 300
+SHOWN_IN_BRIEF = 300
 _PAYLOADS = ("sent", "answer", "expected", "received", "stderr", "process")
 _REQUEST_ID = re.compile(r'"id": ?\d+')
 
@@ -65,11 +65,14 @@ def _evidence(outcome: Outcome) -> list[tuple[str, str]]:
     earlier = [(_brief(sent), _brief(answer)) for sent, answer in evidence.exchanges[:-1]]
     # How the server was started can explain a crash. For a wrong answer the report keeps it.
     process = "" if outcome.kind is Kind.WRONG_ANSWER else evidence.process
-    return replace(evidence, exchanges=earlier + evidence.exchanges[-1:], process=process).fields()
+    exchanges = earlier + evidence.exchanges[-1:]
+    fields = replace(evidence, exchanges=exchanges, process=process).fields()
+    sides = ("expected", "received") if evidence.difference else ()
+    return [(label, shortened(t, SHOWN_IN_BRIEF) if label in sides else t) for label, t in fields]
 
 
 def _brief(text: str) -> str:
-    return shortened(unframed(text), SHOWN_OF_AN_EARLIER_EXCHANGE)
+    return shortened(unframed(text), SHOWN_IN_BRIEF)
 
 
 def _once(
