@@ -8,6 +8,7 @@ import string
 from contextful_suite import advisory, duckdb_dialect, requirement, shared_caller, shared_world
 from contextful_suite.checks.payloads import listed_paths
 from contextful_suite.checks.policy_manifests import PolicyTrial
+from contextful_suite.harness.project import ISSUER_KEY
 
 masks = shared_world("masks")
 concierge = shared_caller("masks", "concierge")
@@ -59,6 +60,19 @@ def test_digests_follow_the_pepper_and_not_the_project(worlds, masks, concierge)
     # Longer than a hash function's block, and different only beyond it.
     first, second = (in_another_project("p" * 70 + last) for last in "aA")
     assert set(first).isdisjoint(second)
+
+
+@requirement("authority.mask.pepper")
+def test_digests_do_not_follow_the_issuer_s_key(cli):
+    trial = PolicyTrial(cli, [ROW])
+    sql = "SELECT name, badge FROM notes"
+    here = trial.serve(columns=DIGESTED).query(sql)
+    pin = cli.succeed("token", "keygen", "--out", "another.seed").stdout.strip()
+    (cli.directory / "another.seed").replace(cli.directory / ISSUER_KEY)
+
+    under_another_key = trial.start(cli.mint(), public_key=pin).query(sql)
+
+    assert under_another_key.rows == here.rows
 
 
 @requirement("authority.mask.hash-width")

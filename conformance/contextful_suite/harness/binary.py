@@ -1,5 +1,6 @@
 """The driver's steps as upstream's verbs, with no flag that upstream is not known to take."""
 
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -8,18 +9,18 @@ from contextful_suite.harness.answers import Json
 from contextful_suite.harness.driver import PROFILES, TRANSPORTS, Abilities
 from contextful_suite.harness.errors import Blocked, WrongAnswer
 from contextful_suite.harness.process import Host
-from contextful_suite.harness.project import Project, flags
+from contextful_suite.harness.project import Issuer, Project, flags
 from contextful_suite.harness.transcript import last_line
 
 LONGEST_LIFETIME_SECONDS = 86400
 _DENYLIST = ".contextful/denylist"
+_STEPS_WITHOUT_A_STORE = ("declare", "credential", "compound-credential", "attenuate")
 
 Step = Callable[[Project, Json], Json]
 
 
 def _declare(project: Project, fields: Json) -> Json:
     if not (project.directory / "contextful.toml").exists():
-        project.succeed("init", project.name, "--authoring-posture", "per_request")
         project.allow_lifetime(LONGEST_LIFETIME_SECONDS)
     project.declare(fields["tables"], **fields["declarations"])
     return {}
@@ -195,18 +196,32 @@ class BinaryDriver:
         self._command = tuple(command)
         self._steps = steps
         self._projects: dict[Path, Project] = {}
+        self._stores: set[Path] = set()
+        self._issuer: Issuer | None = None
 
     def hello(self) -> Abilities:
         return Abilities(tuple(self._steps), TRANSPORTS, PROFILES, self._command)
 
     def perform(self, step: str, world: Path, fields: Json) -> Json:
-        if world not in self._projects:
-            self._projects[world] = Project(self._host, self._command, world)
+        project = self._project(world)
         try:
-            return self._steps[step](self._projects[world], fields)
+            if step not in _STEPS_WITHOUT_A_STORE or fields.get("owner"):
+                # A first landing creates the store by itself.
+                if world not in self._stores and not step.startswith("land"):
+                    project.succeed("init", project.name, "--authoring-posture", "per_request")
+                self._stores.add(world)
+            return self._steps[step](project, fields)
         except WrongAnswer as error:
             complaint = last_line(self._host.transcript.exchanges[-1].read_stderr())
             raise Blocked(f"{error}\n{complaint}") from None
+
+    def _project(self, world: Path) -> Project:
+        if self._issuer is None:
+            folder = Path(tempfile.mkdtemp(prefix="issuer-", dir=world.parent))
+            self._issuer = Issuer(self._host, self._command, folder, LONGEST_LIFETIME_SECONDS)
+        if world not in self._projects:
+            self._projects[world] = Project(self._host, self._command, world, self._issuer)
+        return self._projects[world]
 
     def close(self) -> None:
         """Each verb has exited by now."""

@@ -44,6 +44,7 @@ class Journal:
         self._homes: dict[int, str | None] = {}
         self._counts: dict[int, int] = {}
         self._servers: set[int] = set()
+        self._issuers: set[str] = set()
         self._touched: set[str | None] = {None}
         self._checked = 0
 
@@ -71,6 +72,10 @@ class Journal:
         if self._scratch:
             self._endpoints.append(_entry("endpoint", address, answers=answers))
 
+    def note_issuer(self, folder: Path) -> None:
+        """A folder whose key and tokens other folders borrow."""
+        self._issuers.add(folder.name)
+
     def touch(self, folder: Path) -> None:
         self._touched.add(folder.name)
 
@@ -93,12 +98,9 @@ class Journal:
     def write_reproduction(self, folder: Path, failure: str, redact: Callable[[str], str]) -> None:
         self.settle()
         idle = self._servers - {each.process for each in self._events if each.is_current}
-        events = [
-            each.members
-            for each in self._events
-            if each.folder in self._touched and each.process not in idle
-        ]
-        said = json.dumps(events)
+        said = json.dumps(self._events_in(self._touched - self._issuers, idle))
+        lenders = {folder for folder in self._issuers if f"/{folder}/" in said}
+        events = self._events_in(self._touched | lenders, idle | self._mints_unused_in(said))
         endpoints = {each["text"]: each for each in self._endpoints if each["text"] in said}
         text = json.dumps([*endpoints.values(), *events], indent=1)
         text = text.replace(json.dumps(self._scratch)[1:-1], "[scratch]")
@@ -106,6 +108,16 @@ class Journal:
         (folder / "events.json").write_text(redact(text), encoding="utf-8")
         (folder / "failure.txt").write_text(failure + "\n", encoding="utf-8")
         shutil.copy(_REPLAY, folder)
+
+    def _events_in(self, folders: set[str | None], left_out: set[int]) -> list[dict[str, Any]]:
+        chosen = (each for each in self._events if each.folder in folders)
+        return [each.members for each in chosen if each.process not in left_out]
+
+    def _mints_unused_in(self, said: str) -> set[int]:
+        """The processes by which an issuer made tokens for other checks."""
+        past = [e for e in self._events if e.folder in self._issuers and not e.is_current]
+        mints = {each.process for each in past if "mint" in each.members.get("command", ())}
+        return mints & {e.process for e in past if e.members["text"].strip("=\n") not in said}
 
     def _add(self, event: _Event) -> None:
         self.settle()

@@ -6,7 +6,7 @@ import pytest
 
 from contextful_suite.harness.caller import Caller
 from contextful_suite.harness.deployment import Deployment
-from contextful_suite.harness.errors import BadTarget, Blocked
+from contextful_suite.harness.errors import BadTarget
 from contextful_suite.harness.judge import Judge
 from contextful_suite.harness.project import Project
 from contextful_suite.harness.settings import (
@@ -113,9 +113,6 @@ def analyst(worlds: Worlds) -> Caller:
 @pytest.fixture
 def cli(pytestconfig: pytest.Config) -> Iterator[Project]:
     """An empty folder in which to run the target's verbs."""
-    stage = pytestconfig.stash[_JUDGE].stage
-    if stage.abilities.command is None:
-        raise Blocked("the target claims the profile cli, but its `hello` names no `command`")
-    project = Project(stage.host, stage.abilities.command, stage.new_folder("project"))
+    project = pytestconfig.stash[_JUDGE].stage.new_project()
     yield project
     project.close()

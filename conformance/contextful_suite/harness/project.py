@@ -3,6 +3,9 @@
 import itertools
 import json
 import shlex
+import shutil
+import time
+import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +17,7 @@ from contextful_suite.harness.answers import Answer, Json
 from contextful_suite.harness.client import StdioClient, shake_hands
 from contextful_suite.harness.driver import ZONE
 from contextful_suite.harness.errors import WrongAnswer
+from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.listener import MAX_IN_FLIGHT, Listener
 from contextful_suite.harness.output import Output
 from contextful_suite.harness.process import Child, Host, Launch
@@ -26,6 +30,17 @@ PEPPER = "conformance-kit-pepper"
 ISSUER_KEY = ".contextful/issuer.seed"
 SUBJECT_HASH = "hmac-sha256:" + "5e" * 32
 _VERBS_THAT_PRINT_SECRETS = {("token", verb) for verb in ("attenuate", "keygen", "mint", "rotate")}
+_POLICY = ".contextful/issuance.toml"
+_LIFETIME_SECONDS = 3600
+_LENDING_SECONDS = _LIFETIME_SECONDS / 4
+# No other `token` verb changes a project's keys, epochs or policy.
+_PASSIVE_TOKEN_VERBS = {"attenuate", "introspect", "mint", "verify"}
+# What `token mint` signs as given. A tenant, for one, is checked against the project's tables.
+_PORTABLE_OPTIONS = {
+    *("on_behalf_of", "agent", "host", "task", "zone", "incognito", "audience"),
+    *("action", "table", "template", "horizon"),
+    *("max_rows", "max_duration_ms", "max_response_bytes"),
+}
 
 Variables = Mapping[str, str | None]
 
@@ -50,13 +65,18 @@ class Project:
     name = "kit"
     audience = "contextful://kit"
 
-    def __init__(self, host: Host, command: Sequence[str], directory: Path) -> None:
+    def __init__(
+        self, host: Host, command: Sequence[str], directory: Path, issuer: "Issuer | None" = None
+    ) -> None:
         self.directory = directory
         self.store = directory / ".contextful" / "context" / self.name
         self._host = host
         self._command = tuple(command)
         self.is_signed = False
         """Once the audit chain is signed, verbs need the pins and servers the issuer's key."""
+        self._issuer = issuer
+        self._borrowed: set[tuple[str, ...]] = set()
+        self._erasing_token: str | None = None
         self._landings = itertools.count(1)
         self._servers: list[StdioClient | Listener] = []
 
@@ -69,6 +89,8 @@ class Project:
     ) -> Output:
         """Run a verb that may succeed or refuse. A variable given as None is left unset."""
         launch = self.launch(*arguments, variables=variables, directory=directory)
+        if arguments[:1] == ("token",) and _PASSIVE_TOKEN_VERBS.isdisjoint(arguments[1:2]):
+            self._issuer = self._erasing_token = None
         exchange = Exchange(shlex.join(map(str, arguments)), str(self._host.complete(launch)), str)
         self._host.transcript.exchanges.append(exchange)
         child = self._host.start_verb(launch, stdin.encode() if isinstance(stdin, str) else stdin)
@@ -210,7 +232,8 @@ class Project:
         if key_set is not None:
             file = self.write("key-set.json", json.dumps({"subject_hash": SUBJECT_HASH, **key_set}))
         words = self.erasing(tables, key_set=file, **options)
-        receipt = self._object(*words, variables={"CONTEXTFUL_TOKEN": self.mint(action="forget")})
+        self._erasing_token = self._erasing_token or self.mint(action="forget")
+        receipt = self._object(*words, variables={"CONTEXTFUL_TOKEN": self._erasing_token})
         if file:
             file.unlink()  # It names what has just been erased.
         self.is_signed = True
@@ -238,13 +261,15 @@ class Project:
     def allow_lifetime(self, seconds: int) -> None:
         """Write the issuance policy."""
         policy = {"default_audience": self.audience, "max_lifetime_secs": seconds}
-        self.write(".contextful/issuance.toml", tomli_w.dumps(policy))
+        self.write(_POLICY, tomli_w.dumps(policy))
 
     @cached_property
     def public_key(self) -> str:
-        """The issuer's pin. First use makes the key, and an issuance policy if there is none."""
-        if not (self.directory / ".contextful/issuance.toml").exists():
-            self.allow_lifetime(3600)
+        """The issuer's pin. First use puts the key in place, and a policy if there is none."""
+        if not (self.directory / _POLICY).exists():
+            self.allow_lifetime(_LIFETIME_SECONDS)
+        if self._issuer:
+            return self._issuer.lend_key(self.directory)
         return self._one_word("token", "keygen", "--out", ISSUER_KEY)
 
     def minting(self, **options: Any) -> list[str]:
@@ -254,7 +279,26 @@ class Project:
         return ["token", "mint", *flags(**{"issuer_key": ISSUER_KEY, **defaults, **options})]
 
     def mint(self, **options: Any) -> str:
-        return self._one_word(*self.minting(**options))
+        """A token that this project has not had before, though another project may have."""
+        words = tuple(self.minting(**options))
+        if self._issuer and words not in self._borrowed and self._mints_like(self._issuer, options):
+            self._borrowed.add(words)
+            return self._issuer.lend_token(words)
+        return self._one_word(*words)
+
+    def _mints_like(self, issuer: "Issuer", options: Json) -> bool:
+        """Whether nothing in this project has a say in what is signed."""
+        given = {name for name, value in options.items() if value is not None}
+        if options.get("ttl") == _LIFETIME_SECONDS:
+            given.remove("ttl")
+        manifest = self.directory / "contextful.toml"
+        try:
+            declared = tomllib.loads(manifest.read_text("utf-8")) if manifest.exists() else {}
+            policies = {(each.directory / _POLICY).read_bytes() for each in (self, issuer)}
+        except (OSError, ValueError):
+            return False
+        has_zone_rules = "zone" in declared.get("project", {})
+        return given <= _PORTABLE_OPTIONS and len(policies) == 1 and not has_zone_rules
 
     def attenuate(self, token: str, **options: Any) -> str:
         return self._one_word("token", "attenuate", *flags(token=token, **options))
@@ -314,3 +358,34 @@ class Project:
         for secret in (output.stdout, *seeds):
             if len(secret.split()) == 1:
                 self._host.transcript.conceal(secret)
+
+
+class Issuer(Project):
+    """Makes one key for many projects, and each token once. A server trusts a pin, not a folder."""
+
+    def __init__(
+        self,
+        host: Host,
+        command: Sequence[str],
+        directory: Path,
+        longest_lifetime_seconds: int = _LIFETIME_SECONDS,
+    ) -> None:
+        super().__init__(host, command, directory)
+        JOURNAL.note_issuer(directory)
+        self.declare()
+        self.allow_lifetime(longest_lifetime_seconds)
+        self._tokens: dict[tuple[str, ...], tuple[str, float]] = {}
+
+    def lend_key(self, directory: Path) -> str:
+        """Copy the seed into a project, with any ledger that dates it, and return the pin."""
+        pin = self.public_key
+        for path in (ISSUER_KEY, ".contextful/keyset.toml"):
+            if (self.directory / path).exists():
+                shutil.copy(self.directory / path, directory / path)
+        return pin
+
+    def lend_token(self, words: tuple[str, ...]) -> str:
+        """What these words mint, with most of its life ahead."""
+        if words not in self._tokens or time.time() > self._tokens[words][1]:
+            self._tokens[words] = self._one_word(*words), time.time() + _LENDING_SECONDS
+        return self._tokens[words][0]

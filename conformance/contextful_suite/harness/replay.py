@@ -87,6 +87,8 @@ class Replay:
         module, _, function = event["call"].rpartition(".")
         if function == "mkdir":
             paths[0].mkdir(parents=True, exist_ok=True)
+        elif function == "copyfile":
+            shutil.copy(*paths)  # With its mode, as it may be a private key.
         elif function == "open":
             paths[0].write_bytes(self.live_bytes(event))
         else:

@@ -17,11 +17,12 @@ from contextful_suite.harness.deployment import Deployment
 from contextful_suite.harness.driver import TRANSPORTS, Abilities, Driver
 from contextful_suite.harness.errors import Blocked, KitFault, LeftOut, TargetBroke
 from contextful_suite.harness.process import Host, Launch
+from contextful_suite.harness.project import Issuer, Project
 from contextful_suite.harness.provisioner import ProvisionerDriver
 from contextful_suite.harness.target import Target
 from contextful_suite.harness.transcript import Exchange
 
-MOST_IDLE_SERVERS = 8
+MOST_IDLE_SERVERS = 24
 _SECRET_WORDS = ("KEY", "PASSWORD", "PEPPER", "SECRET", "TOKEN")
 _MEMORY_FOLDER = "/dev/shm"
 _ROOM_FOR_WORLDS_BYTES = 2**30
@@ -61,6 +62,7 @@ class Stage:
         """How the target names itself in a handshake."""
         self.scratch = _make_scratch(target.worlds_in_memory)
         self._folders = itertools.count(1)
+        self._issuer: Issuer | None = None
         self._servers: dict[object, Server] = {}
         self._failures: dict[object, tuple[Blocked, list[Exchange]]] = {}
         self.deployment = Deployment(self.host, target.url) if target.url else None
@@ -116,6 +118,13 @@ class Stage:
         folder = self.scratch / f"{next(self._folders)}-{name}"
         folder.mkdir()
         return folder
+
+    def new_project(self) -> Project:
+        """An empty folder in which to run the target's verbs."""
+        if (command := self.abilities.command) is None:
+            raise Blocked("the target claims the profile cli, but its `hello` names no `command`")
+        self._issuer = self._issuer or Issuer(self.host, command, self.new_folder("issuer"))
+        return Project(self.host, command, self.new_folder("project"), self._issuer)
 
     def perform(self, step: str, world: Path, fields: Json, *, invented: bool = False) -> Json:
         """Carry out a step. Its exchange is kept for the report only if it fails."""
