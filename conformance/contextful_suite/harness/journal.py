@@ -99,8 +99,7 @@ class Journal:
         self.settle()
         idle = self._servers - {each.process for each in self._events if each.is_current}
         said = json.dumps(self._events_in(self._touched - self._issuers, idle))
-        lenders = {folder for folder in self._issuers if f"/{folder}/" in said}
-        events = self._events_in(self._touched | lenders, idle | self._mints_unused_in(said))
+        events = self._events_in(self._touched | self._issuers, idle | self._mints_unused_in(said))
         endpoints = {each["text"]: each for each in self._endpoints if each["text"] in said}
         text = json.dumps([*endpoints.values(), *events], indent=1)
         text = text.replace(json.dumps(self._scratch)[1:-1], "[scratch]")
