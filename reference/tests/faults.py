@@ -19,7 +19,6 @@ import contextful_ref.memory.synthesis
 import contextful_ref.models.build
 import contextful_ref.sidecars.build
 from contextful_ref.cli import main
-from contextful_ref.store.instance import prepare_spare
 
 UNREACHED = 100
 CHANGES = {
@@ -49,7 +48,6 @@ def run_until(fault, steps, words):
 
 if __name__ == "__main__":
     contextful_ref.cli.build_parser(sys.argv[2])
-    prepare_spare()
     for line in sys.stdin:
         steps, _, folder = line.strip().partition(" ")
         if child := os.fork():

@@ -85,8 +85,7 @@ def test_a_count_of_threads_that_is_none_is_refused_by_name(monkeypatch, threads
         instance.open_instance()
 
 
-@pytest.mark.parametrize("set_up", ["", "instance.prepare_spare()"], ids=["new", "spare"])
-def test_a_recursive_statement_over_parquet_ends_on_one_thread(tmp_path, monkeypatch, set_up):
+def test_a_recursive_statement_over_parquet_ends_on_one_thread(tmp_path, monkeypatch):
     monkeypatch.setenv(instance.THREADS_VARIABLE, "1")
     duckdb.connect().execute(f"COPY (FROM range(3) t (id)) TO '{tmp_path}/ids.parquet'")
     walk = (
@@ -95,7 +94,6 @@ def test_a_recursive_statement_over_parquet_ends_on_one_thread(tmp_path, monkeyp
     )
     program = f"""
 from contextful_ref.store import instance
-{set_up}
 print(instance.open_instance().execute({walk!r}).fetchall())
 """
 

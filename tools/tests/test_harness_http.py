@@ -11,7 +11,6 @@ import pytest
 from contextful_suite.harness import web
 from contextful_suite.harness.errors import Blocked, LeftOut, TargetBroke, WrongAnswer
 from contextful_suite.harness.holder import Holder
-from contextful_suite.harness.lane import Lane
 from contextful_suite.harness.listener import Listener
 from contextful_suite.harness.process import Host, Launch
 from contextful_suite.harness.stage import Stage
@@ -210,34 +209,3 @@ def test_the_references_provisioner_has_the_optional_steps(stage):
     with world.broken("audit"):
         assert reader.refusal("SELECT 1").identifier == "AuditEntryUnpersisted"
     assert reader.query("SELECT _authored_by FROM signed").cell == "user://author"
-
-
-def lane_to(url):
-    parts = urlsplit(url)
-    return closing(Lane((parts.hostname, parts.port), parts.path, {}, b"{}", 10))
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        b"HTTP/1.1 202 -\r\nConnection: close\r\nContent-Length: 0\r\n\r\n",
-        b"HTTP/1.0 202 -\r\n\r\nends with the connection",
-        b"HTTP/1.1 202 -\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
-        b"HTTP/1.1 100 -\r\n\r\nHTTP/1.1 202 -\r\nConnection: close\r\nContent-Length: 0\r\n\r\n",
-    ],
-)
-def test_a_lane_reopens_where_the_server_closes(scripted, reply):
-    with lane_to(scripted(lambda _: [reply])) as lane:
-        for _ in range(2):
-            lane.post("DPoP: proof")
-
-            assert lane.status() == 202
-
-
-@pytest.mark.parametrize("reply", [b"", b"junk\r\n\r\n"])
-def test_a_lane_blames_the_target_for_no_response(scripted, reply):
-    with lane_to(scripted(lambda _: [reply])) as lane:
-        lane.post("DPoP: proof")
-
-        with pytest.raises(TargetBroke):
-            lane.status()

@@ -10,7 +10,6 @@ from contextful_kit import paths
 from contextful_suite.harness.errors import BadTarget, Blocked, TargetBroke
 from contextful_suite.harness.project import Project
 from contextful_suite.harness.stage import Stage
-from contextful_suite.harness.starter import Starter
 from contextful_suite.harness.target import Target, choose_target
 from contextful_suite.harness.world import Worlds
 
@@ -141,20 +140,12 @@ def run():
 
         assert output.stdout.split()[3] == "cp1252"
 
-    def test_the_command_does_what_the_starter_does(self, stage):
+    def test_each_verb_has_a_process_of_its_own(self, stage):
         project = project_on(stage)
-        started = project.run("read", variables={"WORD": "a=é b"}, stdin="3")
-        stage.host.starter = None
 
-        launched = project.run("read", variables={"WORD": "a=é b"}, stdin="3")
+        first, second = (project.succeed("read").stdout.split()[0] for _ in range(2))
 
-        assert started == launched
-
-    def test_a_starter_that_is_gone_gives_way_to_the_command(self, stage, tmp_path):
-        project = project_on(stage)
-        stage.host.starter = Starter(str(tmp_path / "gone"), stage.host.starter.command)
-
-        assert project.run("read", stdin="3").status == 3
+        assert first != second
 
     def test_a_started_verb_may_print_more_than_a_pipe_holds(self, stage):
         output = project_on(stage).succeed("read", variables={"WORD": "x" * 100_000})

@@ -1,15 +1,14 @@
 """authority.verify: a nonce cache that is full."""
 
 import time
-from contextlib import ExitStack
-from functools import partial
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection, HTTPException
 
 from contextful_suite import Holder, advisory, requirement, shared_world, slow
 from contextful_suite.checks.listening import reply_to, stream_request
-from contextful_suite.harness.errors import Blocked
-from contextful_suite.harness.holder import HastyHolder
+from contextful_suite.harness.errors import Blocked, TargetBroke
 from contextful_suite.harness.jsonrpc import encode
-from contextful_suite.harness.lane import Lane
+from contextful_suite.harness.process import OUTPUT_CAP_BYTES
 
 admission = shared_world("admission")
 
@@ -29,32 +28,38 @@ def spend_nonces(listener, caller, count, deadline_seconds):
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
     }
-    sign = partial(caller.holder.proof, NOTIFICATION, target=listener.path)
     began = time.monotonic()
-    lanes = [
-        Lane(listener.address, listener.path, headers, NOTIFICATION, deadline_seconds)
-        for _ in range(CONNECTIONS)
-    ]
     with ExitStack() as held:
-        for lane in lanes:
-            held.callback(lane.close)
-        busy = []
-        for done in range(0, count + CONNECTIONS, CONNECTIONS):
-            # The next proofs are signed while the server checks those that are under way.
-            proofs = [sign() for _ in range(min(CONNECTIONS, count - done))]
-            # From the last, so that one wait serves for all.
-            for lane in reversed(busy):
-                assert lane.status() == 202, f"within the first {done} proofs of {count}"
-            busy = lanes[: len(proofs)]
-            for lane, proof in zip(busy, proofs, strict=True):
-                lane.post(f"DPoP: {proof}")
+        # Each is kept where the server allows it, and otherwise opens again.
+        connections = [
+            held.enter_context(closing(HTTPConnection(*listener.address, deadline_seconds)))
+            for _ in range(CONNECTIONS)
+        ]
+        for done in range(0, count, CONNECTIONS):
+            batch = connections[: count - done]
+            statuses = post_proofs(batch, listener.path, headers, caller.holder)
+            assert statuses == [202] * len(batch), f"after {done} proofs of {count}"
             needed = (time.monotonic() - began) / max(done, 1) * count
             if done >= PROOFS_TO_JUDGE_THE_PACE and needed > FILLING_SECONDS:
                 raise Blocked(f"at this pace the cache fills in {needed:.0f} s, and nonces lapse")
 
 
+def post_proofs(connections, path, headers, holder):
+    """The server checks one proof while the next is signed."""
+    try:
+        for connection in connections:
+            proof = holder.proof(NOTIFICATION, target=path)
+            connection.request("POST", path, NOTIFICATION, {**headers, "DPoP": proof})
+        responses = [connection.getresponse() for connection in connections]
+        for response in responses:
+            response.read(OUTPUT_CAP_BYTES)
+    except (OSError, HTTPException) as error:
+        raise TargetBroke(f"the target gave no HTTP response: {error!r}") from None
+    return [response.status for response in responses]
+
+
 def assert_full_at(capacity, listener, world, deadline_seconds):
-    bound = world.credential(tables=["notes"], holder=HastyHolder())
+    bound = world.credential(tables=["notes"], holder=Holder())
     oldest = {"DPoP": bound.holder.proof(NOTIFICATION, target=listener.path)}
     assert listener.post(bound, NOTIFICATION, oldest).status == 202
     spend_nonces(listener, bound, capacity - 1, deadline_seconds)

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from contextful_suite import Answer, advisory, idle, requirement, slow
+from contextful_suite import Answer, advisory, requirement, slow
 from contextful_suite.checks.credentials import (
     refused_start,
     seconds_from_now,
@@ -146,7 +146,6 @@ def test_an_expired_credential_reads_nothing(office, analyst):
 
 @requirement("authority.verify.effect-boundary")
 @slow
-@idle
 def test_a_credential_that_expires_in_a_session_stops_reading(office):
     path = listed_paths(office.caller("analyst"), "documents")[0]
     server, expired = short_session(office)

@@ -14,7 +14,6 @@ from contextful_suite import (
     Answer,
     advisory,
     duckdb_dialect,
-    idle,
     query_message,
     requirement,
     shared_world,
@@ -142,7 +141,6 @@ def test_every_touched_table_must_opt_in_and_none_be_private(reader):
 
 @requirement("read.cache.cache-is-opt-in#2")
 @slow
-@idle
 def test_a_result_expires_with_its_shortest_lifetime(reader, deadline_seconds):
     # The brief table is named first and last, and sorts before one neighbour and after the other.
     sources = ("notes, brief", "brief, notes", "archive, brief")

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from contextful_suite import duckdb_dialect, exactly, idle, requirement, slow, unordered
+from contextful_suite import duckdb_dialect, exactly, requirement, slow, unordered
 from contextful_suite.checks.listening import REQUEST_IDS, started_under
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT 1 - i FROM n) SELECT sum(i) FROM n"
@@ -95,7 +95,6 @@ def test_stdout_holds_only_messages_from_start_to_exit(analyst):
 
 @requirement("read.protocol.stdout-is-protocol")
 @slow
-@idle
 @duckdb_dialect
 def test_a_long_statement_draws_no_progress_bar(analyst):
     # DuckDB starts drawing after two seconds, and only for scans whose progress it can estimate.
@@ -105,10 +104,6 @@ def test_a_long_statement_draws_no_progress_bar(analyst):
     sql = f"SELECT max({' + '.join(f'{copy}.id' for copy in copies)}) FROM {tables}"
 
     server.send(query(101, sql, max_duration_ms=2500))
-    time.sleep(0.5)
-    # The two seconds pass as well while the server is stopped, and then take no core.
-    with server.child.paused():
-        time.sleep(1.8)
 
     assert next_answer(server)["id"] == 101
     assert remaining_answers(server) == []

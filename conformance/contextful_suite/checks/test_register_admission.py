@@ -8,7 +8,6 @@ from contextful_suite import (
     Answer,
     Holder,
     advisory,
-    idle,
     query_message,
     request_message,
     requirement,
@@ -168,7 +167,6 @@ def test_a_revoked_credential_is_refused_for_each_method_and_on_a_kept_connectio
 
 @requirement("read.register.per-request-revocation#1,2")
 @slow
-@idle
 def test_a_denylist_that_has_long_been_unchanged_is_still_read(worlds):
     world = worlds.own(tables={"notes": {}})
     first, second = (world.credential(tables=["notes"], fresh=True) for _ in range(2))

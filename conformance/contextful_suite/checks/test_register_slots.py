@@ -11,7 +11,6 @@ import pytest
 from contextful_suite import (
     Holder,
     advisory,
-    idle,
     query_message,
     request_message,
     requirement,
@@ -334,7 +333,6 @@ def test_a_draining_server_tells_new_connections_to_retry(office, analyst, deadl
 
 @requirement("read.register.drain-unfinished#1,2")
 @slow
-@idle
 def test_a_drain_drops_and_counts_what_is_still_open(office, analyst):
     listener = office.listen()
     wires = [unfinished_request(listener, analyst, FIRST_TITLE)[0] for _ in range(3)]

@@ -28,7 +28,6 @@ _MARKERS = (
     "needs(*profiles): further profiles that the target must claim",
     "guarantee(name, on): takes a `case` for each of its paths and states in guarantees.yaml",
     "slow: left out by --quick",
-    "idle: a slow check that lasts a fixed time, and so runs beside the others",
     "duckdb_dialect: needs DuckDB's own SQL dialect",
 )
 

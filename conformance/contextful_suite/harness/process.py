@@ -1,7 +1,6 @@
 """Child processes that can neither stall the run, nor fill its memory, nor outlive it."""
 
 import itertools
-import operator
 import os
 import queue
 import re
@@ -11,9 +10,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,6 @@ from typing import IO, Any, cast
 from contextful_suite.harness.claim import Claim
 from contextful_suite.harness.errors import TargetBroke
 from contextful_suite.harness.journal import JOURNAL
-from contextful_suite.harness.starter import Started, Starter
 from contextful_suite.harness.transcript import Transcript
 
 DEADLINE_SECONDS = 10.0
@@ -49,13 +47,11 @@ class Launch:
         }
         return {**inherited, **self.variables}
 
-    def begin(self, starter: Starter | None, seconds: float) -> "subprocess.Popen[bytes] | Started":
-        environment = self.environment()
-        started = starter and starter.start(self.command, self.directory, environment, seconds)
-        return started or subprocess.Popen(
+    def begin(self) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
             self.command,
             cwd=self.directory,
-            env=environment,
+            env=self.environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -72,7 +68,7 @@ class Child:
     """A running process. Threads serve its pipes, so that every wait here has a deadline."""
 
     def __init__(
-        self, launch: Launch, starter: Starter | None, seconds: float, note: Callable[..., None]
+        self, launch: Launch, seconds: float, note: Callable[..., None]
     ) -> None:
         self.launch = launch
         self._note = note
@@ -84,20 +80,14 @@ class Child:
         self._changed = threading.Condition()
         self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         try:
-            self._process = launch.begin(starter, seconds)
+            self._process = launch.begin()
         except (OSError, ValueError) as error:
             raise TargetBroke(f"the target could not be started: {error}") from None
         # Most verbs are given no input, and so need no thread to feed it.
         self._unfed = [cast(IO[bytes], self._process.stdin)]
-
-    def watch(self, is_brief: bool = False) -> None:
-        """Begin to hear the process. A brief one that has ended needs no thread for that."""
-        process = self._process
-        has_ended = is_brief and isinstance(process, Started) and process.ends_soon()
-        start: Callable[..., object] = operator.call if has_ended else _in_background
-        start(self._drain, process.stdout, self._stdout)
-        start(self._drain, process.stderr, self._stderr)
-        start(self._reap)
+        _in_background(self._drain, self._process.stdout, self._stdout)
+        _in_background(self._drain, self._process.stderr, self._stderr)
+        _in_background(self._reap)
 
     def write(self, data: bytes) -> None:
         self._note("write", data)
@@ -154,18 +144,6 @@ class Child:
     def signal(self, number: int) -> None:
         self._note("signal", str(int(number)))
         self._process.send_signal(number)
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Keep the process from running, where the system has a signal for that."""
-        if sys.platform == "win32":
-            yield
-            return
-        self.signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.signal(signal.SIGCONT)
 
     def stop(self) -> None:
         """Close the input, allow a moment for a clean exit, then kill."""
@@ -228,9 +206,7 @@ class Child:
 
     def _kill_group(self) -> None:
         with suppress(OSError):
-            if isinstance(self._process, Started):
-                self._process.send_signal(signal.SIGKILL)
-            elif sys.platform == "win32":
+            if sys.platform == "win32":
                 self._process.kill()
             else:
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -253,7 +229,6 @@ class Host:
         self.seconds = DEADLINE_SECONDS * patience
         self.transcript = Transcript()
         self.claim = Claim()
-        self.starter: Starter | None = None
         self._numbers = itertools.count(1)
         self._variables = variables or {}
         self._children: list[Child] = []
@@ -276,12 +251,11 @@ class Host:
         launch, note = self.complete(launch), partial(JOURNAL.note, next(self._numbers))
         variables = dict(launch.variables)
         note("start", path=str(launch.directory), command=launch.command, variables=variables)
-        child = Child(launch, self.starter, self.seconds, note)
+        child = Child(launch, self.seconds, note)
         self._children = [other for other in self._children if other.status is None] + [child]
         if stdin is not None:
             child.write(stdin)
             child.close_input()
-        child.watch(is_brief=stdin is not None)
         return child
 
     def close(self) -> None:

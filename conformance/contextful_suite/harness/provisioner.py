@@ -8,7 +8,6 @@ from contextful_suite.harness.answers import Json, parse_json
 from contextful_suite.harness.driver import PROFILES, PROTOCOL, TRANSPORTS, Abilities
 from contextful_suite.harness.errors import Blocked, TargetBroke
 from contextful_suite.harness.process import Child, Host, Launch
-from contextful_suite.harness.starter import Starter
 from contextful_suite.harness.transcript import Exchange
 
 # One step may stand for several commands, and a provisioner that times them should speak first.
@@ -31,8 +30,6 @@ class ProvisionerDriver:
         if not set(transports) & set(TRANSPORTS):
             raise Blocked(f"`transports` must hold {' or '.join(TRANSPORTS)}")
         command = strings(answer, "command") if answer.get("command") else None
-        if command and isinstance(address := answer.get("starter"), str):
-            self._host.starter = Starter(address, command)
         assert self._child is not None
         self._child.seconds *= DEADLINES_PER_STEP
         return Abilities(strings(answer, "steps"), transports, profiles, command)

@@ -39,7 +39,6 @@ __all__ = [
 ]
 
 slow = pytest.mark.slow
-idle = pytest.mark.idle
 invented = pytest.mark.invented
 duckdb_dialect = pytest.mark.duckdb_dialect
 
