@@ -18,6 +18,7 @@ VERBS = {
     "guide": ("guide.command", "print one profile as one document, for an implementer"),
     "doctor": ("onboarding.doctor", "try each driver step once, and say which is wrong"),
     "run": ("run.command", "judge an implementation, requirement by requirement"),
+    "merge": ("run.merge", "join the shards of a run into one report and one gate"),
     "compare": ("run.compare", "list what broke, what was fixed and what is new in two reports"),
     "report": ("review.command", "write reports, or the spec alone, as an HTML page or as CSV"),
     "list": ("spec.listing", "list the requirements"),

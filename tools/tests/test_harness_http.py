@@ -4,8 +4,6 @@ import json
 import socketserver
 import sys
 import threading
-from contextlib import closing
-from urllib.parse import urlsplit
 
 import pytest
 from contextful_suite.harness import web

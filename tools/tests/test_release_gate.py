@@ -16,8 +16,8 @@ import yaml
 from contextful_kit import cli, paths, spec
 from contextful_kit.run import exports, report
 from contextful_kit.run.baseline import Baseline, Entry, read_baseline
-from contextful_kit.run.execute import Results
 from contextful_kit.run.gate import Gate
+from contextful_kit.run.results import Results
 from contextful_kit.run.verdicts import Ruling
 from contextful_suite.harness.outcomes import Evidence, Kind, Outcome
 

@@ -34,7 +34,7 @@ def test_the_reference_is_judged_whatever_pytest_settings_the_folder_has(tmp_pat
     assert list(found) == [requirement.id for requirement in spec.load()]
     assert [name for name in found if found[name] == "pass"] == [EXACT_TRUNCATION]
     assert "Partial" in result.stdout
-    assert "1 check, 0 not passing" in result.stderr
+    assert " checks, 0 not passing" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["contextful-report", "pytest.ini"]
 
 

@@ -35,7 +35,9 @@ def run(tmp_path):
         (tmp_path / f"test_{uuid.uuid4().hex}.py").write_text(source)
         target = {} if "target" in settings else {"binary": miniature()}
         chosen = Settings(**{**target, **settings})
-        return run_checks([ID], chosen, stop_at_first_failure=stop, checks=tmp_path)
+        return run_checks(
+            [ID], chosen, hear=lambda each, _: stop and each.kind.is_failure, checks=tmp_path
+        )
 
     return run
 

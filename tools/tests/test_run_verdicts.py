@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 from contextful_kit import spec
 from contextful_kit.run.baseline import Baseline
-from contextful_kit.run.execute import Results
 from contextful_kit.run.gate import Gate
+from contextful_kit.run.results import Results
 from contextful_kit.run.terminal import render
 from contextful_kit.run.verdicts import Ruling
 from contextful_suite.harness.outcomes import OPTIONAL_SET_UP, Evidence, Kind, Outcome

@@ -43,7 +43,9 @@ class Holder:
         **claims: Any,
     ) -> str:
         """Sign one request. `header` and `claims` replace members; None removes one."""
-        head = _encode(_compact({"typ": "dpop+jwt", "alg": "EdDSA", "jwk": self.jwk, **(header or {})}))
+        head = _encode(
+            _compact({"typ": "dpop+jwt", "alg": "EdDSA", "jwk": self.jwk, **(header or {})})
+        )
         payload = {
             "htm": method,
             "htu": target,

@@ -103,7 +103,11 @@ class Judge:
             config.hook.pytest_deselected(items=[item for item in items if not chosen[item]])
             items[:] = [item for item in items if chosen[item]]
         if self.settings.shuffle:
-            random.Random(self.settings.seed).shuffle(items)
+            chance = random.Random(self.settings.seed)
+            chance.shuffle(items)
+            # A file's checks stay together, since they share worlds and servers.
+            places = {file: chance.random() for file in sorted({item.path for item in items})}
+            items.sort(key=lambda item: places[item.path])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -150,17 +154,16 @@ class Judge:
         return report
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> Generator[None]:
+    def pytest_runtest_teardown(self) -> Generator[None]:
         try:
             yield
         finally:
             READER.respells = True
             if "stage" in vars(self):
                 self.stage.end_check()
-            if nextitem is None:
-                self.pytest_unconfigure()
 
-    def pytest_unconfigure(self) -> None:
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
         if "stage" in vars(self):
             JOURNAL.begin(None)
             self.stage.close()

@@ -9,15 +9,7 @@ from contextful_suite.harness.deployment import Deployment
 from contextful_suite.harness.errors import BadTarget
 from contextful_suite.harness.judge import Judge
 from contextful_suite.harness.project import Project
-from contextful_suite.harness.settings import (
-    DEFAULT_SEED,
-    SHUFFLE_HELP,
-    THOROUGH_HELP,
-    TRANSPORT_CHOICES,
-    TRANSPORT_HELP,
-    Settings,
-    patience,
-)
+from contextful_suite.harness.settings import Settings
 from contextful_suite.harness.world import World, Worlds
 
 _JUDGE = pytest.StashKey[Judge]()
@@ -33,43 +25,14 @@ _MARKERS = (
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add = parser.getgroup("contextful", "Contextful conformance").addoption
-    add("--binary", metavar="CMD", help="judge a command that takes upstream's verbs")
-    add("--target", metavar="FILE", help="judge the target that a YAML file describes")
-    add("--url", help="judge a running deployment; only the checks in `attached` can")
-    add("--only", metavar="GLOB", action="append", default=[], help="choose by requirement ID")
-    add("--quick", action="store_true", help="leave out the slow checks")
-    add("--thorough", action="store_true", help=THOROUGH_HELP)
-    add("--strict-advisory", action="store_true", help="let advisory checks fail the run")
-    add("--seed", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
-    add("--shuffle", action="store_true", help=SHUFFLE_HELP)
-    add("--patience", type=patience, default=1, help="multiplies every deadline")
-    add("--transport", choices=TRANSPORT_CHOICES, help=TRANSPORT_HELP)
-    add("--reproductions", metavar="DIR", help="where each failure leaves a script that replays it")
-    add("--no-preflight", action="store_true", help="go on even if the target cannot serve")
+    Settings.declare("pytest", parser.getgroup("contextful", "Contextful conformance").addoption)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
-    option = config.option
-    settings = Settings(
-        binary=option.binary,
-        target=option.target,
-        url=option.url,
-        only=tuple(option.only),
-        quick=option.quick,
-        thorough=option.thorough,
-        strict=option.strict_advisory,
-        seed=option.seed,
-        shuffle=option.shuffle,
-        patience=option.patience,
-        preflight=not option.no_preflight,
-        transport=option.transport,
-        reproductions=option.reproductions,
-    )
     try:
-        config.stash[_JUDGE] = Judge(settings)
+        config.stash[_JUDGE] = Judge(Settings.read("pytest", config.option))
     except BadTarget as error:
         raise pytest.UsageError(str(error)) from None
     config.pluginmanager.register(config.stash[_JUDGE])

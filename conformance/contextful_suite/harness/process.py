@@ -67,9 +67,7 @@ class Launch:
 class Child:
     """A running process. Threads serve its pipes, so that every wait here has a deadline."""
 
-    def __init__(
-        self, launch: Launch, seconds: float, note: Callable[..., None]
-    ) -> None:
+    def __init__(self, launch: Launch, seconds: float, note: Callable[..., None]) -> None:
         self.launch = launch
         self._note = note
         self.seconds = seconds

@@ -23,7 +23,6 @@ __all__ = [
     "duckdb_dialect",
     "echo_of",
     "exactly",
-    "idle",
     "invented",
     "needs",
     "query_message",

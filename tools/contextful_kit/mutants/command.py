@@ -89,14 +89,12 @@ def mutants(arguments: argparse.Namespace) -> int:
             raise KitError("none of the chosen requirements has a test")
         findings: list[Finding] = []
 
-        def work() -> None:
-            for finding in campaign.findings(tested, arguments.jobs):
-                findings.append(finding)
-                print(printable(_describe(finding)), flush=True)
-                _remember({finding.requirement: finding.killed.label if finding.killed else None})
-
         files = [marker.file for name in tested for marker in links.tests[name]]
-        campaign.suite.open(files, arguments.patience, work)
+        campaign.suite.load(files, arguments.patience)
+        for finding in campaign.findings(tested, arguments.jobs):
+            findings.append(finding)
+            print(printable(_describe(finding)), flush=True)
+            _remember({finding.requirement: finding.killed.label if finding.killed else None})
 
     untested = {requirement.id for requirement in chosen}.difference(tested)
     _remember({name: None for name in campaign.remembered if name in untested or name not in whole})
@@ -112,14 +110,12 @@ def mutants(arguments: argparse.Namespace) -> int:
 def _judge_sample(campaign: Campaign, arguments: argparse.Namespace) -> int:
     drawn, caught = sample.draw(campaign, arguments.sample, arguments.seed), []
 
-    def work() -> None:
-        for each, test in zip(drawn, sample.verdicts(campaign, drawn, arguments.jobs), strict=True):
-            caught.append(test is not None)
-            outcome = f"by {test}" if test else f"under {', '.join(each.requirements)}"
-            label = "caught  " if test else "SURVIVED"
-            print(printable(f"{label} {each.mutant}\n  {outcome}"), flush=True)
-
-    campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
+    campaign.suite.load(markers.CHECKS.glob("test_*.py"), arguments.patience)
+    for each, test in zip(drawn, sample.verdicts(campaign, drawn, arguments.jobs), strict=True):
+        caught.append(test is not None)
+        outcome = f"by {test}" if test else f"under {', '.join(each.requirements)}"
+        label = "caught  " if test else "SURVIVED"
+        print(printable(f"{label} {each.mutant}\n  {outcome}"), flush=True)
     print(f"\n{sum(caught)} of {counted(len(drawn), 'mutant')} caught")
     return 0
 
@@ -134,19 +130,17 @@ def _judge_planted(
     caught: Counter[str] = Counter()
     named: list[planted.Bug] = []
 
-    def work() -> None:
-        found = planted.catches(campaign, whole, bugs, arguments.jobs)
-        for bug, catch in zip(bugs, found, strict=True):
-            caught[bug.kind] += catch is not None
-            named.extend([bug] if catch and catch.is_named else [])
-            if catch:
-                label, detail = "named" if catch.is_named else "caught", [catch.test]
-            else:
-                label, detail = ("free", [bug.advisory]) if bug.advisory else ("MISSED", [])
-            lines = [f"{label:<7}{bug.requirements[0]}", str(bug.mutant), *detail]
-            print(printable("\n  ".join(lines)), flush=True)
-
-    campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
+    campaign.suite.load(markers.CHECKS.glob("test_*.py"), arguments.patience)
+    found = planted.catches(campaign, whole, bugs, arguments.jobs)
+    for bug, catch in zip(bugs, found, strict=True):
+        caught[bug.kind] += catch is not None
+        named.extend([bug] if catch and catch.is_named else [])
+        if catch:
+            label, detail = "named" if catch.is_named else "caught", [catch.test]
+        else:
+            label, detail = ("free", [bug.advisory]) if bug.advisory else ("MISSED", [])
+        lines = [f"{label:<7}{bug.requirements[0]}", str(bug.mutant), *detail]
+        print(printable("\n  ".join(lines)), flush=True)
     kinds = Counter(bug.kind for bug in bugs)
     shares = ", ".join(f"{caught[kind]} of {count} {kind}" for kind, count in sorted(kinds.items()))
     print(
@@ -159,15 +153,13 @@ def _judge_planted(
 def _judge_paths(campaign: Campaign, chosen: list[str], arguments: argparse.Namespace) -> int:
     kills: list[bool] = []
 
-    def work() -> None:
-        if not (tests := forgetting.tests(campaign, chosen)):
-            raise KitError("none of the chosen requirements is in the table of guarantees")
-        for outcome in forgetting.outcomes(campaign, tests, arguments.jobs):
-            kills.append(outcome.kind is Kind.WRONG_ANSWER)
-            if not kills[-1]:
-                print(printable(f"NO KILL  {outcome.test}\n  {summary(outcome)}"), flush=True)
-
-    campaign.suite.open([forgetting.CHECKS], arguments.patience, work, str(forgetting.TARGET))
+    campaign.suite.load([forgetting.CHECKS], arguments.patience, str(forgetting.TARGET))
+    if not (tests := forgetting.tests(campaign, chosen)):
+        raise KitError("none of the chosen requirements is in the table of guarantees")
+    for outcome in forgetting.outcomes(campaign, tests, arguments.jobs):
+        kills.append(outcome.kind is Kind.WRONG_ANSWER)
+        if not kills[-1]:
+            print(printable(f"NO KILL  {outcome.test}\n  {summary(outcome)}"), flush=True)
     print(f"\n{sum(kills)} of {counted(len(kills), 'path mutant')} killed")
     return 0 if all(kills) else 1
 
@@ -175,15 +167,13 @@ def _judge_paths(campaign: Campaign, chosen: list[str], arguments: argparse.Name
 def _count_collateral(campaign: Campaign, arguments: argparse.Namespace) -> int:
     drawn, counts = collateral.draw(campaign, arguments.collateral, arguments.seed), []
 
-    def work() -> None:
-        found = collateral.others_failed(campaign, drawn, arguments.jobs)
-        for (name, mutant), others in zip(drawn, found, strict=True):
-            counts.append(len(others))
-            count = f"{len(others)}{'+' * (len(others) > collateral.MOST_COUNTED)}"
-            lines = [f"{count:<4}{name}", str(mutant), *sorted(others)]
-            print(printable("\n    ".join(lines)), flush=True)
-
-    campaign.suite.open(markers.CHECKS.glob("test_*.py"), arguments.patience, work)
+    campaign.suite.load(markers.CHECKS.glob("test_*.py"), arguments.patience)
+    found = collateral.others_failed(campaign, drawn, arguments.jobs)
+    for (name, mutant), others in zip(drawn, found, strict=True):
+        counts.append(len(others))
+        count = f"{len(others)}{'+' * (len(others) > collateral.MOST_COUNTED)}"
+        lines = [f"{count:<4}{name}", str(mutant), *sorted(others)]
+        print(printable("\n    ".join(lines)), flush=True)
     print(f"\nThe median mutant fails {statistics.median(counts):g} other requirements")
     return 0
 

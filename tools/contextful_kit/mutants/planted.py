@@ -104,7 +104,9 @@ def _try(bug: Bug) -> Catch | None:
     others = [test for test in _campaign.suite.quick_tests() if test in related]
     others += sorted(filter(_campaign.suite.is_slow, related))
     with variant(_campaign.package, bug.mutant) as folder:
-        outcomes = _campaign.suite.run([*own, *others], folder, until=_is_catch)
+        outcomes = _campaign.suite.run(own, folder, until=_is_catch)
+        if not any(map(_is_catch, outcomes.values())):
+            outcomes = _campaign.suite.run(others, folder, until=_is_catch)
     test = next((test for test, outcome in outcomes.items() if _is_catch(outcome)), None)
     if test is None or _campaign.trial(None, [test])[test].kind is not Kind.PASSED:
         return None

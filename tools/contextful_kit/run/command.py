@@ -5,143 +5,90 @@ import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 
-from contextful_suite.harness.settings import (
-    DEFAULT_SEED,
-    SHUFFLE_HELP,
-    THOROUGH_HELP,
-    TRANSPORT_CHOICES,
-    TRANSPORT_HELP,
-    Settings,
-    patience,
-)
+from contextful_suite.harness.errors import BadTarget
+from contextful_suite.harness.outcomes import Outcome
+from contextful_suite.harness.settings import Settings
+from contextful_suite.harness.target import choose_target
 
 from contextful_kit import spec
 from contextful_kit.onboarding.init import TARGET_FILE
 from contextful_kit.problems import KitError, printable
+from contextful_kit.run import conclusion, outputs
+from contextful_kit.run.execute import run_checks
+from contextful_kit.run.saved import read_report
+from contextful_kit.run.shards import Shard
+from contextful_kit.run.terminal import ProgressDisplay
 
 _MOST_JOBS_BY_DEFAULT = 8
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    target = parser.add_mutually_exclusive_group().add_argument
-    target("--binary", metavar="CMD", help="a command that takes upstream's verbs")
-    target(
-        "--target",
-        metavar="FILE",
-        help=f"a target file (default: {TARGET_FILE} if it is here, else the reference server)",
+    parser.epilog = (
+        f"With no target named, {TARGET_FILE} is judged if it is here, else the reference."
     )
-    target("--url", help="a running deployment, read with the token in CONTEXTFUL_TOKEN")
     add = parser.add_argument
-    add("--only", metavar="GLOB", action="append", default=[], help="requirement IDs; repeatable")
+    Settings.declare("kit", add)
     add("--profile", choices=spec.PROFILES, action="append", default=[], help="repeatable")
     add("--failed", action="store_true", help="only what failed in the last report in --out")
-    add("--quick", action="store_true", help="leave out the checks marked slow")
-    add("--thorough", action="store_true", help=THOROUGH_HELP)
-    add("--strict", action="store_true", help="let advisory checks fail the run")
-    add("--transport", choices=TRANSPORT_CHOICES, help=TRANSPORT_HELP)
-    add("--seed", metavar="N", type=int, default=DEFAULT_SEED, help="varies the worlds' values")
-    add("--shuffle", action="store_true", help=SHUFFLE_HELP)
-    add("--patience", metavar="X", type=patience, default=1, help="multiplies the 10 s deadline")
-    add(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        default=Path("contextful-report"),
-        help="where the reports go (default: %(default)s)",
-    )
+    add("--fail-fast", action="store_true", help="stop at the first check that fails the run")
+    add("--shard", metavar="I/N", type=Shard.parse, help="run one part of N, to `merge` later")
     cores = min(os.cpu_count() or 1, _MOST_JOBS_BY_DEFAULT)
     add("--jobs", metavar="N", type=int, default=cores, help="workers (default: %(default)s)")
-    add = parser.add_argument_group("gating a release").add_argument
-    add(
-        "--require-profile",
-        choices=spec.PROFILES,
-        action="append",
-        default=[],
-        help="fail unless this profile is claimed and wholly run; repeatable",
-    )
-    add("--baseline", metavar="FILE", type=Path, help="the failures that are expected")
-    add("--write-baseline", metavar="FILE", type=Path, help="expect this run's failures")
+    conclusion.configure(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from contextful_suite.harness.errors import BadTarget
-    from contextful_suite.harness.target import choose_target
-
-    from contextful_kit.review.page import write_page
-    from contextful_kit.run import outputs
-    from contextful_kit.run.baseline import Baseline, read_baseline, write_baseline
-    from contextful_kit.run.execute import run_checks
-    from contextful_kit.run.gate import Gate
-    from contextful_kit.run.report import build_report
-    from contextful_kit.run.terminal import ProgressDisplay, render
-    from contextful_kit.run.verdicts import NO_VERDICT, Ruling
-
-    if arguments.url is not None and arguments.transport not in (None, "http"):
-        raise KitError("--url reaches a deployment over HTTP alone; leave out --transport")
-    is_unnamed = all(each is None for each in (arguments.binary, arguments.target, arguments.url))
-    # A broken link is a target file too: the reference must never be judged in its place.
-    if is_unnamed and os.path.lexists(TARGET_FILE):
-        arguments.target = TARGET_FILE
-    settings = Settings(
-        binary=arguments.binary,
-        target=arguments.target,
-        url=arguments.url,
-        only=tuple(arguments.only),
-        quick=arguments.quick,
-        thorough=arguments.thorough,
-        strict=arguments.strict,
-        seed=arguments.seed,
-        shuffle=arguments.shuffle,
-        patience=arguments.patience,
-        transport=arguments.transport,
-        reproductions=str(arguments.out / outputs.REPRODUCTIONS),
-    )
-    requirements = spec.load()
-    chosen = _selection(arguments, requirements)
+    settings, clauses = _settings(arguments), spec.load()
+    chosen = _selection(arguments, settings, clauses)
     try:
         target = choose_target(settings.binary, settings.target, settings.url)
     except BadTarget as error:
         raise KitError(str(error)) from None
-    attestations = _attested(target.attestations, requirements)
-    baseline = read_baseline(arguments.baseline) if arguments.baseline else Baseline()
-    rewritten = arguments.write_baseline
-    earlier = read_baseline(rewritten) if rewritten and rewritten.exists() else Baseline()
+    attestations = _attested(target.attestations, clauses)
+    ending = conclusion.Conclusion(arguments, settings, clauses, chosen)
     outputs.clear(arguments.out)
 
-    print(printable(f"Judging {_naming(settings)}."), flush=True)
+    print(printable(f"Judging {ending.judged}."), flush=True)
     progress = ProgressDisplay()
+
+    def hear(outcome: Outcome, cases: int) -> bool:
+        progress(outcome, cases)
+        return arguments.fail_fast and ending.fails_the_run(outcome)
+
     with interrupted_by_termination():
-        results = run_checks(chosen, settings, progress=progress, jobs=arguments.jobs)
+        results = run_checks(
+            chosen, settings, hear=hear, jobs=arguments.jobs, shard=arguments.shard
+        )
     progress.clear()
     results.attestations = attestations
-
-    ruling = Ruling(requirements, chosen, results, settings.advisory_binds)
-    if rewritten and ruling.exit_code != NO_VERDICT and not results.diagnosis:
-        write_baseline(rewritten, ruling, earlier)
-        baseline = read_baseline(rewritten)
-    gate = Gate(ruling, baseline, arguments.require_profile)
-    try:
-        report = build_report(gate, settings, requirements)
-        outputs.write(arguments.out, gate, report)
-        write_page([report], arguments.out / "report.html")
-    finally:
-        print(render(gate, settings))
-    print(printable(f"Judged {_naming(settings)}. Report: {arguments.out / outputs.REPORT}"))
-    return gate.exit_code
+    return ending.draw(results, arguments.shard)
 
 
-def _naming(settings: Settings) -> str:
-    return "the reference server" if settings.judges_the_reference else settings.target_name
+def _settings(arguments: argparse.Namespace) -> Settings:
+    settings = Settings.read("kit", arguments)
+    if settings.url is not None and settings.transport not in (None, "http"):
+        raise KitError("--url reaches a deployment over HTTP alone; leave out --transport")
+    if arguments.fail_fast and arguments.write_baseline:
+        raise KitError("--write-baseline needs every failure; leave out --fail-fast")
+    if arguments.shard and (arguments.require_profile or arguments.write_baseline):
+        raise KitError(
+            "a shard is part of a run; give --require-profile or --write-baseline to `merge`"
+        )
+    # A broken link is a target file too: the reference must never be judged in its place.
+    if settings.judges_the_reference and os.path.lexists(TARGET_FILE):
+        settings = replace(settings, target=TARGET_FILE)
+    # Nothing was set up on a deployment, so a failure's exchange is all there is to replay.
+    if settings.url is None:
+        settings = replace(settings, reproductions=str(arguments.out / outputs.REPRODUCTIONS))
+    return settings
 
 
-def _selection(arguments: argparse.Namespace, clauses: spec.Spec) -> set[str]:
-    chosen = {each.id for each in clauses.select(arguments.only, arguments.profile)}
+def _selection(arguments: argparse.Namespace, settings: Settings, clauses: spec.Spec) -> set[str]:
+    chosen = {each.id for each in clauses.select(list(settings.only), arguments.profile)}
     if arguments.failed:
-        from contextful_kit.run.saved import read_report
-
         last = read_report(arguments.out).requirements
         chosen &= {each.id for each in last if each.verdict in ("fail", "blocked", "advisory")}
     if not chosen:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from contextful_kit.problems import counted, printable
-from contextful_kit.run.saved import SavedRequirement, read_report
+from contextful_kit.run.saved import Result, read_report
 
 _TITLES = (
     "Broke",
@@ -37,7 +37,7 @@ def compare(arguments: argparse.Namespace) -> int:
     return 1 if groups["Broke"] else 0
 
 
-def _change(old: SavedRequirement | None, new: SavedRequirement | None, strict: bool) -> str | None:
+def _change(old: Result | None, new: Result | None, strict: bool) -> str | None:
     if old is None or new is None:
         return "New in the spec" if old is None else "Gone from the spec"
     # A clause that has changed its source is judged by what binds now.

@@ -83,8 +83,10 @@ class Gate:
         for name, test in self._entries:
             judgement = self._by_id.get(name)
             kinds = {each.test: each.kind for each in judgement.outcomes} if judgement else {}
-            is_written = (name, test.partition("[")[0]) in self.ruling.results.written
-            if not is_written or (kinds and test not in kinds):
+            check = test.partition("[")[0]
+            # A check that was never collected is listed without its cases.
+            is_gone = kinds and test not in kinds and kinds.get(check) is not Kind.NOT_RUN
+            if is_gone or (name, check) not in self.ruling.results.written:
                 yield f"The baseline names no check of this kit: {name}, {test}"
             elif kinds.get(test) is Kind.PASSED:
                 yield f"Now passing, so remove it from the baseline: {name}, {test}"

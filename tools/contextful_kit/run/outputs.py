@@ -9,8 +9,8 @@ from contextful_kit.output import save
 from contextful_kit.problems import KitError
 from contextful_kit.run import exports
 from contextful_kit.run.gate import Gate
+from contextful_kit.run.saved import REPORT
 
-REPORT = "report.json"
 REPRODUCTIONS = "reproductions"
 _EXPORTS = {"junit.xml": exports.junit, "summary.md": exports.summary, "badge.svg": exports.badge}
 

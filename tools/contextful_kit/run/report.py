@@ -12,13 +12,15 @@ from contextful_kit.problems import read_text
 from contextful_kit.run.failures import rerun_command
 from contextful_kit.run.gate import Gate
 from contextful_kit.run.terminal import conclusion
+from contextful_kit.run.saved import FORMAT_VERSION
+from contextful_kit.run.shards import Shard
 from contextful_kit.run.verdicts import Judgement, Ruling
 from contextful_kit.spec import Spec
 
-FORMAT_VERSION = 1
 
-
-def build_report(gate: Gate, settings: Settings, clauses: Spec) -> dict[str, Any]:
+def build_report(
+    gate: Gate, settings: Settings, clauses: Spec, shard: Shard | None = None
+) -> dict[str, Any]:
     ruling = gate.ruling
     diagnosis = ruling.results.diagnosis
     return {
@@ -33,6 +35,7 @@ def build_report(gate: Gate, settings: Settings, clauses: Spec) -> dict[str, Any
         "thorough": settings.thorough,
         "transport": settings.transport,
         "strict": ruling.strict,
+        **(msgspec.to_builtins({"shard": shard, "settings": settings}) if shard else {}),
         "exit_code": gate.exit_code,
         "conclusion": conclusion(gate),
         "expected_failures": msgspec.to_builtins(gate.expected),

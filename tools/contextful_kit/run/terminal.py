@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from contextful_suite.harness.outcomes import Outcome, format_block
 from contextful_suite.harness.settings import Settings
@@ -22,10 +23,10 @@ class ProgressDisplay:
         self._stream = sys.stderr
         self._done = self._failed = 0
 
-    def __call__(self, outcome: Outcome, file: int, files: int) -> None:
+    def __call__(self, outcome: Outcome, cases: int) -> None:
         self._done += 1
         self._failed += outcome.kind.is_failure
-        line = f"file {file}/{files}: {counted(self._done, 'check')}, {self._failed} not passing"
+        line = f"{self._done} of {counted(cases, 'check')}, {self._failed} not passing"
         if self._stream.isatty():
             print(f"\r{line}\x1b[K", end="", file=self._stream, flush=True)
         elif self._done % CHECKS_TO_A_LOG_LINE == 1:

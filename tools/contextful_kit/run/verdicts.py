@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from contextful_suite.harness.outcomes import OPTIONAL_SET_UP, Kind, Outcome
 
-from contextful_kit.run.execute import Results
+from contextful_kit.run.results import Results
 from contextful_kit.spec import PROFILES, Requirement
 
 CONFORMS, FAILS, NO_VERDICT = 0, 1, 2

@@ -24,7 +24,9 @@ def unreached(requirements: Sequence[Requirement], links: Links) -> list[Problem
         numbers = ((tag, _statement(reach, tag)) for tag in links.tags[name])
         return [tag for tag, n in numbers if n is not None and not any(each[n] for each in own)]
 
-    def work() -> None:
+    with scratch.snapshot(paths.REFERENCE) as package:
+        reach = Reach(suite, package)
+        suite.load([marker.file for name in names for marker in links.tests[name]], _PATIENCE)
         reached = reach.of_suite({test for name in names for test in suite.tests_of(name)}, jobs)
         # A shared world is built in the first test that needs it, so these are tried again alone.
         doubtful = [name for name in names if missed(name, reached)]
@@ -33,10 +35,6 @@ def unreached(requirements: Sequence[Requirement], links: Links) -> list[Problem
             for tag in set(missed(name, alone)) & set(missed(name, reached)):
                 message = f"no test of {name} executes the statement under this tag"
                 problems.append(Problem(tag.file, tag.line, message))
-
-    with scratch.snapshot(paths.REFERENCE) as package:
-        reach = Reach(suite, package)
-        suite.open([marker.file for name in names for marker in links.tests[name]], _PATIENCE, work)
     return problems
 
 
