@@ -8,9 +8,15 @@ import sys
 import pytest
 from contextful_kit import paths
 
-EXACT = "read.respond.truncation-is-exact"
-OTHERS = ["read.guard.table-function", "read.protocol.ping", "read.protocol.tool-listing"]
-BROKEN = [sys.executable, str(paths.FIXTURES / "targets/never_truncated.py")]
+# The miniature server fails the first two, whose checks are in different files.
+CLAUSES = [f"read.protocol.{name}" for name in ("ping", "utf-8", "request-id", "line-framing")]
+MINIATURE = [
+    sys.executable,
+    "-S",
+    str(paths.FIXTURES / "targets/miniature.py"),
+    "behaves",
+    "always",
+]
 
 
 def kit(folder, *words):
@@ -19,7 +25,7 @@ def kit(folder, *words):
 
 
 def run(folder, *words):
-    only = [f"--only={name}" for name in (EXACT, *OTHERS)]
+    only = [f"--only={name}" for name in CLAUSES]
     return kit(folder, "run", "--target=broken.yaml", "--jobs=1", "--patience=3", *only, *words)
 
 
@@ -32,9 +38,9 @@ def outcomes(report):
 
 @pytest.fixture(scope="module")
 def split(tmp_path_factory):
-    """A folder with the reports `whole`, `1` and `2`, of a target that fails one clause."""
+    """A folder with the reports `whole`, `1` and `2`, of a target that fails two clauses."""
     folder = tmp_path_factory.mktemp("split")
-    (folder / "broken.yaml").write_text(json.dumps({"adapter": "binary", "command": BROKEN}))
+    (folder / "broken.yaml").write_text(json.dumps({"adapter": "binary", "command": MINIATURE}))
     run(folder, "--out=whole")
     for number in (1, 2):
         run(folder, f"--shard={number}/2", f"--out={number}")
@@ -48,7 +54,7 @@ def test_merged_shards_give_the_whole_runs_verdicts_and_replays(split, tmp_path)
     assert outcomes(split / "1") != outcomes(tmp_path) == outcomes(split / "whole")
     (replay, *_) = sorted(tmp_path.glob("reproductions/*/replay.py"))
     assert str(replay) in (tmp_path / "report.json").read_text()
-    assert f"FAIL {EXACT}" in merged.stdout
+    assert "Does not conform: 2 requirements" in merged.stdout
 
 
 def test_the_merge_holds_the_gate(split, tmp_path):

@@ -7,8 +7,6 @@ from typing import Any, Literal
 
 DEFAULT_SEED = 1
 MOST_PATIENCE = 1000
-# Keeps the options apart from pytest's own, which has a `strict` too.
-_PREFIX = "contextful_"
 
 Parser = Literal["kit", "pytest"]
 
@@ -68,11 +66,14 @@ class Settings:
     def declare(cls, parser: Parser, add: Callable[..., object]) -> None:
         for option, flag in _flags(parser):
             default = [] if option.default == () else option.default
-            add(flag, dest=_PREFIX + option.name, default=default, **option.metadata["argparse"])
+            add(flag, default=default, **option.metadata["argparse"])
 
     @classmethod
     def read(cls, parser: Parser, parsed: Namespace) -> "Settings":
-        given = {each.name: getattr(parsed, _PREFIX + each.name) for each, _ in _flags(parser)}
+        given = {
+            option.name: getattr(parsed, flag.removeprefix("--").replace("-", "_"))
+            for option, flag in _flags(parser)
+        }
         given["only"] = tuple(given["only"])
         return cls(**given)
 
