@@ -7,6 +7,8 @@ import sys
 
 import pytest
 from contextful_kit import paths
+from contextful_kit.run import saved
+from contextful_suite.harness.outcomes import Evidence
 
 # The miniature server fails the first two, whose checks are in different files.
 CLAUSES = [f"read.protocol.{name}" for name in ("ping", "utf-8", "request-id", "line-framing")]
@@ -119,3 +121,7 @@ def test_fail_fast_stops_at_the_first_failure(split, tmp_path):
     assert stopped.returncode == 1
     assert count(tmp_path, "wrong-answer") == 1 < count(split / "whole", "wrong-answer")
     assert count(tmp_path, "not-run") > count(split / "whole", "not-run")
+
+
+def test_a_saved_report_keeps_every_part_of_the_evidence():
+    assert set(saved.Evidence.__struct_fields__) == set(vars(Evidence()))

@@ -37,7 +37,7 @@ class Settings:
     )
     quick: bool = _option(False, "leave out the checks marked slow")
     thorough: bool = _option(
-        False, "try each guarantee on every path in every state, and not only each pair of them"
+        False, "try each guarantee on every path in every state, and draw many more requests"
     )
     strict: bool = _option(
         False,

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import pytest
+from contextful_suite.harness.errors import BadTarget
 from contextful_suite.harness.judge import requirements_of
 from contextful_suite.harness.outcomes import Evidence, Kind, Outcome
 from contextful_suite.harness.settings import Settings
-from contextful_suite.harness.errors import BadTarget
 from contextful_suite.harness.target import choose_target
 
 from contextful_kit.problems import KitError

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def report(arguments: argparse.Namespace) -> int:
     from contextful_kit.review.matrix import write_matrix
     from contextful_kit.review.page import write_page
-    from contextful_kit.review.runs import read_report
+    from contextful_kit.run.saved import read_report
 
     wanted = [(arguments.html, write_page), (arguments.csv, write_matrix)]
     outputs = [(file, write) for file, write in wanted if file]

@@ -14,11 +14,12 @@ from contextful_kit.problems import read_text
 from contextful_kit.review import prose
 from contextful_kit.review.excerpts import changed_lines, short_name, span_of_tag, span_of_test
 from contextful_kit.review.runs import columns
+from contextful_kit.run.saved import Report
 from contextful_kit.spec import Requirement
 from contextful_kit.trace.links import gather
 
 
-def content(reports: list[dict[str, Any]]) -> dict[str, Any]:
+def content(reports: list[Report]) -> dict[str, Any]:
     whole = spec.load()
     runs = columns(reports, whole)
     sources = _Sources(whole)

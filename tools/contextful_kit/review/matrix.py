@@ -3,12 +3,12 @@
 import csv
 import io
 from pathlib import Path
-from typing import Any
 
 from contextful_kit import ledger, spec
 from contextful_kit.output import save
 from contextful_kit.review.excerpts import short_name
 from contextful_kit.review.runs import Result, columns
+from contextful_kit.run.saved import Report
 from contextful_kit.trace.links import gather
 
 HEADINGS = ("id", "profile", "source", "force", "observed", "statement", "tests", "code", "killed")
@@ -16,7 +16,7 @@ _FORMULA_OPENERS = ("=", "+", "-", "@")
 _NOTE_LENGTH = 1000  # far below the 32,767 characters at which Excel spills a cell into new rows
 
 
-def write_matrix(reports: list[dict[str, Any]], file: Path) -> None:
+def write_matrix(reports: list[Report], file: Path) -> None:
     whole, links, kills = spec.load(), gather(), ledger.KILLS.load()
     runs = columns(reports, whole)
     rows = [[*HEADINGS, *(f"{kind}: {run.label}" for run in runs for kind in ("verdict", "note"))]]

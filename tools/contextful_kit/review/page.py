@@ -5,11 +5,11 @@ import hashlib
 import json
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from contextful_kit.output import save
 from contextful_kit.problems import read_text
 from contextful_kit.review.content import content
+from contextful_kit.run.saved import Report
 
 _ASSETS = Path(__file__).parent / "assets"
 # They share one scope, and each uses only those before it.
@@ -31,8 +31,8 @@ _SCRIPTS = (
 )
 
 
-def write_page(reports: list[dict[str, Any]], file: Path) -> None:
-    """Write the spec with the verdicts of `reports`, each a parsed `report.json`, side by side."""
+def write_page(reports: list[Report], file: Path) -> None:
+    """Write the spec with the verdicts of `reports` side by side."""
     style = read_text(_ASSETS / "page.css")
     script = "\n".join(read_text(_ASSETS / f"{name}.js") for name in _SCRIPTS)
     # With no `<` in it, nothing that a target said can close the element that holds it.

@@ -15,7 +15,7 @@ from contextful_kit.run.baseline import Baseline, read_baseline, write_baseline
 from contextful_kit.run.gate import Gate
 from contextful_kit.run.report import build_report
 from contextful_kit.run.results import Results
-from contextful_kit.run.saved import REPORT
+from contextful_kit.run.saved import REPORT, parse_report
 from contextful_kit.run.shards import Shard
 from contextful_kit.run.terminal import render
 from contextful_kit.run.verdicts import NO_VERDICT, Ruling
@@ -84,7 +84,7 @@ class Conclusion:
         try:
             report = build_report(gate, settings, self._clauses, shard)
             outputs.write(self._out, gate, report)
-            write_page([report], self._out / "report.html")
+            write_page([parse_report(report)], self._out / "report.html")
         finally:
             print(render(gate, settings))
         part = f", shard {shard}" if shard else ""

@@ -23,13 +23,9 @@ _REQUEST_ID = re.compile(r'"id": ?\d+')
 
 
 def rerun_command(settings: Settings, requirement_id: str) -> str:
-    usual = Settings()
-    words = ["contextful-kit", "run"]
-    for option in ("binary", "target", "url", "seed", "patience", "transport"):
-        if (value := getattr(settings, option)) != getattr(usual, option):
-            words += [f"--{option}", str(value)]
-    words += [f"--{switch}" for switch in ("strict", "thorough") if getattr(settings, switch)]
-    return shlex.join([*words, "--only", requirement_id])
+    alone = replace(settings, only=(), quick=False, shuffle=False)
+    options = (word for option in alone.arguments("kit") for word in option)
+    return shlex.join(["contextful-kit", "run", *options, "--only", requirement_id])
 
 
 def failure_blocks(gate: Gate, settings: Settings) -> Iterator[str]:

@@ -11,9 +11,9 @@ from contextful_kit import __version__, paths
 from contextful_kit.problems import read_text
 from contextful_kit.run.failures import rerun_command
 from contextful_kit.run.gate import Gate
-from contextful_kit.run.terminal import conclusion
 from contextful_kit.run.saved import FORMAT_VERSION
 from contextful_kit.run.shards import Shard
+from contextful_kit.run.terminal import conclusion
 from contextful_kit.run.verdicts import Judgement, Ruling
 from contextful_kit.spec import Spec
 

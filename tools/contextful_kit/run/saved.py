@@ -30,6 +30,9 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     process: str = ""
     stderr: str = ""
     reproduction: str = ""
+    difference: str = ""
+    values: str = ""
+    optional_set_up: str = ""
 
 
 class Case(Evidence):
@@ -77,6 +80,7 @@ class Report(Struct):
     exit_code: int
     profiles: dict[str, Standing]
     requirements: list[Result]
+    conclusion: str = ""
     seed: int | None = None
     only: list[str] = []
     quick: bool = False

@@ -3,7 +3,6 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from contextful_suite.harness.outcomes import Outcome, format_block
 from contextful_suite.harness.settings import Settings

@@ -77,10 +77,11 @@ function isSameRequest(...requests) {
 const requestLabel = (position, exchanges) => (exchanges.length > 1 ? `Sent ${position + 1}` : "Sent");
 const dialogue = (label, { sent, answer }) => [[label, verbatim(sent)], ["Answer", verbatim(answer)]];
 
-function evidence({ cause, check, expected, received, exchanges = [], process, stderr, reproduction }) {
+function evidence({ cause, check, difference, expected, received, values, optional_set_up, exchanges = [], process, stderr, reproduction }) {
   const texts = (...fields) => fields.map(([label, text]) => [label, verbatim(text)]);
   return facts([
-    ...texts(["Cause", cause], ["Expected", expected], ["Received", received], ["Check", check]),
+    ...texts(["Cause", cause], ["Differs", difference], ["Expected", expected], ["Received", received]),
+    ...texts(["Check", check], ["Where", values], ["Advisory, had the target refused this optional set-up", optional_set_up]),
     ...exchanges.flatMap((each, position) => dialogue(requestLabel(position, exchanges), each)),
     ...texts(["Process", process], ["Stderr", stderr]),
     ["Replay", copyable(reproduction, "the replay script's path")],
