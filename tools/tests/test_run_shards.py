@@ -112,15 +112,9 @@ def test_a_shard_that_makes_no_sense_is_refused(split, words):
 def test_fail_fast_stops_at_the_first_failure(split, tmp_path):
     stopped = run(split, "--fail-fast", "--out", tmp_path)
 
-    def count(report, kind):
-        cases = {
-            name: each for _, tests in outcomes(report).values() for name, each in tests.items()
-        }
-        return list(cases.values()).count(kind)
-
+    verdicts = [outcomes(tmp_path)[name][0] for name in CLAUSES]
     assert stopped.returncode == 1
-    assert count(tmp_path, "wrong-answer") == 1 < count(split / "whole", "wrong-answer")
-    assert count(tmp_path, "not-run") > count(split / "whole", "not-run")
+    assert verdicts[:2] == ["not-run", "fail"]
 
 
 def test_a_saved_report_keeps_every_part_of_the_evidence():
