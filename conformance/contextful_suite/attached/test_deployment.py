@@ -345,9 +345,9 @@ def test_the_request_s_limit_caps_the_rows(unrationed):
 
 @requirement("read.respond.truncation-is-exact")
 def test_truncated_is_true_only_if_a_further_row_existed(unrationed):
-    flags = [unrationed.query(THREE_ROWS, limit=limit).truncated for limit in (2, 3, 4)]
+    truncated = {n: unrationed.query(THREE_ROWS, limit=n).truncated for n in (2, 3, 4)}
 
-    assert flags == [True, False, False]
+    assert truncated == {2: True, 3: False, 4: False}
     unproven("the ceilings of grants, tables, templates and the face")
 
 

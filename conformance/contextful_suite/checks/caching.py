@@ -14,12 +14,12 @@ def hits(client, sql, **arguments):
 
 
 def twice(client, sql, **arguments):
-    return [hits(client, sql, **arguments) for _ in range(2)]
+    return ["hit" if hits(client, sql, **arguments) else "no hit" for _ in range(2)]
 
 
 def starts_afresh(client, sql, **arguments):
     """Whether a statement misses at first. Its repeat leaves it in any cache that would keep it."""
-    return not twice(client, sql, **arguments)[0]
+    return twice(client, sql, **arguments)[0] == "no hit"
 
 
 def bulky(size, generator):

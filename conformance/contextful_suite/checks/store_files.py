@@ -13,6 +13,7 @@ def files(cli, table):
 
 
 def has_snapshot(cli, table):
+    """Whether `context files` lists a part of a snapshot for the table."""
     return any("/data/snapshots/" in path for path in files(cli, table))
 
 

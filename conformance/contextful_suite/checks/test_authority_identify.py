@@ -96,9 +96,10 @@ def test_a_child_may_go_incognito_and_its_descendants_stay_so(cli):
     child = cli.attenuate(parent, incognito=True)
     grandchild = cli.attenuate(child, table="notes")
 
-    flags = [values_under("incognito", verified(cli, t)) for t in (parent, child, grandchild)]
+    tokens = {"parent": parent, "child": child, "grandchild": grandchild}
+    flags = {name: values_under("incognito", verified(cli, t)) for name, t in tokens.items()}
 
-    assert [True in values for values in flags] == [False, True, True]
+    assert [name for name in tokens if True in flags[name]] == ["child", "grandchild"]
 
 
 @requirement("authority.identify.incognito")

@@ -27,7 +27,7 @@ def test_the_least_recently_used_result_makes_room(reader, seed):
     # What an entry costs beyond its cells is free, so only the cells are counted.
     size, generator = 8000, random.Random(seed)
     favourite, *others = (bulky(size, generator) for _ in range(2 + BUDGET // size))
-    was_kept = twice(reader, favourite)[-1]
+    was_kept = twice(reader, favourite)[-1] == "hit"
 
     for sql in others:
         assert hits(reader, sql) is False
@@ -53,16 +53,16 @@ def test_the_budget_still_binds_after_many_evictions(reader, seed):
 
 @requirement("read.cache.budget#2")
 def test_nothing_is_cached_without_a_budget(cached):
-    assert twice(cached.listener.client(cached.caller("reader")), TEXTS) == [False, False]
+    assert twice(cached.listener.client(cached.caller("reader")), TEXTS) == ["no hit"] * 2
 
 
 @requirement("read.cache.budget")
 def test_a_result_larger_than_the_budget_is_not_kept(reader, seed):
     assert starts_afresh(reader, TEXTS)
 
-    assert twice(reader, bulky(BUDGET + 2, random.Random(seed))) == [False, False]
+    assert twice(reader, bulky(BUDGET + 2, random.Random(seed))) == ["no hit"] * 2
     # A short statement, whose two rows pass the budget only together and only in bytes.
-    assert twice(reader, f"SELECT repeat('\U0001f600', {BUDGET // 7}) || id FROM notes") == [
-        False,
-        False,
-    ]
+    assert (
+        twice(reader, f"SELECT repeat('\U0001f600', {BUDGET // 7}) || id FROM notes")
+        == ["no hit"] * 2
+    )

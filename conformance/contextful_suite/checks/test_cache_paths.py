@@ -95,7 +95,7 @@ def test_what_bars_caching_does_so_from_any_place_in_a_statement(cached, listene
     ]
 
     for sql in (*(each.format(table) for each in tables for table in ("plain", "diary")), *calls):
-        assert twice(reader, sql) == [False, False], sql
+        assert twice(reader, sql) == ["no hit"] * 2, sql
 
 
 @requirement("read.cache.volatile-bypasses")
@@ -159,7 +159,7 @@ def test_each_later_commit_and_fold_ends_the_hits_of_each_caller_and_route(world
         for _ in range(2)
     )
     neighbour = "SELECT count(*) FROM stock2"
-    was_kept = twice(first, neighbour)[-1]
+    was_kept = twice(first, neighbour)[-1] == "hit"
 
     def assert_fresh(shelf):
         for is_first in (True, False):

@@ -108,7 +108,8 @@ def test_another_token_subject_grant_zone_or_incognito_state_misses(cached, list
         cached.attenuate(parent, incognito=True),
     ]
 
-    assert [starts_afresh(listener.client(who), TEXTS) for who in callers] == [True] * len(callers)
+    for number, who in enumerate(callers):
+        assert starts_afresh(listener.client(who), TEXTS), number
 
 
 @requirement("read.cache.result-key")
@@ -132,11 +133,11 @@ def test_every_touched_table_must_opt_in_and_none_be_private(reader):
         "notes, diary",
         "diary, notes",
     ):
-        assert twice(reader, f"SELECT count(*) FROM {source}") == [False, False]
+        assert twice(reader, f"SELECT count(*) FROM {source}") == ["no hit"] * 2
     for template in ("plain_count", "diary_count") * 2:
         assert state_of(reader.call("context.execute_query", id=template, internals=True)) != "hit"
     for table in ("plain", "diary", "plain__requests", "diary__requests"):
-        assert twice(reader, f"{TEXTS} WHERE NOT EXISTS (SELECT 1 FROM {table})") == [False, False]
+        assert twice(reader, f"{TEXTS} WHERE NOT EXISTS (SELECT 1 FROM {table})") == ["no hit"] * 2
 
 
 @requirement("read.cache.cache-is-opt-in#2")
@@ -219,7 +220,7 @@ def test_a_statement_that_calls_a_volatile_function_never_hits(reader):
         "WITH drawn AS (SELECT random() AS r) SELECT text FROM notes, drawn WHERE r < 2",
         f"{TEXTS} UNION ALL SELECT CAST(now() AS VARCHAR)",
     ):
-        assert twice(reader, sql) == [False, False]
+        assert twice(reader, sql) == ["no hit"] * 2
     for _ in range(2):
         lucky = reader.call("context.execute_query", id="lucky_note", internals=True)
         assert state_of(lucky) != "hit"
@@ -263,7 +264,7 @@ def test_a_run_or_a_fold_ends_the_hits_of_its_own_table_only(worlds):
     ]
     for sql in counts * 2:
         assert reader.query(sql).cell == 0
-    was_kept = twice(reader, TEXTS)[-1]
+    was_kept = twice(reader, TEXTS)[-1] == "hit"
 
     world.land("tags", [{"tag": "red"}])
     assert hits(reader, TEXTS) or not was_kept
@@ -277,7 +278,7 @@ def test_a_run_or_a_fold_ends_the_hits_of_its_own_table_only(worlds):
     assert starts_afresh(reader, TEXTS)
     assert reader.query(TEXTS).rows == unordered(both)
 
-    was_kept = twice(reader, "SELECT tag FROM tags")[-1]
+    was_kept = twice(reader, "SELECT tag FROM tags")[-1] == "hit"
     with ThreadPoolExecutor(1) as background:
         folding = background.submit(world.fold, "notes")
         while not wait([folding], timeout=0.01).done:
@@ -351,11 +352,11 @@ def test_the_repeat_of_a_statement_that_may_be_cached_is_a_hit(cached, listener,
     one = {"id": {"type": "integer", "value": 1}}
 
     assert [state_of(reader.query(TEXTS, internals=True)) for _ in range(2)] == ["miss", "hit"]
-    assert twice(visitor, PEOPLE) == [False, True]
-    assert twice(reader, TEXTS, limit=1) == [False, True]
-    assert twice(reader, f"{TEXTS} WHERE id = $id", parameters=one) == [False, True]
-    assert twice(reader, "SELECT abs(id), nullif(id, 1) FROM notes, archive") == [False, True]
-    assert twice(reader, bulky(8000, random.Random(seed))) == [False, True]
+    assert twice(visitor, PEOPLE) == ["no hit", "hit"]
+    assert twice(reader, TEXTS, limit=1) == ["no hit", "hit"]
+    assert twice(reader, f"{TEXTS} WHERE id = $id", parameters=one) == ["no hit", "hit"]
+    assert twice(reader, "SELECT abs(id), nullif(id, 1) FROM notes, archive") == ["no hit", "hit"]
+    assert twice(reader, bulky(8000, random.Random(seed))) == ["no hit", "hit"]
 
 
 @requirement("read.cache.result-key")

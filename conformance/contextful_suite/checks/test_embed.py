@@ -98,7 +98,7 @@ def test_each_text_of_a_long_landing_with_blanks_gets_its_own_vector(hashed):
     )
 
     assert long == unordered(short)
-    assert all(vector and model for _, vector, model in long)
+    assert [[vector, model] for _, vector, model in long if not (vector and model)] == []
 
 
 @requirement("read.embed.default-embedder-reach")
@@ -278,4 +278,5 @@ def test_each_table_embeds_all_its_text_and_the_query_by_its_own_model(worlds, e
     assert [(hit["_table"], hit["_row"]["id"]) for hit in hits] == unordered(
         [("older", "body"), ("older", "title"), ("present", "kite")]
     )
-    assert all(hit["_row"]["embedding_model"] == models[hit["_table"]] for hit in hits)
+    for hit in hits:
+        assert hit["_row"]["embedding_model"] == models[hit["_table"]]

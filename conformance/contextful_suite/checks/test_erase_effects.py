@@ -100,20 +100,20 @@ def test_no_query_preview_or_cache_hit_has_the_row_once_the_erasure_returns(worl
     def read():
         replies = [reader.attempt("context.file", path=path) for path in paths]
         replies += [reader.attempt("context.query", sql=sql) for _ in range(2)]
-        return ["note of ada" in reply.text for reply in replies]
+        return ["shown" if "note of ada" in reply.text else "not shown" for reply in replies]
 
     before, *_ = while_erasing(world, ["tickets"], read)
     paths += listed_paths(reader, "tickets")
 
-    assert any(before[:-2])
-    assert all(before[-2:])
-    assert not any(read())
+    assert "shown" in before[:-2]
+    assert before[-2:] == ["shown"] * 2
+    assert "shown" not in read()
     assert reader.query(sql).rows == [["note of bo"]]
 
 
 @pytest.fixture
 def retrievals(worlds):
-    """Whether each sidecar finds Ada's and Bo's notes, before Ada is erased and after."""
+    """Whose notes each sidecar finds, before Ada is erased and after."""
     rows = [row(who, f"note of {who}", EAST, customer=who) for who in ("ada", "bo")]
     world = worlds.own(
         tables={"tickets": {**TICKETS, **INDEXED, "result_cache": "1h"}},
@@ -125,7 +125,7 @@ def retrievals(worlds):
 
     def read():
         replies = [reader.attempt("corpus.retrieve", **question) for question in questions]
-        return [("note of ada" in reply.text, "note of bo" in reply.text) for reply in replies]
+        return [[who for who in ("ada", "bo") if f"note of {who}" in each.text] for each in replies]
 
     before, *_ = while_erasing(world, ["tickets"], read)
     reader.call("corpus.retrieve", query="note")
@@ -136,8 +136,8 @@ def retrievals(worlds):
 def test_no_retrieval_has_the_row_once_the_erasure_returns(retrievals):
     before, after = retrievals
 
-    assert before == [(True, True)] * 2
-    assert [ada for ada, _ in after] == [False] * 2
+    assert before == [["ada", "bo"]] * 2
+    assert [found for found in after if "ada" in found] == []
 
 
 @requirement("disclosure.erase.reader-frontier", "read.retrieve.stale-hit-dropped")
@@ -145,7 +145,7 @@ def test_no_retrieval_has_the_row_once_the_erasure_returns(retrievals):
 def test_the_sidecars_still_find_the_rows_that_an_erasure_leaves(retrievals):
     _, after = retrievals
 
-    assert after == [(False, True)] * 2
+    assert after == [["bo"]] * 2
 
 
 @requirement("disclosure.erase.reader-frontier#2")

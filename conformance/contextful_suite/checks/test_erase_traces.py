@@ -151,7 +151,8 @@ def test_the_audit_chain_holds_no_subject_key_or_cell_of_an_erasure(cli, draw):
     receipts = [cli.erase(["tickets"], subject=who), cli.erase(["tickets"], key_set=keys)]
 
     recorded = json.dumps(entries(cli))
-    assert all(receipt["transaction_id"] in recorded for receipt in receipts)
+    for receipt in receipts:
+        assert receipt["transaction_id"] in recorded
     everything = repr(contents(cli.directory / FOLDER, "*"))
     assert [value for value in values if value in everything] == []
 

@@ -360,7 +360,8 @@ def test_a_column_that_first_landed_after_the_horizon_does_not_exist(backtester,
 @requirement("read.horizon.late-columns")
 def test_a_late_column_exists_in_no_template_join_or_spelling(backtester):
     for tool, rows in records_by_tool(backtester, statements("retrofitted")).items():
-        assert ["addendum" in row for row in rows] == [False, False], tool
+        assert len(rows) == 2, tool
+        assert [row for row in rows if "addendum" in row] == [], tool
     assert "rumour" not in backtester.query("SELECT * FROM quiet, news").columns
     backtester.refusal("SELECT RUMOUR FROM news")
 

@@ -201,6 +201,7 @@ def test_giving_both_from_and_from_column_is_refused(trial):
 @advisory("inferred")
 def test_a_selector_that_is_absent_or_not_text_serves_no_row(trial):
     def served(selector):
+        """Whether a read shows the stored value under this selector."""
         return "in-the-clear" in first_read(trial, columns={"c0": by_row(**{"from": selector})})
 
     assert served("kind")

@@ -80,12 +80,18 @@ def test_drop_empties_text_even_if_null_and_nulls_the_rest(concierge):
 
 @requirement("authority.mask.hash-width")
 def test_a_hash_is_32_hexadecimal_digits_for_a_value_of_any_length(concierge):
-    assert [bool(HASH.fullmatch(cell)) for cell in cells(concierge, "name")[:4]] == [True] * 4
+    masked = cells(concierge, "name")[:4]
+
+    assert len(masked) == 4
+    assert [cell for cell in masked if not HASH.fullmatch(cell)] == []
 
 
 @requirement("authority.mask.token-width")
 def test_a_token_is_20_letters_and_digits_for_a_value_of_any_length(concierge):
-    assert [bool(TOKEN.fullmatch(cell)) for cell in cells(concierge, "badge")[:4]] == [True] * 4
+    masked = cells(concierge, "badge")[:4]
+
+    assert len(masked) == 4
+    assert [cell for cell in masked if not TOKEN.fullmatch(cell)] == []
 
 
 @requirement("authority.mask.projected-type#1,2")
@@ -165,7 +171,8 @@ def test_equal_values_have_equal_digests_across_columns_and_tables(concierge):
 
     assert cells(concierge, "alias")[:2] == cells(concierge, "name")[1::-1]
     assert concierge.query(join.format("name = guest")).rows == pairs
-    assert all(re.fullmatch("[0-9a-f]+", each) for each in cells(concierge, "name")[:2])
+    for name in cells(concierge, "name")[:2]:
+        assert re.fullmatch("[0-9a-f]+", name)
     assert concierge.query(join.format("badge = card")).rows == pairs
 
 

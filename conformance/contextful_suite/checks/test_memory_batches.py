@@ -124,7 +124,7 @@ def test_the_model_gets_no_row_or_cell_that_is_kept_from_the_writer(workshop):
     local = workshop.mint(zone="local:device")
 
     assert workshop.synthesize().sent == [["quokka"]]
-    assert not any(workshop.attempt(source="diary").sent)
+    assert [words for words in workshop.attempt(source="diary").sent if words] == []
     assert workshop.synthesize(source="diary", into=SECOND, token=local).sent == [["bilby"]]
 
 

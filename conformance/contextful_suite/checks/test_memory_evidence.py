@@ -257,7 +257,8 @@ def test_stale_counts_claims_and_marks_none(restated):
 
     assert (counted(before, "stale"), counted(after, "stale")) == (0, 1)
     assert after.records == before.records != []
-    assert not any(name in json.dumps(after[BLOCK]) for name in after.column("claim_id"))
+    for name in after.column("claim_id"):
+        assert name not in json.dumps(after[BLOCK])
 
 
 @requirement("read.recall.evidence-key#2", "read.recall.evidence-stale")

@@ -338,12 +338,13 @@ def test_a_card_reports_the_confidence_that_recall_does(reader, other, table):
 @requirement("read.recall.confidence-label#2")
 @needs("policy", "http")
 def test_one_callers_fit_is_not_served_to_the_next_on_a_listener(reader, other):
-    fitted = [
-        ("settled", "calibrated") in labels(each.over("http"), GUARDED_LABELS)
-        for each in (reader, other, reader)
-    ]
+    first, others, again = (
+        labels(each.over("http"), GUARDED_LABELS) for each in (reader, other, reader)
+    )
 
-    assert fitted == [True, False, True]
+    assert ("settled", "calibrated") in first
+    assert ("settled", "calibrated") not in others
+    assert ("settled", "calibrated") in again
 
 
 @requirement("read.recall.confidence-label")

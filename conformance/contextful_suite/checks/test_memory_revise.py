@@ -286,7 +286,9 @@ def test_a_weaker_writer_can_neither_settle_nor_join_a_collision(desk):
     for name in ("Lee", "Max"):
         desk.write(claim(subject, object=name, evidence=[desk.weakening]), observed_at=MARCH)
 
-    assert [end is None for (end,) in desk.cells(subject, "valid_to")] == [True, True, False]
+    ends = ["open" if end is None else "ended" for (end,) in desk.cells(subject, "valid_to")]
+
+    assert ends == ["open", "open", "ended"]
 
 
 @requirement("read.revise.direct-write#1,2")

@@ -85,7 +85,8 @@ def test_the_route_writes_to_the_table_named_and_only_under_a_grant_on_it(desk):
     desk.post(body(claim(subject, object="Kim"), into=FADING), by=split)
     desk.post(body(claim(subject, object="Lee"), into=FADING), by=narrow)
 
-    assert [reply.status >= 400 for reply in refused] == [True, True]
+    for reply in refused:
+        assert reply.status >= 400
     assert desk.stored(subject) == []
     assert [each["object"] for each in desk.stored(subject, FADING)] == ["Kim", "Lee"]
 

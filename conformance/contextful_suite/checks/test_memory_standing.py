@@ -362,7 +362,8 @@ def test_only_the_engine_labels_a_row(desk):
     labels = [produced.get("_taint") for produced in desk.stored(subject)]
     (landed,) = desk.person.query("SELECT * FROM notes").records
 
-    assert [label not in (None, "", "operator") for label in labels] == [True, True]
+    assert len(labels) == 2
+    assert [label for label in labels if label in (None, "", "operator")] == []
     assert desk.world.rows("notes")[0]["_taint"] == "operator"
     assert landed.get("_taint") is None
 

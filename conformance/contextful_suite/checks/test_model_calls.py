@@ -72,7 +72,9 @@ def test_the_key_goes_with_each_call_and_nowhere_else(cli, synthesize):
     with ScriptedEndpoint("not JSON", ANSWER) as endpoint:
         output = synthesize(endpoint, {"CONTEXTFUL_INFERENCE_KEY": KEY})
 
-    assert {KEY in str(call.headers) for call in endpoint.calls} == {True}
+    assert endpoint.calls != []
+    for call in endpoint.calls:
+        assert KEY in str(call.headers)
     assert KEY not in str([call.body for call in endpoint.calls])
     assert KEY not in output.stdout + output.stderr
     assert KEY not in cli.query(f'SELECT * FROM "{CLAIMS}"').text

@@ -214,7 +214,7 @@ def test_a_piped_script_gets_every_answer_and_a_clean_exit(cli):
 
     answers = [message_in(line) for line in output.lines]
     assert [answer["id"] for answer in answers] == unordered(range(5))
-    assert all("Memo" in json.dumps(answer) for answer in answers)
+    assert [answer for answer in answers if "Memo" not in json.dumps(answer)] == []
 
 
 @requirement("read.protocol.cancellation#1,2")

@@ -145,7 +145,8 @@ def test_a_success_carries_its_payload_where_a_client_looks(analyst):
     result = analyst.result("tools/call", call)
 
     texts = [item["text"] for item in result["content"] if item["type"] == "text"]
-    assert all(item["type"] in ("text", "resource", "resource_link") for item in result["content"])
+    kinds = ("text", "resource", "resource_link")
+    assert [item["type"] for item in result["content"] if item["type"] not in kinds] == []
     assert result.get("isError", False) is False
     assert (result.get("structuredContent") or json.loads(texts[0]))["rows"] == [["Handbook"]]
 

@@ -158,7 +158,8 @@ def test_the_candidates_of_an_unmasked_table_are_scored_one_at_a_time(reader, en
     retrieve(reader, "few", "kite zephyr", rerank_with="up")
 
     assert [numbers_in(call) for call in endpoint.calls] == unordered([[0], [1], [2], [3]])
-    assert all("zephyr" in call.text for call in endpoint.calls)
+    for call in endpoint.calls:
+        assert "zephyr" in call.text
 
 
 @requirement("read.rank.rerank-egress")

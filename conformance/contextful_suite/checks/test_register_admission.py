@@ -223,14 +223,17 @@ def test_callers_who_differ_only_in_their_grants_share_nothing_on_any_tool(offic
             client.attempt("context.describe", table="payroll"),
         ]
         listed = [entry["table"] for entry in client.describe()["tables"]]
-        return [*(isinstance(each, Answer) for each in outcomes), "payroll" in listed]
+        told = ["answered" if isinstance(each, Answer) else "refused" for each in outcomes]
+        return [*told, "listed" if "payroll" in listed else "unlisted"]
+
+    granted, denied = ["answered", "answered", "listed"], ["refused", "refused", "unlisted"]
 
     for holder in (None, Holder()):
         wide, narrow = (
             office.credential(tables=[table], holder=holder) for table in ("*", "documents")
         )
 
-        assert [asks(who) for who in (wide, narrow, wide)] == [[True] * 3, [False] * 3, [True] * 3]
+        assert [asks(who) for who in (wide, narrow, wide)] == [granted, denied, granted]
 
     # A child may share its parent's identifier. Either of the two may be the first to arrive.
     for holder, order in product((None, Holder()), ((True, False, True), (False, True, False))):

@@ -186,14 +186,17 @@ def assert_revocation_holds(worlds, names):
     def statuses(callers):
         return {name: {at.ask(who).status for who in callers} for name, at in entrances.items()}
 
+    def closed_to(callers):
+        return [name for name, at in entrances.items() for who in callers if not at.admits(who)]
+
     for leaver in leavers:
-        assert all(at.admits(leaver) for at in entrances.values())
+        assert closed_to([leaver]) == []
         world.revoke(leaver)
         assert statuses([leaver]) == {name: {401} for name in names}
     with world.broken("denylist"):
         assert statuses([*stayers, *leavers, *unfit]) == {name: {503} for name in names}
     assert statuses(leavers) == {name: {401} for name in names}
-    assert all(at.admits(who) for at in entrances.values() for who in stayers)
+    assert closed_to(stayers) == []
 
 
 @requirement("read.register.per-request-revocation#1,2")
@@ -213,19 +216,23 @@ def test_a_child_ends_with_its_listed_parent_and_spares_it(worlds):
     world = worlds.own("admission")
     entrances = [Entrance(world.listener, name) for name in ("call", "notification", "unseen-run")]
 
-    def admitted(*callers):
-        return [{at.admits(who) for at in entrances} for who in callers]
+    admitted, refused = {"admitted"}, {"refused"}
+
+    def met(*callers):
+        return [
+            {"admitted" if at.admits(who) else "refused" for at in entrances} for who in callers
+        ]
 
     for holder in (None, HOLDER):
         root = world.credential(tables=["*"], holder=holder, fresh=True)
         listed, parent = (world.attenuate(root, tables=[table]) for table in ("notes", "*"))
         child = world.attenuate(parent, tables=["notes"])
-        assert admitted(root, listed, parent, child) == [{True}] * 4
+        assert met(root, listed, parent, child) == [admitted] * 4
 
         world.revoke(listed)
-        assert admitted(root, listed, parent, child) == [{True}, {False}, {True}, {True}]
+        assert met(root, listed, parent, child) == [admitted, refused, admitted, admitted]
         world.revoke(parent)
-        assert admitted(root, listed, parent, child) == [{True}, {False}, {False}, {False}]
+        assert met(root, listed, parent, child) == [admitted, refused, refused, refused]
 
 
 @requirement("authority.verify.network-bearer")

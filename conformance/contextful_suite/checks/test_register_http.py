@@ -229,7 +229,8 @@ def test_a_body_above_one_mebibyte_is_not_served_in_chunks_either(office, analys
         status(2 * MEBIBYTE, MEBIBYTE // 2, end=b""),
     } - {None}
 
-    assert all(each == 413 if small == 200 else each >= 400 for each in over), over
+    for each in over:
+        assert each == 413 if small == 200 else each >= 400
     assert small != 200 or status(MEBIBYTE, 4096) == 200
 
 

@@ -89,7 +89,8 @@ def test_no_kind_of_request_waits_for_several_slow_statements(office, analyst, d
         assert listener.post(who, message).status == 200
     # Stopping a statement interrupts its own connection and no other.
     assert listener.query(analyst, ENDLESS, max_duration_ms=20).status == 200
-    assert [wire.answered(0.01) for wire in running] == [False] * len(running)
+    for number, wire in enumerate(running):
+        assert not wire.answered(0.01), number
 
 
 @requirement("read.register.concurrent-statements")
@@ -161,7 +162,9 @@ def test_a_request_past_the_ceiling_is_told_to_retry(office, analyst, deadline_s
         *(each for each in assorted_requests(listener, analyst) if not is_for_health(each)),
     ):
         assert_told_to_retry(listener, request, deadline_seconds)
-    assert [wire.answered() for wire in running] == [False, False]
+    assert len(running) == 2
+    for number, wire in enumerate(running):
+        assert not wire.answered(), number
 
 
 @requirement("read.register.past-ceiling")

@@ -243,7 +243,7 @@ def test_infinite_and_distant_dates_stay_distinct(reader, kind):
 
     received = [cell(reader, f"'{value}'::{kind}") for value in values]
 
-    assert all(isinstance(text, str) for text in received)
+    assert [value for value in received if not isinstance(value, str)] == []
     assert len(set(received)) == len(values)
 
 

@@ -45,7 +45,7 @@ def test_every_tool_that_returns_rows_uses_the_projection(visitor):
 
     for answer in answers:
         assert members_outside_blocks(answer) >= PROJECTION
-        assert all(isinstance(name, str) for name in answer.columns)
+        assert [name for name in answer.columns if not isinstance(name, str)] == []
 
 
 @requirement("read.respond.one-projection")
@@ -298,6 +298,7 @@ def test_the_operator_sees_files_columns_and_a_count_of_live_rows(cli):
     files = cli.succeed("context", "files", "notes", "--project", cli.name).lines
     answer = cli.query("SELECT *, CAST(count(*) OVER () AS INTEGER) AS live FROM notes")
 
-    assert [(cli.store / path).is_file() for path in files] == [True, True]
+    assert len(files) == 2
+    assert [path for path in files if not (cli.store / path).is_file()] == []
     assert {"id", "text"} <= set(answer.columns)
     assert answer.column("live") == [2, 2]

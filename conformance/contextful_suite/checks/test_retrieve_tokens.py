@@ -21,6 +21,7 @@ def scores(caller, query, table="words", **arguments):
 
 
 def is_browse(caller, query):
+    """Whether the query is taken to have no word, so that its report has a null `floor`."""
     return retrieve(caller, "words", query)[REPORT]["floor"] is None
 
 

@@ -143,9 +143,8 @@ def test_each_build_stamps_its_own_rows_whatever_it_read(world, reader):
         answer = reader.query(f"SELECT * FROM {model}", pin={model: build})
 
         assert set(answer.column("_run_id")) == {build}
-        assert all(
-            at == same_instant(f"2024-01-01T{started}Z") for at in answer.column("_ingested_at")
-        )
+        for at in answer.column("_ingested_at"):
+            assert at == same_instant(f"2024-01-01T{started}Z")
         assert "_batch_seq" not in answer.columns
 
 

@@ -88,7 +88,8 @@ def test_a_build_and_a_watermark_name_the_snapshots_that_are_listed(builds, read
     read = watermark(reader, "totals")["inputs"]["sales"]["snapshot_id"]
 
     assert dated
-    assert all(builds.builds["dated"][-1] in path for path in dated)
+    for path in dated:
+        assert builds.builds["dated"][-1] in path
     assert any(read in path for path in sales)
 
 

@@ -61,6 +61,7 @@ def fold_what_is_due(cli, at):
 
 
 def has_unfolded_run(cli, table):
+    """Whether `context files` lists a part of a run for the table."""
     return any("/data/runs/" in path for path in files(cli, table))
 
 
@@ -168,13 +169,13 @@ def test_a_table_is_due_six_hours_after_its_oldest_run_and_then_its_snapshot(cli
 
     for at in ("2024-05-01T05:59:59Z", "2024-05-01T06:00:01Z"):
         fold_what_is_due(cli, at)
-        unfolded.append(has_unfolded_run(cli, "notes"))
+        unfolded.append("a run" if has_unfolded_run(cli, "notes") else "none")
     cli.land("notes", ROW, at="2024-05-01T11:00:00Z")
     for at in ("2024-05-01T12:00:00Z", "2024-05-01T12:00:02Z"):
         fold_what_is_due(cli, at)
-        unfolded.append(has_unfolded_run(cli, "notes"))
+        unfolded.append("a run" if has_unfolded_run(cli, "notes") else "none")
 
-    assert unfolded == [True, False, True, False]
+    assert unfolded == ["a run", "none", "a run", "none"]
 
 
 @requirement("store.fold.triggers#2")
@@ -199,7 +200,8 @@ def test_a_table_is_due_at_its_fiftieth_run(cli):
     cli.land("notes", ROW, at=NOON)
     fold_what_is_due(cli, NOON)
 
-    assert [after_49, has_snapshot(cli, "notes")] == [False, True]
+    assert not after_49, "folded before its fiftieth run"
+    assert has_snapshot(cli, "notes")
 
 
 @requirement("store.fold.declared-trigger")
@@ -212,9 +214,9 @@ def test_a_table_is_due_at_its_declared_count_of_runs(cli):
     for count in (3, 2):
         cli.declare({"notes": {"fold_max_unfolded_runs": count}})
         fold_what_is_due(cli, NOON)
-        folded.append(has_snapshot(cli, "notes"))
+        folded.append("folded" if has_snapshot(cli, "notes") else "not folded")
 
-    assert folded == [False, True]
+    assert folded == ["not folded", "folded"]
 
 
 @requirement("store.fold.declared-bytes")
@@ -228,9 +230,9 @@ def test_a_table_is_due_when_its_unfolded_parts_reach_the_declared_size(cli):
     for limit in (size + 1, size - 1):
         cli.declare({"notes": {"fold_max_unfolded_bytes": limit}})
         fold_what_is_due(cli, NOON)
-        folded.append(has_snapshot(cli, "notes"))
+        folded.append("folded" if has_snapshot(cli, "notes") else "not folded")
 
-    assert folded == [False, True]
+    assert folded == ["not folded", "folded"]
 
 
 @requirement("store.fold.land-trigger")
@@ -241,7 +243,8 @@ def test_the_landing_that_makes_a_table_due_folds_it(cli):
 
     cli.land("notes", ROW, at=NOON)
 
-    assert [after_one, has_snapshot(cli, "notes")] == [False, True]
+    assert not after_one, "folded before it was due"
+    assert has_snapshot(cli, "notes")
     assert not has_unfolded_run(cli, "notes")
 
 
@@ -270,7 +273,8 @@ def test_a_table_that_fails_is_reported_and_does_not_stop_the_others(cli):
     assert [healthy.status, damaged.status] == [0, 1]
     tables = [line.partition(":")[0] for line in damaged.lines]
     assert tables == unordered(["apples", "broken", "cherries"])
-    assert [has_snapshot(cli, "apples"), has_snapshot(cli, "cherries")] == [True, True]
+    assert has_snapshot(cli, "apples")
+    assert has_snapshot(cli, "cherries")
 
 
 @requirement("store.fold.result")
@@ -334,9 +338,10 @@ def test_folded_runs_and_superseded_snapshots_last_for_retain_runs(
 
     for at in (just_before, just_after):
         cli.fold("notes", at=at)
-        kept.append([holds_parts(run_folder(cli, "notes", "r2")), holds_parts(superseded)])
+        folders = {"run": run_folder(cli, "notes", "r2"), "snapshot": superseded}
+        kept.append([name for name, folder in folders.items() if holds_parts(folder)])
 
-    assert kept == [[True, True], [False, False]]
+    assert kept == [["run", "snapshot"], []]
     assert ids(cli, "notes") == ["a"]
 
 
@@ -422,7 +427,8 @@ def test_the_files_that_a_statement_began_with_outlive_the_fold(cli):
 
     cli.fold("notes")
 
-    assert [(cli.store / path).is_file() for path in begun_with] == [True]
+    assert len(begun_with) == 1
+    assert (cli.store / begun_with[0]).is_file()
 
 
 @requirement("store.fold.pointer-commit#1,2")

@@ -305,7 +305,8 @@ def test_a_run_is_previewed_beside_a_snapshot_and_no_part_of_the_snapshot_is(his
             for preview in moment.previews:
                 assert getattr(preview, "identifier", None) == "FilePreviewNotATable", moment.step
         elif moment.kind in ("land", "backdate"):
-            assert all(isinstance(each, Answer) for each in moment.previews), moment.step
+            for preview in moment.previews:
+                assert isinstance(preview, Answer), moment.step
             notes = [note for preview in moment.previews for note in preview.column("note")]
             landed = [row["note"] for row in moment.landed if row["_run_id"] == moment.run]
             assert notes == unordered(landed), moment.step

@@ -96,7 +96,8 @@ def test_two_stores_of_one_name_have_different_uuids(cli):
         file = cli.directory / place / ".contextful/context/kit/store-id"
         identities.append(file.read_text(encoding="utf-8").strip().lower())
 
-    assert all(re.fullmatch(UUID_4, identity) for identity in identities), identities
+    for identity in identities:
+        assert re.fullmatch(UUID_4, identity)
     assert identities[0] != identities[1]
 
 

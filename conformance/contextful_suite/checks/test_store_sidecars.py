@@ -250,7 +250,7 @@ def test_a_sidecar_copies_no_other_column(cli):
     places = places_holding(cli, others.values())
 
     assert len(sidecars(cli)) == 2
-    assert all(places.values())
+    assert [value for value, found in places.items() if not found] == []
     assert [path for paths in places.values() for path in paths if "/indexes/" in path] == []
     server = cli.mcp(cli.mint())
     assert found(server, "notes", "heron", filter={"shelf": "mezzanine"}) == ["a"]

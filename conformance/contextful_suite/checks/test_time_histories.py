@@ -265,4 +265,5 @@ def test_the_files_of_every_table_change_with_each_commit_and_with_no_other_boun
     assert [listed(as_of=at, **others) for at in JUST_BEFORE] == states[:-1]
     assert listed() == states[-1]
     for earlier, later in pairwise(states):
-        assert all(one != other for one, other in zip(earlier, later, strict=True))
+        for one, other in zip(earlier, later, strict=True):
+            assert one != other
