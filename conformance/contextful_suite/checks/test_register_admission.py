@@ -241,7 +241,7 @@ def test_callers_who_differ_only_in_their_grants_share_nothing_on_any_tool(offic
         child = office.attenuate(parent, tables=["documents"])
 
         for is_parent in order:
-            assert asks(parent if is_parent else child) == [is_parent] * 3, order
+            assert asks(parent if is_parent else child) == (granted if is_parent else denied), order
 
 
 @requirement("read.register.per-request-admission")

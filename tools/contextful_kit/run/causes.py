@@ -16,8 +16,9 @@ Group = list[tuple[Judgement, Outcome]]
 _INCIDENTAL = re.compile(r"(?<![\w/])/[^\s`'\"]+|0x[0-9a-f]+|(?<!status )(?<!signal )\b\d[\w:.-]*")
 _QUOTED = re.compile(r"`[^`]*`")
 # `rows[0][0]` is wrong for any number of reasons, so only a path that ends in a name counts.
+_ANY_DATA = ("cell", "rows", "records")
 _NAMED_DIFFERENCE = re.compile(
-    r"""(?:\.|\[["'])([\w.]*?\w+)(?:["']\])?(: expected [^\[{]*, received [^\[{]*)$"""
+    r"""(?:\.|\[["'])(\w+)(?:["']\])?(: expected [^\[{]*, received [^\[{]*)$"""
 )
 
 
@@ -33,8 +34,8 @@ def cause_of(outcome: Outcome) -> Cause:
         return ("refusal", _general(_QUOTED.sub("", last_line(evidence.stderr))))
     if evidence.expected.startswith(("a member `", "a column `")):
         return ("absence", evidence.expected)
-    if named := _NAMED_DIFFERENCE.search(evidence.difference):
-        return ("difference", named[1].rpartition(".")[2], named[2])
+    if (named := _NAMED_DIFFERENCE.search(evidence.difference)) and named[1] not in _ANY_DATA:
+        return ("difference", *named.groups())
     return ("check", outcome.test)
 
 
