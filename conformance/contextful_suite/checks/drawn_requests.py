@@ -47,6 +47,12 @@ def cases(operation, seed, examples):
     return drawn
 
 
+@cache
+def cases_by_path(seed, examples):
+    operations = (result.ok() for result in description().get_all_operations())
+    return {each.path: cases(each, seed, examples) for each in operations}
+
+
 def values(schema, seed, examples):
     """The JSON values among the `cases` of a body that has this schema."""
     post = {"requestBody": {"required": True, "content": {JSON: {"schema": schema}}}}

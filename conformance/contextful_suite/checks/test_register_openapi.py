@@ -85,16 +85,14 @@ def misshapen_argument(schema, arguments):
 @pytest.mark.parametrize("admitted", [True, False], ids=["credential", "anonymous"])
 def test_each_route_answers_only_as_described(worlds, tour, drawn, draws, admitted):
     who = tour.caller("writer") if admitted else None
-    for result in drawn.description().get_all_operations():
-        operation = result.ok()
-        if operation.path == ROUTE and "memory" not in worlds.profiles:
+    for path, every in drawn.cases_by_path(draws.seed, draws.examples).items():
+        if path == ROUTE and "memory" not in worlds.profiles:
             continue
-        cases = drawn.cases(operation, draws.seed, draws.examples)
-        cases = [case for case in cases if is_claimed(worlds, case.body)]
+        cases = [case for case in every if is_claimed(worlds, case.body)]
         # The checks below go through the bodies, which are most of the cases.
         bodies = [case for case in cases if is_about_the_body(case)]
         others = [case for case in cases if not is_about_the_body(case)]
-        for case in draws.each(others + draws.sample(bodies, operation.path)):
+        for case in draws.each(others + draws.sample(bodies, path)):
             drawn.send(tour.listener, who, case)
 
 
