@@ -213,9 +213,13 @@ def test_a_secret_is_redacted_before_long_text_is_cut():
     transcript = Transcript()
     transcript.conceal("0123456789abcdef==\n")
 
-    shown = transcript.present("0123456789abcdef" + "." * 100 + "\x1b[2J\r\u202e", limit=24)
+    shown = transcript.present("0123456789abcdef" + ".," * 50 + "\x1b[2J\r\u202e", limit=24)
 
-    assert shown == r"[redacted].. [92 characters left out] ......\x1b[2J\r\u202e"
+    assert shown == r"[redacted]., [92 characters left out] .,.,.,\x1b[2J\r\u202e"
+
+
+def test_a_long_run_of_one_character_is_counted():
+    assert Transcript().present(f"FROM {'x' * 900};") == "FROM [x 900 times];"
 
 
 def test_matchers_tell_booleans_from_numbers_and_count_repeats():
