@@ -66,4 +66,4 @@ def _why_unjudged(result: Result, clause: Requirement, run: Report) -> str:
         return "left out by --only"
     if run.diagnosis:
         return "the run stopped, since the target could not be judged"
-    return "none of its checks was among those that ran"
+    return "its checks were left out, as by --profile or --fail-fast"

@@ -44,6 +44,7 @@ class Tab:
     def open(self, address):
         self.load("about:blank")
         self.load(address)
+        assert self.troubles == []
 
     def until(self, condition):
         self.evaluate(f"""new Promise((done, fail) => {{

@@ -139,7 +139,12 @@ def test_each_source_has_a_meaning_and_the_force_of_its_clauses():
     ("verdict", "cases", "members", "why"),
     [
         ("not-run", [], {"only": ["read.respond.*"]}, "left out by --only"),
-        ("not-run", [], {"only": ["read.guard.*"]}, "none of its checks was among those that ran"),
+        (
+            "not-run",
+            [],
+            {"only": ["read.guard.*"]},
+            "its checks were left out, as by --profile or --fail-fast",
+        ),
         ("not-run", [], {"diagnosis": {}}, "the run stopped, since the target could not be judged"),
         ("not-claimed", [], {}, "the target does not claim the profile sql"),
         ("not-run", [{"outcome": "not-run", "cause": "too slow"}], {}, "too slow"),

@@ -5,11 +5,13 @@ import json
 import shlex
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 from contextful_kit import spec
 from contextful_kit.cli import main
+from contextful_suite.harness.outcomes import Evidence
 
 CLAUSES = spec.load()
 GUARD = "read.guard.table-function"
@@ -22,6 +24,7 @@ MARKUP = '</script><!-- <img src=x onerror="document.title=1"> <b id="intruder">
 COMMAND = "/opt/builds/2027/venv/bin/python /home/someone/work/servers/wrapped.py"
 RERUN = f"contextful-kit run --binary '{COMMAND}' --only {GUARD}"
 LONG = "SELECT " + ", ".join(map(str, range(200)))
+EVIDENCE = {each.name: f"<i>{each.name}</i>" for each in fields(Evidence) if each.type is str}
 TESTS = Path(__file__).parents[1]
 
 
@@ -60,7 +63,8 @@ def two_runs(report, tmp_path_factory):
     long = call(9, LONG)
     passing = checked(
         "passed",
-        (call(8, "SELECT 1"), "one"),
+        (call(7, "SELECT 1"), "before"),
+        (call(8, "SELECT 1"), "after"),
         (f"{long[:300]} [{len(long) - 600} characters left out] {long[-300:]}", "many"),
         (call(10, "SELECT 3"), "three"),
     )
@@ -71,7 +75,11 @@ def two_runs(report, tmp_path_factory):
         guarantee("tenant-scope,cte,folded", "wrong-answer", cause=MARKUP),
     ]
     results = {clause.id: {"verdict": "not-run"} for clause in CLAUSES} | {
-        GUARD: {"verdict": "fail", "tests": checked("wrong-answer", *asked), "rerun": RERUN},
+        GUARD: {
+            "verdict": "fail",
+            "tests": checked("wrong-answer", *asked, **EVIDENCE),
+            "rerun": RERUN,
+        },
         SCOPE: {"verdict": "fail", "tests": cases},
         INSPECTED: {"verdict": "attested", "attestation": MARKUP},
         ADVISORY: {},
@@ -114,7 +122,7 @@ def test_a_released_report_opens_with_its_standing(page, tmp_path):
 
     page.open(written(tmp_path, released))
 
-    assert page.text("main h1") == "sql: partial"
+    assert page.text("main h1") == "Partial: sql."
     page.visit("read.protocol.tool-listing")
     assert page.all(".clause[open] .runs .item") != []
 
@@ -136,6 +144,8 @@ def test_a_link_opens_its_clause_where_the_targets_words_stay_text(page, two_run
 
     assert page.all(".clause[open] .badges .badge") == ["A✓pass", "B✕fail"]
     assert MARKUP in page.all(".clause[open] .verbatim")
+    shown = page.text(".clause[open] .runs")
+    assert [text for text in EVIDENCE.values() if text not in shown] == []
     assert CLAUSES[GUARD].reason in page.text(".clause[open]")
     assert GUARD in page.text(".clause[open] .line.marked .comment")
     assert page.all("img, #intruder") == []
@@ -205,10 +215,11 @@ def test_a_failure_stands_beside_the_other_runs_answers_to_the_same_requests(pag
     page.open(f"{two_runs}#{GUARD}")
 
     assert "same requests as run B" in page.text(passing)
-    assert page.all(f"{passing} dt") == ["Sent 1", "Sent 2", "Answer", "Sent 3", "Answer"]
-    missing, sent, answer, _, long_answer = page.all(f"{passing} dd")
-    assert missing.startswith("The report does not hold this request")
-    assert (sent, answer, long_answer) == (call(8, "SELECT 1"), "one", "many")
+    shown = dict(page.all(f"{passing} dt", "[node.textContent, node.nextSibling.textContent]"))
+    assert shown["Sent 1 of 3"].startswith("The report does not hold this request")
+    assert shown["Sent 2 of 3"] == call(7, "SELECT 1")
+    assert (shown["Answer 1 of 2"], shown["Answer 2 of 2"]) == ("before", "after")
+    assert shown["Answer"] == "many"
     assert page.text(f"{passing} .item") == "1 other request of this case"
 
 

@@ -47,13 +47,14 @@ function casePart(testCase, open) {
 
 /** What a passing case got for each request that another run's failure shows. */
 function sameRequests({ exchanges = [] }, failure) {
-  const others = [...exchanges];
   const pairs = failure.exchanges.flatMap((asked, position) => {
-    const label = requestLabel(position, failure.exchanges);
-    const found = others.findIndex((each) => isSameRequest(each.sent, asked.sent));
-    if (found < 0) return [[label, muted("The report does not hold this request. Of a passing case, a run keeps the last exchange, or more under --only.")]];
-    return dialogue(label, others.splice(found, 1)[0]);
+    const label = numbered("Sent", position, failure.exchanges);
+    // A check may ask the same before and after a change, and a report cannot tell which time failed.
+    const same = exchanges.filter((each) => isSameRequest(each.sent, asked.sent));
+    if (!same.length) return [[label, muted("The report does not hold this request. Of a passing case, a run keeps the last exchange, or more under --only.")]];
+    return [[label, verbatim(same[0].sent)], ...same.map((each, time) => [numbered("Answer", time, same), verbatim(each.answer)])];
   });
+  const others = exchanges.filter((each) => !failure.exchanges.some((asked) => isSameRequest(each.sent, asked.sent)));
   const title = `${counted(others.length, "other request")} of this case`;
   return [
     element("p.caption", {}, `What this run got for the same ${failure.exchanges.length > 1 ? "requests" : "request"} as run ${failure.column.letter}:`),
@@ -74,15 +75,15 @@ function isSameRequest(...requests) {
   return agree(one[0], other[0], "startsWith") && agree(one.at(-1), other.at(-1), "endsWith");
 }
 
-const requestLabel = (position, exchanges) => (exchanges.length > 1 ? `Sent ${position + 1}` : "Sent");
+const numbered = (label, position, all) => (all.length > 1 ? `${label} ${position + 1} of ${all.length}` : label);
 const dialogue = (label, { sent, answer }) => [[label, verbatim(sent)], ["Answer", verbatim(answer)]];
 
 function evidence({ cause, check, difference, expected, received, values, optional_set_up, exchanges = [], process, stderr, reproduction }) {
   const texts = (...fields) => fields.map(([label, text]) => [label, verbatim(text)]);
   return facts([
-    ...texts(["Cause", cause], ["Differs", difference], ["Expected", expected], ["Received", received]),
-    ...texts(["Check", check], ["Where", values], ["Advisory, had the target refused this optional set-up", optional_set_up]),
-    ...exchanges.flatMap((each, position) => dialogue(requestLabel(position, exchanges), each)),
+    ...texts(["Cause", cause], ["Differs", difference], ["Expected", expected], ["Received", received], ["Check", check], ["Where", values]),
+    ["Note", optional_set_up && `This check would be advisory had the target refused an optional set-up: ${optional_set_up}.`],
+    ...exchanges.flatMap((each, position) => dialogue(numbered("Sent", position, exchanges), each)),
     ...texts(["Process", process], ["Stderr", stderr]),
     ["Replay", copyable(reproduction, "the replay script's path")],
   ]);

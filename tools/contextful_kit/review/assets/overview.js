@@ -46,7 +46,10 @@ function runTone({ exit_code, profiles }) {
 /** A report of spec 0.1.0 has no conclusion, but it has the summary's lines above that. */
 function standingsOf({ exit_code, profiles }) {
   const judged = Object.entries(profiles).filter(([, { standing }]) => !["not run", "not claimed"].includes(standing));
-  return exit_code === 2 || !judged.length ? "No verdict." : judged.map(([profile, { standing }]) => `${profile}: ${standing}`).join(", ");
+  if (exit_code === 2 || !judged.length) return "No verdict.";
+  const sentences = [...index(judged, ([, { standing }]) => [standing])].map(([standing, alike]) =>
+    `${standing.charAt(0).toUpperCase()}${standing.slice(1)}: ${alike.map(([profile]) => profile).join(", ")}.`);
+  return sentences.join(" ");
 }
 
 function runCard(column, position) {
@@ -55,7 +58,8 @@ function runCard(column, position) {
     const { verdict, former_verdict } = column.results[clause.id];
     return JUDGED.has(former_verdict ?? verdict);
   });
-  const scope = [run.only.length && `only ${run.only.join(", ")}`, run.quick && "quick", run.strict && "strict", run.transport];
+  const shard = run.shard && `shard ${run.shard.number}/${run.shard.count}`;
+  const scope = [run.only.length && `only ${run.only.join(", ")}`, run.quick && "quick", run.strict && "strict", run.transport, shard];
   const spec = run.spec.version && `spec ${run.spec.version} (${run.spec.digest?.slice(0, 12)})`;
   const making = [`kit ${run.kit_version}`, spec, run.seed !== null && `seed ${run.seed}`];
   const folded = (noun, items, show) =>
