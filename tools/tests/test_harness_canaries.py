@@ -26,6 +26,7 @@ UNMARKED = {
     "ranked:towns.town": "a check filters by the whole name, to see that it matches nothing",
     "tickets:tickets.owner": "the row policy compares it with the caller's own name",
     "tickets:tickets.title": "checks filter by the whole title, to see that it matches nothing",
+    "tour:*": "the guides print its values as examples, and no check of a guarantee reads it",
     "twins:staff.word": "the insider reads the same text in other tables; the twins are compared",
     "twins:patients.word": "the first twin must hide harmless text; the twins are compared",
 }
