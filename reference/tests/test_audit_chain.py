@@ -18,8 +18,8 @@ from contextful_ref.audit.reads import read_attributes
 from contextful_ref.audit.signing import Signer
 from contextful_ref.authority.credential import Credential, Subject
 from contextful_ref.authority.keys import generate_key, load_key, parse_pins
+from contextful_ref.base.errors import Refusal
 from contextful_ref.cli import main
-from contextful_ref.errors import Refusal
 
 CALLER = Credential("token-1", Subject(on_behalf_of="user://buyer", agent="agent://a"), (), 0)
 WRITER = """

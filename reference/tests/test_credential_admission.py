@@ -7,7 +7,7 @@ import pytest
 from biscuit_auth import Biscuit, BiscuitBuilder, BlockBuilder, KeyPair
 from contextful_ref.authority.credential import Credential, Grant, Subject
 from contextful_ref.authority.verification import introspect, verify
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 KEYS = KeyPair()
 SOUND = """

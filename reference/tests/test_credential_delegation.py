@@ -18,7 +18,7 @@ from contextful_ref.authority.nonces import NonceCache, spend_on_disk
 from contextful_ref.authority.possession import Nonce, check_proof, thumbprint
 from contextful_ref.authority.revocation import Revocations, Scope, raise_epoch
 from contextful_ref.authority.verification import verify
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 from cryptography.hazmat.primitives.asymmetric import utils
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 

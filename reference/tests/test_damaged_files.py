@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.cli import admission, build_parser, main, options, serving
-from contextful_ref.errors import ContextfulError
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.store import integrity
 from contextful_ref.tools.catalog import call_tool

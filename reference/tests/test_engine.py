@@ -3,7 +3,7 @@ import sys
 
 import duckdb
 import pytest
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.read import functions
 from contextful_ref.read.engine import ConfinedEngine, Room
 from contextful_ref.store import instance

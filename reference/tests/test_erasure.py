@@ -17,12 +17,12 @@ from contextful_ref.audit.chain import AuditChain
 from contextful_ref.authority.credential import Credential, Grant, Subject
 from contextful_ref.cli import main
 from contextful_ref.erasure import erase as erase_module
-from contextful_ref.erasure import files
-from contextful_ref.erasure.exclusion import writing
+from contextful_ref.frontier.exclusion import writing
 from contextful_ref.manifest.project import discover
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session
+from contextful_ref.store import erasure_files
 from contextful_ref.tools.catalog import call_tool
 
 STORE = Path(".contextful/context/shop")
@@ -322,7 +322,7 @@ def test_a_cascade_takes_16_levels_and_refuses_17(empty_shop):
 
     assert "ErasureCascadeUnbounded" in shop.erase_keys(1, keys=[{"table": "notes", "key": 0}])
     assert shop.column("SELECT count(*) FROM notes") == ["18"]
-    assert not (STORE / files.FRONTIER).exists()
+    assert not (STORE / erasure_files.FRONTIER).exists()
 
     shop.erase_keys(keys=[{"table": "notes", "key": 1}])
     assert shop.column("SELECT id FROM notes") == ["0"]
@@ -330,7 +330,7 @@ def test_a_cascade_takes_16_levels_and_refuses_17(empty_shop):
 
 def test_an_older_or_absent_frontier_stops_reads_until_recovery(shop):
     shop.run(*ERASE_ADA)
-    frontier = STORE / files.FRONTIER
+    frontier = STORE / erasure_files.FRONTIER
     older = frontier.read_bytes()
     shop.erase_keys(keys=[{"table": "calls", "key": "c2"}])
 

@@ -1,7 +1,7 @@
 import numpy as np
 import onnx
 import pytest
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.inference import local
 from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer, models, pre_tokenizers

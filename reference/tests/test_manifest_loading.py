@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.cli import main
-from contextful_ref.errors import ContextfulError, Refusal
 from contextful_ref.manifest.project import discover
 
 TABLE = '[[pipeline.tables]]\nname = "t"\n'

@@ -5,13 +5,9 @@ import hmac
 
 import duckdb
 import pytest
-from contextful_ref.errors import ContextfulError
-from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.keys import convert
-from contextful_ref.manifest.policy_blocks import ColumnPolicy
-from contextful_ref.policy import checks, masks
-from contextful_ref.policy.pepper import load_pepper
-from contextful_ref.store.types import (
+from contextful_ref.base.declarations import convert
+from contextful_ref.base.errors import ContextfulError
+from contextful_ref.base.types import (
     BINARY,
     BOOLEAN,
     DATE,
@@ -24,6 +20,11 @@ from contextful_ref.store.types import (
     Column,
     ColumnType,
 )
+from contextful_ref.manifest import policy_rules
+from contextful_ref.manifest.blocks import Table
+from contextful_ref.policy import masks
+from contextful_ref.policy.declarations import ColumnPolicy
+from contextful_ref.policy.pepper import load_pepper
 
 DECIMAL = ColumnType("decimal", 38, 2)
 TEXT_FORMS = [
@@ -128,14 +129,14 @@ def table(**columns):
 )
 def test_a_faulty_entry_is_refused_with_its_cause(entry, cause):
     with pytest.raises(ContextfulError, match=cause):
-        checks.check_declared(table(a=entry))
+        policy_rules.check_declared(table(a=entry))
 
 
 def test_an_entry_finds_its_column_in_any_letter_case_but_only_once():
-    checks.check_landed(table(EMAIL={"strategy": "drop"}), (Column("Email", UTF8),))
+    policy_rules.check_landed(table(EMAIL={"strategy": "drop"}), (Column("Email", UTF8),))
 
     with pytest.raises(ContextfulError, match="differ by case"):
-        checks.check_declared(table(email={"strategy": "drop"}, EMAIL={}))
+        policy_rules.check_declared(table(email={"strategy": "drop"}, EMAIL={}))
 
 
 def test_the_fallback_pepper_is_private_and_is_never_silently_replaced(tmp_path, monkeypatch):

@@ -1,13 +1,13 @@
 """Row predicates where the grammar ends: limits, odd text, and rows on which one fails."""
 
 import pytest
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.declarations import convert
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.types import INT64, Column
+from contextful_ref.manifest import policy_rules
 from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.keys import convert
-from contextful_ref.policy import checks
 from contextful_ref.policy.predicates import MAX_BYTES, MAX_NESTING, parse_predicate
 from contextful_ref.read.engine import UnconfinedEngine
-from contextful_ref.store.types import INT64, Column
 
 ROWS = "(VALUES (1, '7'), (2, 'secret'), (3, NULL), (4, 'a' || chr(0))) AS t(id, \"a\"\"b\")"
 
@@ -126,6 +126,6 @@ def test_text_outside_the_grammar_is_refused(text):
 def test_a_policy_that_names_an_absent_column_is_refused(policy):
     table = convert({"name": "t", "policy": policy}, Table, "test")
 
-    checks.check_landed(table, (Column("OWNR", INT64),))
+    policy_rules.check_landed(table, (Column("OWNR", INT64),))
     with pytest.raises(ContextfulError, match="absent column, `ownr`"):
-        checks.check_landed(table, (Column("owner", INT64),))
+        policy_rules.check_landed(table, (Column("owner", INT64),))

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from contextful_ref.base import disk
+from contextful_ref.base.clock import parse_instant
+from contextful_ref.base.errors import Refusal
 from contextful_ref.cli import main
-from contextful_ref.clock import parse_instant
-from contextful_ref.errors import Refusal
 from contextful_ref.manifest.project import discover
-from contextful_ref.store import disk
 from contextful_ref.store.rows import Files, choose_files, rows_sql
 from contextful_ref.store.state import Store
 

@@ -80,7 +80,7 @@ def test_requests_of_a_run_that_failed_to_commit_are_never_read(monkeypatch):
 
     land("r1")
     with monkeypatch.context() as patch:
-        patch.setattr("contextful_ref.store.disk.write_file", full_disk)
+        patch.setattr("contextful_ref.base.disk.write_file", full_disk)
         assert land("r2", {"request_id": "lost"}) == 1
     assert land("r3") == 0
     assert ledger() == []

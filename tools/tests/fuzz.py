@@ -39,7 +39,7 @@ def spec_file(data):
 def predicate(data):
     """What the grammar admits, the engine must be able to parse as one expression."""
     import duckdb
-    from contextful_ref.errors import Refusal
+    from contextful_ref.base.errors import Refusal
     from contextful_ref.policy.predicates import parse_predicate
 
     with suppress(Refusal):
@@ -89,7 +89,7 @@ def encoded(data):
 def proof(data):
     """Two lines are signed as a header and a payload, so that the search gets past the key."""
     from contextful_ref.authority.possession import check_proof
-    from contextful_ref.errors import Refusal
+    from contextful_ref.base.errors import Refusal
 
     if b"\n" in data:
         parts = data.replace(b"KEY", holder().jwk["x"].encode()).split(b"\n", 1)

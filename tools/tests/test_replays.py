@@ -12,7 +12,8 @@ from contextful_suite.harness.project import PEPPER
 # The reference, with one name in its answers misspelt.
 MISSPELLING = """
 import sys
-from contextful_ref import cli, errors
+from contextful_ref import cli
+from contextful_ref.base import errors
 from contextful_ref.face import results
 
 word = sys.argv.pop(1)

@@ -21,8 +21,8 @@ import msgspec
 from contextful_ref.audit.entries import Link, canonical, seal
 from contextful_ref.audit.files import AuditFiles, Tip
 from contextful_ref.audit.recovery import End, find_end
-from contextful_ref.errors import Refusal
-from contextful_ref.store import disk
+from contextful_ref.base import disk
+from contextful_ref.base.errors import Refusal
 
 if TYPE_CHECKING:
     from contextful_ref.audit.signing import Signer

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 _LARGEST_EXACT_INTEGER = 2**53
 

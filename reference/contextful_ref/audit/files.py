@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from contextful_ref.audit.entries import NEW_HEADER, Entry, Header, Link, broken, read_entry
-from contextful_ref.errors import Refusal
-from contextful_ref.store import disk
+from contextful_ref.base import disk
+from contextful_ref.base.errors import Refusal
 
 T = TypeVar("T")
 

@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from contextful_ref.audit.files import AuditFiles, whole_lines
-from contextful_ref.errors import Refusal
-from contextful_ref.store import disk
+from contextful_ref.base import disk
+from contextful_ref.base.errors import Refusal
 
 _TEXTS_REMEMBERED = 256
 

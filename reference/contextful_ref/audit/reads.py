@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from contextful_ref.authority.credential import Credential
-from contextful_ref.clock import format_instant
+from contextful_ref.base.clock import format_instant
 
 SERVED = "served"
 REFUSED = "refused"

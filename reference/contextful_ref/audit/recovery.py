@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from contextful_ref.audit.entries import Header, Link, broken, read_entry
 from contextful_ref.audit.files import AuditFiles, Tip, following, whole_lines
-from contextful_ref.errors import Refusal
-from contextful_ref.store import disk
+from contextful_ref.base import disk
+from contextful_ref.base.errors import Refusal
 
 _TAIL_BYTES = 8192
 

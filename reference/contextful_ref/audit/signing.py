@@ -12,7 +12,7 @@ from biscuit_auth import Biscuit, BiscuitBuilder, BiscuitValidationError, Privat
 from contextful_ref.audit.entries import Link
 from contextful_ref.audit.files import Tip
 from contextful_ref.authority.keys import pin_of
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from contextful_ref.audit.entries import Link, broken
 from contextful_ref.audit.files import AuditFiles, Tip, following, whole_lines
-from contextful_ref.errors import ContextfulError
-from contextful_ref.store.disk import holding_still
+from contextful_ref.base.disk import holding_still
+from contextful_ref.base.errors import ContextfulError
 
 
 class Verified(NamedTuple):

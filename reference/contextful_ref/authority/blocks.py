@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 Term = str | int | bool
 

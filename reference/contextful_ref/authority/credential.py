@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from contextful_ref.authority.grant import Grant, earliest_horizon
-from contextful_ref.clock import format_instant
-from contextful_ref.errors import Refusal
+from contextful_ref.base.clock import format_instant
+from contextful_ref.base.errors import Refusal
 
 __all__ = ["MEMBERS", "Credential", "Grant", "Subject"]
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from contextful_ref.clock import parse_instant
-from contextful_ref.errors import Refusal
-from contextful_ref.quoting import fold
+from contextful_ref.base.clock import parse_instant
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import fold
 
 ACTIONS = ("read", "write", "execute", "admin", "forget", "read-individual")
 CEILINGS = ("max_rows", "max_duration_ms", "max_response_bytes")

@@ -12,8 +12,8 @@ from contextful_ref.authority.grant import Grant
 from contextful_ref.authority.issuance_policy import IssuancePolicy, check_audience
 from contextful_ref.authority.keys import algorithm_of, pin_of
 from contextful_ref.authority.profile import LAST_SECOND, PROFILE_VERSION, Document
-from contextful_ref.clock import SECOND
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.clock import SECOND
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.policy.zones import session_zone
 
 _ACTIONS_NEEDING_A_PRINCIPAL = frozenset({"write", "execute"})

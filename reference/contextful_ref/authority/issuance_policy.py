@@ -5,7 +5,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
 
 POLICY_FILE = Path(".contextful/issuance.toml")
 # spec: authority.issue.policy-init

@@ -7,7 +7,7 @@ from pathlib import Path
 from biscuit_auth import Algorithm, KeyPair, PrivateKey, PublicKey
 
 from contextful_ref.authority.possession import invalid_proof, thumbprint
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
 
 DEFAULT_SEED = Path(".contextful/issuer.seed")
 

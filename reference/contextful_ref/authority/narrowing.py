@@ -9,8 +9,8 @@ from operator import methodcaller
 from contextful_ref.authority.credential import MEMBERS, Subject
 from contextful_ref.authority.grant import CEILINGS, Grant, earliest_horizon, matches
 from contextful_ref.authority.profile import Document
-from contextful_ref.errors import Refusal
-from contextful_ref.quoting import fold
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import fold
 
 # Comparing two blocks takes quadratic time, and a holder chooses what both of them hold.
 MOST_NARROWED_ENTRIES = 2048

@@ -11,7 +11,7 @@ from contextful_ref.authority.nonces import NonceCache
 from contextful_ref.authority.possession import check_proof
 from contextful_ref.authority.revocation import Revocations, Unavailable
 from contextful_ref.authority.verification import Verified, verify
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 __all__ = ["NetworkAdmission", "Unavailable"]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from contextful_ref.authority.possession import Nonce
 from contextful_ref.authority.revocation import Unavailable
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
 
 NONCE_FILE = Path(".contextful/proof-nonces")
 DEFAULT_CAPACITY = 100_000
@@ -36,7 +36,7 @@ class NonceCache:
 
 def spend_on_disk(directory: Path, nonce: Nonce, now: int) -> None:
     """Spend a local proof. Each verb is a process of its own, so the memory is a file."""
-    from contextful_ref.store.disk import locked, write_file
+    from contextful_ref.base.disk import locked, write_file
 
     path = directory / NONCE_FILE
     with locked(path.with_name(f".{path.name}.lock")):

@@ -1,6 +1,6 @@
 """The owner claim: a store's identity, signed into a credential."""
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.project import Project
 from contextful_ref.store.identity import store_identity
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 if TYPE_CHECKING:
     from nacl.signing import VerifyKey

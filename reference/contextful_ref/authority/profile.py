@@ -5,7 +5,7 @@ from typing import Any
 
 from contextful_ref.authority.blocks import Fact, Term
 from contextful_ref.authority.credential import MEMBERS
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 PROFILE_VERSION = 1
 LAST_SECOND = 253_402_300_799  # the end of the year 9999, past which RFC 3339 has no spelling

@@ -13,8 +13,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from contextful_ref.clock import SECOND
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.clock import SECOND
+from contextful_ref.base.errors import ContextfulError, Refusal
 
 LEDGER_FILE = Path(".contextful/keyset.toml")
 PRINCIPAL_CLASSES = ("delegated", "unattributed")
@@ -103,7 +103,7 @@ def current_epoch(ledger: Path | None) -> int:
 
 
 def raise_epoch(ledger: Path | None, scope: Scope) -> int:
-    from contextful_ref.store.disk import locked, write_file
+    from contextful_ref.base.disk import locked, write_file
 
     path = (ledger or LEDGER_FILE).resolve()
     with locked(path.with_name(f".{path.name}.lock")):

@@ -16,8 +16,8 @@ from contextful_ref.authority.credential import Credential
 from contextful_ref.authority.narrowing import Rights, descend, issued_rights
 from contextful_ref.authority.profile import Document, describe
 from contextful_ref.authority.revocation import Lineage, Revocations
-from contextful_ref.clock import SECOND
-from contextful_ref.errors import Refusal
+from contextful_ref.base.clock import SECOND
+from contextful_ref.base.errors import Refusal
 from contextful_ref.policy.zones import session_zone
 
 LONGEST_TOKEN_CHARACTERS = 256 * 1024

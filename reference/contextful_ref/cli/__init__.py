@@ -10,7 +10,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from contextful_ref import __version__
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 
 UNAVAILABLE = 69
 INTERNAL_FAULT = 70

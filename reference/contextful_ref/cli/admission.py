@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contextful_ref.authority.credential import Credential
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
 
 if TYPE_CHECKING:
     from biscuit_auth import PublicKey

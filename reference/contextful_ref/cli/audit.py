@@ -7,11 +7,11 @@ from pathlib import Path
 
 from contextful_ref.audit.files import AuditFiles
 from contextful_ref.audit.verify import Verified, verify_chain
+from contextful_ref.base.errors import Refusal
 from contextful_ref.cli.admission import presented_token
 from contextful_ref.cli.audit_options import stated_pins
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.cli.serving import count
-from contextful_ref.errors import Refusal
 from contextful_ref.manifest.project import Project
 
 
@@ -97,7 +97,7 @@ def _print_end(chain: Verified, pins: str | None) -> None:
 
 
 def run_query(options: argparse.Namespace) -> None:
-    from contextful_ref.audit.query import query_chain
+    from contextful_ref.cli.audit_query import query_chain
 
     files = AuditFiles(_as_owner(options).directory)
     print(query_chain(files, options.sql, options.limit).decode())

@@ -9,23 +9,23 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from contextful_ref.base.clock import DAY, format_instant, parse_instant
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.types import ColumnType, parse_type
 from contextful_ref.cli import erase, reference, subscribe
 from contextful_ref.cli.admission import add_admission_options, admit, presented_token
 from contextful_ref.cli.options import add_clock_option, add_store_options, clock, open_project
-from contextful_ref.clock import DAY, format_instant, parse_instant
-from contextful_ref.erasure.exclusion import settle_if_needed
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.frontier.publication import settle_if_needed
 from contextful_ref.manifest.blocks import Manifest, Table
 from contextful_ref.manifest.model_blocks import name_collision
 from contextful_ref.manifest.rules import POSTURES
 from contextful_ref.store.identity import node_identity
 from contextful_ref.store.rows import choose_files, rows_sql
 from contextful_ref.store.state import Store
-from contextful_ref.store.types import ColumnType, parse_type
 
 if TYPE_CHECKING:
     from contextful_ref.authority.credential import Credential
-    from contextful_ref.store.fold import Pass
+    from contextful_ref.ingest.fold import Pass
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +78,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run_land(options: argparse.Namespace) -> None:
-    from contextful_ref.store.land import Landing, land
+    from contextful_ref.ingest.land import Landing, land
 
     project = open_project(options)
     if options.table in project.manifest.models:
@@ -108,7 +108,7 @@ def run_land(options: argparse.Namespace) -> None:
         before_commit=credential.recheck if credential else lambda: None,
     )
     if table.embed is not None:
-        from contextful_ref.inference.landing import with_vectors
+        from contextful_ref.ingest.embedding import with_vectors
 
         landing = replace(landing, prepare=partial(with_vectors, project, table))
     landed = land(store, table, landing)
@@ -156,7 +156,7 @@ def _warn(message: str) -> None:
 
 
 def _fold_if_due(store: Store, table: Table, now: int) -> None:
-    from contextful_ref.store.fold import run_pass
+    from contextful_ref.ingest.fold import run_pass
 
     # The run is committed whatever becomes of the fold, so the landing still succeeds.
     try:
@@ -166,7 +166,7 @@ def _fold_if_due(store: Store, table: Table, now: int) -> None:
 
 
 def run_compact(options: argparse.Namespace) -> int:
-    from contextful_ref.store.fold import run_pass
+    from contextful_ref.ingest.fold import run_pass
 
     project = open_project(options)
     manifest, store, now = project.manifest, Store(project.store_root), clock(options)

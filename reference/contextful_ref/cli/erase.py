@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from contextful_ref.base.errors import Refusal
 from contextful_ref.cli.admission import add_admission_options, admit, presented_token
 from contextful_ref.cli.audit_options import stated_pins
 from contextful_ref.cli.options import open_project
-from contextful_ref.errors import Refusal
 from contextful_ref.manifest.project import Project
 from contextful_ref.store.state import Store
 

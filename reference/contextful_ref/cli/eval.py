@@ -5,8 +5,8 @@ import json
 import tempfile
 from pathlib import Path
 
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.cli.serving import count
-from contextful_ref.errors import ContextfulError
 from contextful_ref.evaluation import legs
 from contextful_ref.evaluation.collection import read_collection
 from contextful_ref.evaluation.measures import Measures, losses

@@ -4,7 +4,7 @@ import argparse
 import json
 
 from contextful_ref.authority.grant import ACTIONS, CEILINGS, LARGEST_CEILING, Grant, Tenant
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 
 
 def add_grant_options(parser: argparse.ArgumentParser, defaults: str) -> None:

@@ -6,11 +6,11 @@ import re
 import tomllib
 from pathlib import Path
 
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.disk import write_file
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.manifest.load import declared_name, read_document
 from contextful_ref.manifest.project import MANIFEST_NAME, Project
 from contextful_ref.manifest.rules import POSTURES
-from contextful_ref.store.disk import write_file
 from contextful_ref.store.identity import store_identity
 
 

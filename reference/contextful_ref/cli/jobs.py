@@ -5,14 +5,14 @@ import sys
 import time
 from urllib.parse import quote
 
+from contextful_ref.base import disk
+from contextful_ref.base.clock import format_instant, parse_instant
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.cli.admission import add_admission_options
 from contextful_ref.cli.options import add_clock_option, clock, open_project
-from contextful_ref.clock import format_instant, parse_instant
-from contextful_ref.errors import ContextfulError
 from contextful_ref.manifest.blocks import Job
 from contextful_ref.manifest.project import Project
 from contextful_ref.memory.schedule import is_due
-from contextful_ref.store import disk
 from contextful_ref.store.state import Store
 
 _PAUSE_SECONDS = 1
@@ -64,7 +64,7 @@ def _fire(project: Project, job: Job, options: argparse.Namespace, now: int) -> 
             raise ContextfulError("a synthesize job needs source, target, endpoint and model")
         synthesize(open_writer(options), job.source, job.target, job.endpoint, job.model)
     elif job.kind == "fold":
-        from contextful_ref.store.fold import run_pass
+        from contextful_ref.ingest.fold import run_pass
 
         store = Store(project.store_root)
         for name in store.table_names():

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from contextful_ref.base.clock import parse_instant
 from contextful_ref.cli.admission import add_admission_options, admit
 from contextful_ref.cli.audit_options import stated_pins
 from contextful_ref.cli.calling import add_call_options, call
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.cli.serving import count
-from contextful_ref.clock import parse_instant
 
 if TYPE_CHECKING:
     from contextful_ref.memory.writer import Writer

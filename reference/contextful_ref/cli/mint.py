@@ -9,18 +9,18 @@ from pathlib import Path
 from contextful_ref.authority import issuance, issuance_policy, keys, ownership, revocation
 from contextful_ref.authority.credential import MEMBERS, Subject
 from contextful_ref.authority.grant import Grant
+from contextful_ref.base.clock import parse_instant
+from contextful_ref.base.declarations import convert
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.layout import is_table_name, table_directory
+from contextful_ref.base.quoting import fold
 from contextful_ref.cli import grant_options
 from contextful_ref.cli.admission import add_ledger_option
 from contextful_ref.cli.options import add_store_options, open_project
-from contextful_ref.clock import parse_instant
-from contextful_ref.errors import Refusal
 from contextful_ref.manifest.blocks import ProjectBlock
-from contextful_ref.manifest.keys import convert
 from contextful_ref.manifest.load import load_manifest, read_document
 from contextful_ref.manifest.project import MANIFEST_NAME
 from contextful_ref.policy.zones import LOCAL
-from contextful_ref.quoting import fold
-from contextful_ref.store.layout import is_table_name, table_directory
 
 # spec: authority.issue.default-read
 DEFAULT_ACTION = "read"

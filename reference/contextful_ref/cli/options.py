@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from contextful_ref.clock import parse_instant
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.clock import parse_instant
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.manifest.project import Project, discover
 
 

@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from contextful_ref.base.errors import Refusal
 from contextful_ref.cli import jobs
 from contextful_ref.cli.options import add_store_options, open_project
-from contextful_ref.errors import Refusal
 from contextful_ref.manifest.project import MANIFEST_NAME, Project, nearest_manifest
 from contextful_ref.manifest.rules import tables_never_folded
 
@@ -43,8 +43,8 @@ def run_validate(options: argparse.Namespace) -> None:
 
 
 def _validate_models(project: Project) -> None:
+    from contextful_ref.base.quoting import fold
     from contextful_ref.models import graph
-    from contextful_ref.quoting import fold
     from contextful_ref.read.engine import UnconfinedEngine
     from contextful_ref.read.relation import Relations
 

@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Callable
 from functools import cached_property
 
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.cli.audit_options import environment_pins
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.cli.serving import count
-from contextful_ref.erasure.frontier import MAX_ATTEMPTS, overtaken, verified_frontier
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.frontier.verification import MAX_ATTEMPTS, overtaken, verified_frontier
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.project import Project, nearest_manifest
 

@@ -3,10 +3,10 @@
 import argparse
 import re
 
+from contextful_ref.base.errors import Refusal
 from contextful_ref.cli.admission import add_admission_options, network_admission
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.cli.serving import add_serving_options, count, open_reader
-from contextful_ref.errors import Refusal
 
 _ADDRESS = re.compile(r"(?:\[([^\]]+)\]|([^:/\[\]]+)):([0-9]{1,5})")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+")

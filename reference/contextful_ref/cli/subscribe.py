@@ -4,8 +4,8 @@ import argparse
 import json
 import time
 
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.cli.options import open_project
-from contextful_ref.errors import ContextfulError
 from contextful_ref.store.notifications import notification, runs_after
 from contextful_ref.store.state import Store
 

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from contextful_ref.authority import attenuation, issuance_policy, keys, revocation, verification
+from contextful_ref.base.clock import SECOND, format_instant, parse_instant
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.cli import mint
 from contextful_ref.cli.admission import add_admission_options, add_ledger_option, verify_token
 from contextful_ref.cli.grant_options import add_grant_options, flagged_grant, positive
-from contextful_ref.clock import SECOND, format_instant, parse_instant
-from contextful_ref.errors import ContextfulError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

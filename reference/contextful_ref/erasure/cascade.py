@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator
 
+from contextful_ref.base.errors import Refusal
 from contextful_ref.erasure.citations import citing_rows
 from contextful_ref.erasure.doomed import Doomed
-from contextful_ref.errors import Refusal
 
 # spec: disclosure.erase.cascade
 MAX_LEVELS = 16

@@ -4,16 +4,16 @@ import json
 from collections.abc import Iterable
 from functools import partial
 
-from contextful_ref.erasure.frontier import Index
+from contextful_ref.base.quoting import fold, identifier, literal
+from contextful_ref.base.types import Column
 from contextful_ref.erasure.selectors import Match, unsupported
+from contextful_ref.frontier.verification import Index
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.project import Project
 from contextful_ref.policy.pepper import load_pepper
-from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.store.engine import Engine, one_row
 from contextful_ref.store.rows import Files, choose_files, latest_rows_sql
 from contextful_ref.store.state import Store
-from contextful_ref.store.types import Column
 
 _CITATION = "_run_id, _row_seq"
 

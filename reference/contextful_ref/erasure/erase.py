@@ -17,19 +17,21 @@ from contextful_ref.audit.reads import caller_attributes
 from contextful_ref.audit.signing import Signer
 from contextful_ref.audit.verify import verify_chain
 from contextful_ref.authority.credential import Credential
-from contextful_ref.clock import format_instant
-from contextful_ref.erasure import files, publication
+from contextful_ref.base.clock import format_instant
+from contextful_ref.base.errors import Refusal
 from contextful_ref.erasure.builds import derived_builds
 from contextful_ref.erasure.cascade import cascade
 from contextful_ref.erasure.doomed import Doomed, extended
-from contextful_ref.erasure.exclusion import erasing
-from contextful_ref.erasure.frontier import Record, check_record, digest, verified_frontier
-from contextful_ref.erasure.publication import Journal
 from contextful_ref.erasure.rewrite import Rewriter
 from contextful_ref.erasure.selectors import Selection, unsupported
 from contextful_ref.erasure.traces import Spellings, sweep_leftovers
-from contextful_ref.errors import Refusal
+from contextful_ref.frontier import publication
+from contextful_ref.frontier.exclusion import erasing
+from contextful_ref.frontier.publication import Journal
+from contextful_ref.frontier.record import Record, digest
+from contextful_ref.frontier.verification import check_record, verified_frontier
 from contextful_ref.manifest.project import Project
+from contextful_ref.store import erasure_files
 from contextful_ref.store.engine import workspace
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.state import Store
@@ -67,7 +69,7 @@ def erase(
                 _commit(project, selection, staged, credential, signer), staged.emptied_builds
             )
         finally:
-            if not files.is_unsettled(root):
+            if not erasure_files.is_unsettled(root):
                 publication.discard_staged(root)
 
 
@@ -76,8 +78,10 @@ def recover(project: Project, pins: str | None) -> Record | None:
     root = _existing_root(project)
     with erasing(root):
         publication.discard_staged(root)
-        if (kept := files.content_of(root / files.KEPT_FRONTIER)) is not None:
-            check_record(root, kept, files.content_of(root / files.INDEX) or b"", pins)
+        if (kept := erasure_files.content_of(root / erasure_files.KEPT_FRONTIER)) is not None:
+            check_record(
+                root, kept, erasure_files.content_of(root / erasure_files.INDEX) or b"", pins
+            )
             # spec: disclosure.erase.recovery
             publication.restore_frontier(root)
         content = verified_frontier(root, pins).content
@@ -142,7 +146,7 @@ def _stage(
         )
         # spec: read.reference.erased-verdict
         index = msgspec.json.encode(extended(earlier.index, doomed.ranges()))
-    publication.stage_file(store.root, files.INDEX, index)
+    publication.stage_file(store.root, erasure_files.INDEX, index)
     return _Staged(journal, dict(sorted(counts.items())), digest(index), emptied)
 
 

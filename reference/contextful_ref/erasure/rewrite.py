@@ -8,15 +8,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from contextful_ref.base import disk, layout
 from contextful_ref.erasure.doomed import Doomed
-from contextful_ref.erasure.publication import stage_file, staged_path
+from contextful_ref.frontier.publication import stage_file, staged_path
+from contextful_ref.manifest.schema import Columns
 from contextful_ref.sidecars.files import are_missing
-from contextful_ref.store import disk, integrity, layout
+from contextful_ref.store import integrity
 from contextful_ref.store.engine import one_row, write_part
 from contextful_ref.store.records import Commit, Part, Run, Snapshot, encode_record
 from contextful_ref.store.replay import run_digest
 from contextful_ref.store.rows import scan_sql
-from contextful_ref.store.schema import Columns
 
 C = TypeVar("C", bound=Commit)
 

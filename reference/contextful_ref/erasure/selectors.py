@@ -10,9 +10,9 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.manifest.blocks import Manifest, Table
-from contextful_ref.quoting import fold
 from contextful_ref.store.state import Store
 
 Scalar = str | int | float | bool

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from contextful_ref.audit.files import AuditFiles
 from contextful_ref.audit.queries import stored_queries
+from contextful_ref.base import layout
+from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.erasure.doomed import Doomed
-from contextful_ref.erasure.publication import staged_path
 from contextful_ref.erasure.selectors import Selection
-from contextful_ref.quoting import identifier, literal
-from contextful_ref.store import layout
-from contextful_ref.store.collect import sweep_uncommitted
+from contextful_ref.frontier.publication import staged_path
+from contextful_ref.ingest.collect import sweep_uncommitted
+from contextful_ref.manifest.schema import ENGINE_OWNED
 from contextful_ref.store.engine import one_row, write_part
 from contextful_ref.store.rows import scan_sql
-from contextful_ref.store.schema import ENGINE_OWNED
 from contextful_ref.store.state import Store
 
 # A shorter value is inside too many texts by chance, so it counts only as the whole of one.

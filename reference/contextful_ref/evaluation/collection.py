@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 
 Grades = dict[str, int]
 """The relevant documents of one query, by id. Higher is better."""

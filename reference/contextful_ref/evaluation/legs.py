@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from contextful_ref.retrieval.ranking import Calibration, Scores, reciprocal_rank
+from contextful_ref.base.arrays import Scores
+from contextful_ref.retrieval.ranking import Calibration, reciprocal_rank
 
 
 @dataclass(frozen=True)

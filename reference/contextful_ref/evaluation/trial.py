@@ -10,14 +10,16 @@ import msgspec
 
 from contextful_ref.audit.chain import AuditChain
 from contextful_ref.authority.credential import Credential, Grant, Subject
-from contextful_ref.clock import DAY
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.clock import DAY
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.evaluation.collection import Document, Query
 from contextful_ref.evaluation.legs import Leg
 from contextful_ref.evaluation.measures import DEPTH, Measures, mean, measure
 from contextful_ref.inference.embedders import embed
-from contextful_ref.inference.landing import with_vectors
 from contextful_ref.inference.rerank import Reranker
+from contextful_ref.ingest.embedding import with_vectors
+from contextful_ref.ingest.fold import run_pass
+from contextful_ref.ingest.land import Landing, land
 from contextful_ref.manifest.blocks import Manifest, Table
 from contextful_ref.manifest.index_blocks import Index, Retrieve
 from contextful_ref.manifest.inference_blocks import Embed
@@ -28,9 +30,7 @@ from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session
 from contextful_ref.retrieval.search import search
-from contextful_ref.store.fold import run_pass
 from contextful_ref.store.identity import store_identity
-from contextful_ref.store.land import Landing, land
 from contextful_ref.store.state import Store
 
 _NAME = "evaluation"

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from contextful_ref.errors import InvalidArguments, Refusal
+from contextful_ref.base.errors import InvalidArguments, Refusal
 
 CONTENTS: dict[str, list[str]] = {
     # spec: read.embed.build-identity

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
 
 # spec: authority.refuse.payload
 MAX_REFUSAL_BYTES = 512

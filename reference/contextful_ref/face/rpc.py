@@ -6,7 +6,7 @@ from typing import Any
 
 from contextful_ref import __version__
 from contextful_ref.authority.credential import Credential
-from contextful_ref.errors import ContextfulError, InvalidArguments
+from contextful_ref.base.errors import ContextfulError, InvalidArguments
 from contextful_ref.face import build, results, revisions
 from contextful_ref.face.messages import (
     INTERNAL_ERROR,

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from contextful_ref.base.arrays import Vectors, unit
+from contextful_ref.base.words import terms, words
 from contextful_ref.inference import local
 from contextful_ref.manifest.inference_blocks import HASHING, NamedModel
 from contextful_ref.manifest.project import Project
-from contextful_ref.retrieval.ranking import Vectors, unit
-from contextful_ref.sidecars.words import terms, words
 
 HASHING_DIMENSIONS = 512
 

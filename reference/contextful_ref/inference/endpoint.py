@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from contextful_ref.clock import format_instant
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base import disk
+from contextful_ref.base.clock import format_instant
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.manifest.project import Project
-from contextful_ref.store import disk
 
 Message = dict[str, str]
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
 _SETTINGS = ("1_Pooling/config.json", "sentence_bert_config.json")

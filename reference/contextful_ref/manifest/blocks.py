@@ -4,14 +4,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from contextful_ref.base.declarations import Block, Positive
+from contextful_ref.base.types import ColumnType, parse_type
 from contextful_ref.manifest.index_blocks import Index, Retrieve
 from contextful_ref.manifest.inference_blocks import Embed, Inference, NamedModel
-from contextful_ref.manifest.keys import Block, Positive
 from contextful_ref.manifest.memory_blocks import MemoryTable, RelationType
 from contextful_ref.manifest.model_blocks import Model
-from contextful_ref.manifest.policy_blocks import Policy, Principal, ProjectZone
 from contextful_ref.manifest.time_blocks import AvailableTime, ValidTime
-from contextful_ref.store.types import ColumnType, parse_type
+from contextful_ref.policy.declarations import Policy, Principal, ProjectZone
 
 
 class RetainRows(Block, frozen=True):

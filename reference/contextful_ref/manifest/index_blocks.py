@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from msgspec import Meta
 
-from contextful_ref.manifest.keys import Block
+from contextful_ref.base.declarations import Block
 
 
 class Retrieve(Block, frozen=True):

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta, field
 
-from contextful_ref.clock import parse_instant
-from contextful_ref.errors import ContextfulError
-from contextful_ref.manifest.keys import Block, Positive, convert, malformed
+from contextful_ref.base.clock import parse_instant
+from contextful_ref.base.declarations import Block, Positive, convert, malformed
+from contextful_ref.base.errors import ContextfulError
 
 HASHING = "hashing"
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.declarations import convert, describe_unknown, malformed, refuse_unenforced
+from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.blocks import Lexicon, Manifest, Pipeline, ProjectBlock, Table
 from contextful_ref.manifest.inference_blocks import (
     HASHING,
@@ -17,7 +18,6 @@ from contextful_ref.manifest.inference_blocks import (
     NamedModel,
     read_named_models,
 )
-from contextful_ref.manifest.keys import convert, describe_unknown, malformed, refuse_unenforced
 from contextful_ref.manifest.memory_rules import read_memory_table, read_relations
 from contextful_ref.manifest.model_blocks import read_models
 from contextful_ref.manifest.rules import (

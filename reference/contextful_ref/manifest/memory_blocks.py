@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from contextful_ref.manifest.keys import Block
+from contextful_ref.base.declarations import Block
 from contextful_ref.manifest.time_blocks import AvailableTime
 
 CLAIMS = "memory_facts"

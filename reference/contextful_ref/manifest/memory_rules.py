@@ -4,11 +4,11 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from contextful_ref.clock import parse_duration
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.clock import parse_duration
+from contextful_ref.base.declarations import convert, describe_unknown, malformed
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.manifest import memory_blocks
 from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.keys import convert, describe_unknown, malformed
 from contextful_ref.manifest.memory_blocks import (
     CLAIMS,
     EDGES,

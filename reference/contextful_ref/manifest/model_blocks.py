@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from contextful_ref.clock import parse_duration
-from contextful_ref.errors import ContextfulError, Refusal
-from contextful_ref.manifest.keys import Block, convert, malformed
-from contextful_ref.store.layout import check_table_name
-from contextful_ref.store.types import parse_type
+from contextful_ref.base.clock import parse_duration
+from contextful_ref.base.declarations import Block, convert, malformed
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.layout import check_table_name
+from contextful_ref.base.types import parse_type
 
 
 class ContractColumn(Block, frozen=True):

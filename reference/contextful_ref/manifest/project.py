@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.layout import is_segment
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.load import declared_name, load_manifest, read_document
-from contextful_ref.store.layout import is_segment
 
 MANIFEST_NAME = "contextful.toml"
 

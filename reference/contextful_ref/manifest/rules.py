@@ -3,17 +3,17 @@
 import re
 from typing import Any
 
-from contextful_ref.clock import parse_duration, parse_instant
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.clock import parse_duration, parse_instant
+from contextful_ref.base.declarations import convert, malformed
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.layout import check_table_name
+from contextful_ref.base.types import TIMESTAMP
+from contextful_ref.manifest import index_rules
 from contextful_ref.manifest.blocks import Job, Manifest, Table, Template, TemplateBlock
-from contextful_ref.manifest.keys import convert, malformed
-from contextful_ref.manifest.policy_blocks import Principal
-from contextful_ref.policy.checks import check_declared
+from contextful_ref.manifest.policy_rules import check_declared
+from contextful_ref.manifest.schema import check_column_roles
+from contextful_ref.policy.declarations import Principal
 from contextful_ref.policy.zones import check_allow_set
-from contextful_ref.sidecars import rules as index_rules
-from contextful_ref.store.layout import check_table_name
-from contextful_ref.store.schema import check_column_roles
-from contextful_ref.store.types import TIMESTAMP
 
 POSTURES = ("per_request", "session")
 # spec: read.guard.template-declaration

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from contextful_ref.manifest.keys import Block
+from contextful_ref.base.declarations import Block
 
 
 class ValidTime(Block, frozen=True):

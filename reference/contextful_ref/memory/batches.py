@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base import disk
+from contextful_ref.base.errors import ContextfulError
+from contextful_ref.base.quoting import literal
 from contextful_ref.memory.claims import TAINTS, THIRD_PARTY, Citation
 from contextful_ref.memory.tables import rows_of
 from contextful_ref.memory.writer import Writer
-from contextful_ref.quoting import literal
 from contextful_ref.read.relation import Relation
-from contextful_ref.store import disk
 
 # spec: read.synthesize.prompt-bound
 MAX_BATCH_BYTES = 32_768

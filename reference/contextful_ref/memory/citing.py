@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from contextful_ref.base.quoting import fold, identifier, literal
 from contextful_ref.memory.claims import Citation
 from contextful_ref.memory.evidence import cited_key, key_digest_sql
 from contextful_ref.memory.tables import Record, among, rows_of
 from contextful_ref.memory.writer import Writer
-from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.read.relation import Relation
 from contextful_ref.store.rows import Files
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 CURATED, DERIVED, RESEARCHED = TIERS = ("curated", "derived", "researched")
 # From the most trusted down.

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.memory.claims import Citation, citations_in, evidence_cell
 from contextful_ref.memory.tables import Record, among, is_memory, records
 from contextful_ref.policy.masks import hmac_sql
-from contextful_ref.quoting import identifier, literal
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base import disk
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.inference.endpoint import Message
 from contextful_ref.memory.claims import StatedClaim
 from contextful_ref.memory.secrets import holds_secret
-from contextful_ref.store import disk
 
 # spec: read.synthesize.attempt-count, read.synthesize.extract-attempts
 MAX_ATTEMPTS = 3

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from contextful_ref.errors import InvalidArguments, Refusal
+from contextful_ref.base.errors import InvalidArguments, Refusal
+from contextful_ref.base.quoting import literal
 from contextful_ref.manifest.memory_blocks import CLAIMS, SHAPES
 from contextful_ref.memory import calibration
 from contextful_ref.memory.claims import TIERS
 from contextful_ref.memory.evidence import Gate, served
 from contextful_ref.memory.tables import Record, among, records, rows_of
-from contextful_ref.quoting import literal
+from contextful_ref.read.arguments import Arguments
 from contextful_ref.read.bounds import Bound, parse_bound
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
 from contextful_ref.read.timeline import moment_sql
-from contextful_ref.tools.arguments import Arguments
 
 # spec: read.recall.keyed-columns
 COLUMNS = (*SHAPES[CLAIMS], "evidence_omitted", "confidence_label")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from contextful_ref.clock import DAY
-from contextful_ref.errors import Refusal
+from contextful_ref.base.clock import DAY
+from contextful_ref.base.errors import Refusal
 from contextful_ref.memory.claims import CURATED, RESEARCHED, standing
 
 # spec: read.revise.weaker-contradiction

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from contextful_ref.clock import DAY, SECOND, parse_duration
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.clock import DAY, SECOND, parse_duration
+from contextful_ref.base.errors import ContextfulError
 
 _MINUTE = 60 * SECOND
 _RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))

@@ -2,7 +2,7 @@
 
 import re
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 
 _B = "[A-Za-z0-9_-]"
 _NAMES = "access_key|api_key|apikey|auth|passwd|password|secret|token"

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from contextful_ref.clock import SECOND, format_instant, parse_instant
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.clock import SECOND, format_instant, parse_instant
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.manifest.memory_blocks import CLAIMS, OUTCOMES, PREDICTIONS, SHAPES
 from contextful_ref.memory import calibration
 from contextful_ref.memory.recall import SAMPLE

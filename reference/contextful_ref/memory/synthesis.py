@@ -7,8 +7,9 @@ from itertools import islice
 
 import msgspec
 
-from contextful_ref.clock import format_instant
-from contextful_ref.errors import Refusal
+from contextful_ref.base import disk
+from contextful_ref.base.clock import format_instant
+from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.memory_blocks import CLAIMS, DEAD_LETTER_SUFFIX, EDGES, ENTITIES
 from contextful_ref.memory import citing
 from contextful_ref.memory.batches import Batch, Cursor, batched, source_rows
@@ -19,7 +20,6 @@ from contextful_ref.memory.ledger import Ledger, check_storable, dead_letter
 from contextful_ref.memory.tables import Record, among, tables_of_shape
 from contextful_ref.memory.writer import Writer, now
 from contextful_ref.read import guard
-from contextful_ref.store import disk
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.memory_blocks import RelationType
 from contextful_ref.memory.tables import Record
 

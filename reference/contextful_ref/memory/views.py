@@ -2,11 +2,11 @@
 
 import time
 
+from contextful_ref.base.quoting import fold, identifier, literal
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.memory_blocks import EDGES, INTERVAL, SHAPES
 from contextful_ref.memory.recall import Clocks
 from contextful_ref.memory.tables import among, rows_of, shape_of
-from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.read.as_of_join import View
 from contextful_ref.read.bounds import Bound
 from contextful_ref.read.relation import Relation

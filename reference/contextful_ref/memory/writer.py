@@ -11,10 +11,13 @@ from uuid import uuid4
 import msgspec
 
 from contextful_ref.authority.credential import Credential
-from contextful_ref.clock import format_instant
-from contextful_ref.erasure.exclusion import writing
-from contextful_ref.erasure.frontier import overtaken
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base import disk
+from contextful_ref.base.clock import format_instant
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.frontier.exclusion import writing
+from contextful_ref.frontier.verification import overtaken
+from contextful_ref.ingest.fold import run_pass
+from contextful_ref.ingest.land import Landing, land
 from contextful_ref.manifest.memory_blocks import SHAPES
 from contextful_ref.memory.tables import Record, records, rows_of, shape_of
 from contextful_ref.read.bounds import Bounds
@@ -23,10 +26,7 @@ from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
-from contextful_ref.store import disk
-from contextful_ref.store.fold import run_pass
 from contextful_ref.store.identity import node_identity, store_identity
-from contextful_ref.store.land import Landing, land
 
 _MICROSECOND = 1000
 # The engine's columns that each row keeps for itself, and their names in a file of rows.

@@ -4,31 +4,32 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from contextful_ref.clock import format_instant
-from contextful_ref.erasure.exclusion import writing
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base import disk, layout
+from contextful_ref.base.clock import format_instant
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import fold, identifier, literal
+from contextful_ref.base.types import Column
+from contextful_ref.frontier.exclusion import writing
+from contextful_ref.ingest.collect import collect
+from contextful_ref.ingest.land import announcing
+from contextful_ref.ingest.snapshots import next_id, publish
 from contextful_ref.manifest.model_blocks import Model
 from contextful_ref.manifest.project import Project
+from contextful_ref.manifest.schema import ENGINE_OWNED, ENGINE_TYPES, Columns, check_column_names
 from contextful_ref.models import contracts, graph
 from contextful_ref.models.watermarks import watermark
-from contextful_ref.quoting import fold, identifier, literal
 from contextful_ref.read import guard
 from contextful_ref.read.as_of_join import View, join_on_availability
 from contextful_ref.read.bounds import Bound, Bounds
 from contextful_ref.read.engine import UnconfinedEngine
 from contextful_ref.read.relation import Relation, Relations, Stored
 from contextful_ref.read.syntax import as_subquery
-from contextful_ref.store import disk, integrity, layout
-from contextful_ref.store.collect import collect
+from contextful_ref.store import integrity
 from contextful_ref.store.engine import Engine, one_row, workspace, write_part
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.journal import Attempt, record_attempt
-from contextful_ref.store.land import announcing
 from contextful_ref.store.records import Build, Snapshot
-from contextful_ref.store.schema import ENGINE_OWNED, ENGINE_TYPES, Columns, check_column_names
-from contextful_ref.store.snapshots import next_id, publish
 from contextful_ref.store.state import Store
-from contextful_ref.store.types import Column
 
 
 def build(project: Project, model: Model, site: str, now: int, bound: Bound | None) -> Snapshot:

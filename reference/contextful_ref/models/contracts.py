@@ -4,14 +4,14 @@ from typing import Any
 
 import duckdb
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import identifier
+from contextful_ref.base.types import Column, parse_type
+from contextful_ref.ingest.intake.parquet import column_type
 from contextful_ref.manifest.model_blocks import Contract, Model
-from contextful_ref.quoting import identifier
+from contextful_ref.manifest.schema import Columns
 from contextful_ref.store.engine import Engine, one_row
-from contextful_ref.store.intake.parquet import column_type
 from contextful_ref.store.records import Build
-from contextful_ref.store.schema import Columns
-from contextful_ref.store.types import Column, parse_type
 
 
 def mismatch(model: Model, problem: str) -> Refusal:

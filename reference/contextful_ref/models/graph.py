@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.model_blocks import Model, name_collision
-from contextful_ref.manifest.policy_blocks import Policy
-from contextful_ref.quoting import fold
+from contextful_ref.policy.declarations import Policy
 from contextful_ref.read import guard
 from contextful_ref.read.relation import Relations
 from contextful_ref.read.syntax import Outline

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from contextful_ref.clock import format_instant, parse_duration
+from contextful_ref.base.clock import format_instant, parse_duration
 from contextful_ref.manifest.model_blocks import Model
 from contextful_ref.read.relation import Stored
 from contextful_ref.store.records import Build, Run, Snapshot

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from contextful_ref.errors import ContextfulError, Refusal
-from contextful_ref.manifest.policy_blocks import ColumnPolicy, RowClass
-from contextful_ref.quoting import identifier, literal
-from contextful_ref.store.types import ColumnType
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import identifier, literal
+from contextful_ref.base.types import ColumnType
+from contextful_ref.policy.declarations import ColumnPolicy, RowClass
 
 # spec: authority.mask.crowd
 SMALLEST_CROWD = 1000

@@ -5,8 +5,8 @@ import secrets
 import sys
 from pathlib import Path
 
-from contextful_ref.errors import ContextfulError
-from contextful_ref.store.disk import locked, write_file
+from contextful_ref.base.disk import locked, write_file
+from contextful_ref.base.errors import ContextfulError
 
 _RANDOM_BYTES = 32
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
-from contextful_ref.errors import Refusal
-from contextful_ref.quoting import identifier, literal
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import identifier, literal
 
 # spec: authority.filter-rows.predicate-size
 MAX_BYTES = 4096

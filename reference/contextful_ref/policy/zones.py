@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
 
 UNDECLARED = "undeclared"
 LOCAL = "local:device"

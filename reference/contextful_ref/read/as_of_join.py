@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from contextful_ref.clock import SECOND
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.clock import SECOND
+from contextful_ref.base.errors import ContextfulError
+from contextful_ref.base.quoting import fold, identifier
 from contextful_ref.manifest.blocks import Table
-from contextful_ref.quoting import fold, identifier
 from contextful_ref.read import guard
 from contextful_ref.read.engine import Connection
 from contextful_ref.read.relation import Relation

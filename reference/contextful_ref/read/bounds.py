@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from contextful_ref.clock import DAY, format_instant, parse_instant
-from contextful_ref.errors import ContextfulError, InvalidArguments, Refusal
+from contextful_ref.base.clock import DAY, format_instant, parse_instant
+from contextful_ref.base.errors import ContextfulError, InvalidArguments, Refusal
 
 # spec: read.register.bound-arguments, read.register.available-bound-argument
 CLOCKS = ("as_of", "valid_as_of", "available_as_of")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from contextful_ref.clock import parse_duration
+from contextful_ref.base.clock import parse_duration
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.read import functions
 from contextful_ref.read.syntax import Outline

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 from duckdb.sqltypes import DuckDBPyType
 
-from contextful_ref.quoting import identifier
+from contextful_ref.base.quoting import identifier
 
 Encoder = Callable[[Any], Any]
 Row = Sequence[Any]

@@ -11,13 +11,13 @@ import duckdb
 import msgspec
 from duckdb.sqltypes import DuckDBPyType
 
-from contextful_ref.errors import ContextfulError, Refusal
-from contextful_ref.quoting import fold, identifier, literal
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.layout import SPILL
+from contextful_ref.base.quoting import fold, identifier, literal
 from contextful_ref.read import cells, footprint, syntax
 from contextful_ref.store import engine as writers
 from contextful_ref.store import integrity
 from contextful_ref.store.instance import open_instance
-from contextful_ref.store.layout import SPILL
 
 
 class Fetched(NamedTuple):

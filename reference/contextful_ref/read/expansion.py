@@ -9,8 +9,8 @@ from typing import Any
 
 import duckdb
 
-from contextful_ref.errors import ContextfulError
-from contextful_ref.quoting import fold
+from contextful_ref.base.errors import ContextfulError
+from contextful_ref.base.quoting import fold
 
 MAX_NODES = 500_000
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from difflib import get_close_matches
 
-from contextful_ref.errors import ContextfulError, Refusal
-from contextful_ref.quoting import fold
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.read import functions
 from contextful_ref.read.syntax import Outline, Reference
 

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.read.engine import Engine
 from contextful_ref.store.rows import Files
 

@@ -1,16 +1,16 @@
 """One statement run for the operator, who already holds the store's files."""
 
 from contextful_ref.authority.credential import Subject
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.manifest.project import Project
-from contextful_ref.policy.restriction import Viewer
 from contextful_ref.policy.zones import LOCAL
-from contextful_ref.quoting import fold
 from contextful_ref.read import ceilings
 from contextful_ref.read.ceilings import Declared, Limits
 from contextful_ref.read.engine import Connection, Room, UnconfinedEngine
 from contextful_ref.read.projection import render
 from contextful_ref.read.relation import Relation, Relations
+from contextful_ref.read.restriction import Viewer
 from contextful_ref.read.withheld import restriction_block
 from contextful_ref.store import ledger
 

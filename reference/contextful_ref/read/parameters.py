@@ -5,9 +5,9 @@ from typing import Any
 
 import duckdb
 
-from contextful_ref.clock import format_instant, parse_instant
-from contextful_ref.errors import ContextfulError, Refusal
-from contextful_ref.quoting import fold
+from contextful_ref.base.clock import format_instant, parse_instant
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.read.syntax import Outline, has_question_mark
 
 Bindings = dict[str, duckdb.Value]

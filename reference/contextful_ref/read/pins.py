@@ -1,7 +1,7 @@
 """Which published build of a table a call reads."""
 
-from contextful_ref.clock import parse_instant
-from contextful_ref.errors import Refusal
+from contextful_ref.base.clock import parse_instant
+from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.read.bounds import Bounds
 from contextful_ref.store.records import Snapshot

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 from contextful_ref.read.ceilings import Ceiling, Ceilings
 
 Blocks = Callable[[int], Mapping[str, Any]]

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from contextful_ref.audit.chain import AuditChain
 from contextful_ref.audit.files import AuditFiles
 from contextful_ref.audit.queries import QueryTexts
-from contextful_ref.erasure import files
-from contextful_ref.erasure.exclusion import settle_if_needed
-from contextful_ref.erasure.frontier import Frontier, verified_frontier
+from contextful_ref.frontier.publication import settle_if_needed
+from contextful_ref.frontier.verification import Frontier, verified_frontier
 from contextful_ref.manifest.project import Project
 from contextful_ref.read.cache import ResultCache
 from contextful_ref.read.engine import ConfinedEngine, Engine, Room, UnconfinedEngine
@@ -20,9 +19,10 @@ from contextful_ref.read.pool import Pool
 from contextful_ref.read.relation import Relations
 from contextful_ref.read.syntax import Outline
 from contextful_ref.read.templates import check_templates
+from contextful_ref.store import erasure_files
 
 if TYPE_CHECKING:
-    from contextful_ref.sidecars.opening import Sidecars
+    from contextful_ref.read.sidecars import Sidecars
 
 
 class Reader:
@@ -45,7 +45,7 @@ class Reader:
         self._moving = threading.Lock()
         self._has_read = False
         # No file has this content, so the first call verifies whatever is there.
-        self.frontier = Frontier(str(project.store_root / files.FRONTIER), os.urandom(16))
+        self.frontier = Frontier(str(project.store_root / erasure_files.FRONTIER), os.urandom(16))
         settle_if_needed(project.store_root)
         engine = self._start_afresh()
         # spec: read.guard.startup-time-check
@@ -85,7 +85,7 @@ class Reader:
     @property
     def sidecars(self) -> "Sidecars":
         if (sidecars := self._sidecars) is None:
-            from contextful_ref.sidecars.opening import Sidecars
+            from contextful_ref.read.sidecars import Sidecars
 
             sidecars = self._sidecars = Sidecars(self.project.store_root, self.pool)
         return sidecars

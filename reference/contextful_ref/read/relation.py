@@ -10,20 +10,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from contextful_ref.base.quoting import fold, identifier
+from contextful_ref.manifest import policy_rules
 from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.policy_blocks import Policy
 from contextful_ref.manifest.project import Project
-from contextful_ref.policy import checks
+from contextful_ref.manifest.schema import Columns
+from contextful_ref.policy.declarations import Policy
 from contextful_ref.policy.pepper import load_pepper
-from contextful_ref.policy.restriction import Restriction, Viewer, restrict, restrict_empty
-from contextful_ref.quoting import fold, identifier
 from contextful_ref.read import pins, timeline
 from contextful_ref.read.bounds import UNBOUNDED, Bounds
 from contextful_ref.read.hot import Copy, HotTables
+from contextful_ref.read.restriction import Restriction, Viewer, restrict, restrict_empty
 from contextful_ref.read.timeline import UNTIMED, Timeline
 from contextful_ref.store import integrity, ledger
 from contextful_ref.store.rows import Files, choose_files, rows_sql
-from contextful_ref.store.schema import Columns
 from contextful_ref.store.state import Store, TableState
 
 _RESTRICTIONS_KEPT = 1024
@@ -249,11 +249,11 @@ class Relations:
         """Refuse now what a later read of any declared table would refuse."""
         for table in self._project.manifest.tables.values():
             if table.policy.columns and (state := self.store.state(table.name)).has_rows:
-                checks.check_landed(table, state.columns)
+                policy_rules.check_landed(table, state.columns)
 
     def _restrict(self, stored: Stored, viewer: Viewer) -> Restriction:
         if not stored.state.has_rows and stored.columns is stored.state.columns:
             return restrict_empty(stored.table, stored.columns, viewer)
-        checks.check_landed(stored.table, stored.columns)
+        policy_rules.check_landed(stored.table, stored.columns)
         principals = self._project.manifest.principals
         return restrict(stored.table, stored.columns, viewer, principals, self.pepper)

@@ -6,8 +6,8 @@ Without it, such a statement would succeed with no rows, which reads as "that te
 
 from collections.abc import Iterator
 
-from contextful_ref.errors import Refusal
-from contextful_ref.quoting import fold
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.read.parameters import Bindings
 from contextful_ref.read.syntax import Node, Outline, conjuncts
 

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from contextful_ref.authority.credential import Credential, Grant
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.policy import zones
-from contextful_ref.policy.restriction import Viewer
-from contextful_ref.quoting import fold
 from contextful_ref.read import ceilings, guard, pins
 from contextful_ref.read.as_of_join import View
 from contextful_ref.read.bounds import Bounds, check_horizon
@@ -18,6 +17,7 @@ from contextful_ref.read.engine import Connection, Fetched
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.relation import Relation, Stored
+from contextful_ref.read.restriction import Viewer
 from contextful_ref.read.templates import CheckedTemplate
 from contextful_ref.read.withheld import restriction_block
 from contextful_ref.store import ledger

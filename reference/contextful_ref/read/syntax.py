@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import duckdb
 import msgspec
 
-from contextful_ref.errors import ContextfulError
-from contextful_ref.quoting import fold
+from contextful_ref.base.errors import ContextfulError
+from contextful_ref.base.quoting import fold
 from contextful_ref.read import expansion
 
 MAX_STATEMENT_BYTES = 256 * 1024

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.manifest.blocks import Template
 from contextful_ref.manifest.project import Project
-from contextful_ref.quoting import fold
 from contextful_ref.read import guard
 from contextful_ref.read.engine import Connection, Engine, UnconfinedEngine
 from contextful_ref.read.parameters import Bindings, is_numbered, typed_value

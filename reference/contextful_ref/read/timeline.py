@@ -6,14 +6,14 @@ does not depend on any bound, so it is computed once, and each bound is then a p
 
 from dataclasses import dataclass
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import fold, identifier
+from contextful_ref.base.types import BOOLEAN, FLOAT64, Column
 from contextful_ref.manifest.blocks import Table
-from contextful_ref.quoting import fold, identifier
+from contextful_ref.manifest.schema import NEVER_LANDED, Columns
 from contextful_ref.read.bounds import Bound, Bounds
 from contextful_ref.store.rows import instant_sql, row_key
-from contextful_ref.store.schema import NEVER_LANDED, Columns
 from contextful_ref.store.state import TableState
-from contextful_ref.store.types import BOOLEAN, FLOAT64, Column
 
 # spec: read.horizon.engine-stamps
 _ENGINE_STAMPS = ("_ingested_at", "_commit_seq")

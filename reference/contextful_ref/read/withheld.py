@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from contextful_ref.quoting import fold
+from contextful_ref.base.quoting import fold
 from contextful_ref.read.engine import Fetched
 from contextful_ref.read.relation import Relation
 

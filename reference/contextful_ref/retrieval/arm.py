@@ -7,24 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from contextful_ref.clock import DAY
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.arrays import Marks, Positions, Vectors, best, distinct
+from contextful_ref.base.clock import DAY
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.quoting import identifier
+from contextful_ref.manifest.index_rules import id_column
 from contextful_ref.manifest.memory_blocks import CLAIMS
 from contextful_ref.memory.evidence import Gate
-from contextful_ref.memory.ranked import STAMPS, LiveClaims
-from contextful_ref.quoting import identifier
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
+from contextful_ref.read.sidecars import Opened
 from contextful_ref.retrieval.evidence import Evidence
 from contextful_ref.retrieval.filters import Conditions, conditions_sql
-from contextful_ref.retrieval.ranking import Candidates, Marks, Positions, Vectors, best, distinct
+from contextful_ref.retrieval.memory_arms import STAMPS, LiveClaims
+from contextful_ref.retrieval.ranking import Candidates
 from contextful_ref.retrieval.roles import roles_of
 from contextful_ref.retrieval.survey import KEY, Joined, Selection, Survey
 from contextful_ref.retrieval.transcripts import Rows, transcript
 from contextful_ref.sidecars.fulltext import FullText
-from contextful_ref.sidecars.opening import Opened
-from contextful_ref.sidecars.rules import id_column
 from contextful_ref.sidecars.vectors import VectorIndex
 
 # spec: read.retrieve.adaptive-over-fetch

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from contextful_ref.base.arrays import Positions
 from contextful_ref.memory.tables import Record
 from contextful_ref.retrieval import ranking
 from contextful_ref.retrieval.arm import Arm
-from contextful_ref.retrieval.ranking import Calibration, Candidates, Positions
+from contextful_ref.retrieval.ranking import Calibration, Candidates
 
 
 def in_order(arms: list[Arm], candidates: Candidates, calibration: Calibration) -> Positions:

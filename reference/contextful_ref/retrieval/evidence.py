@@ -8,13 +8,12 @@ from functools import reduce
 
 import numpy as np
 
-from contextful_ref.retrieval.ranking import Marks, Positions, Scores, Vectors
+from contextful_ref.base.arrays import Marks, Positions, Scores, Vectors
+from contextful_ref.base.words import Terms, spellings, terms
 from contextful_ref.retrieval.roles import Roles
 from contextful_ref.retrieval.survey import Scan, Survey
-from contextful_ref.retrieval.tokens import spellings
 from contextful_ref.sidecars.fulltext import FullText
 from contextful_ref.sidecars.vectors import VectorIndex
-from contextful_ref.sidecars.words import Terms, terms
 
 # Single precision leaves this much between vectors that are exactly perpendicular.
 _DIGITS = 6

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from contextful_ref.errors import Refusal
-from contextful_ref.quoting import identifier, literal
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import identifier, literal
 
 # spec: read.retrieve.filter-budget
 MAX_CONDITIONS = 32

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Positions = NDArray[np.int64]
-Vectors = NDArray[np.float32]
-Scores = NDArray[np.float64]
-Marks = NDArray[np.bool_]
+from contextful_ref.base.arrays import Marks, Positions, Scores
+from contextful_ref.sidecars.fulltext import bm25_gain, bm25_weight
+
 Calibration = Callable[[Scores], Scores]
 """From the BM25 scores of the matching candidates to their lexical values, between 0 and 1."""
 
@@ -19,8 +17,6 @@ VECTOR_WEIGHT = 0.6
 LEXICAL_WEIGHT = 0.4
 # spec: read.rank.reciprocal-rank
 _RANK_OFFSET = 60
-_K1 = 1.2
-_B = 0.75
 
 
 @dataclass
@@ -57,38 +53,6 @@ class Candidates:
 
     def keep(self, marks: Marks) -> Self:
         return self if marks.all() else self.take(marks.nonzero()[0])
-
-
-def unit(vectors: NDArray[Any]) -> Vectors:
-    """Scale each vector to length 1; a zero vector has no direction and becomes NaN."""
-    wide = vectors.astype(np.float64)
-    with np.errstate(all="ignore"):
-        wide /= np.abs(wide).max(axis=-1, keepdims=True, initial=0)
-        return np.asarray(wide / np.sqrt(np.vecdot(wide, wide))[..., None], np.float32)
-
-
-def distinct(places: Positions) -> Positions:
-    """Each place once, ascending; on so few, `np.unique` takes several times as long."""
-    places = np.sort(places)
-    return np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]])
-
-
-def best(scores: NDArray[Any], size: int) -> Positions:
-    """The places of the `size` highest scores, best first, the earlier winning a tie."""
-    if len(scores) <= size:
-        return (-scores).argsort(kind="stable")
-    (places,) = (scores >= np.partition(scores, -size)[-size]).nonzero()
-    return np.asarray(places[(-scores[places]).argsort(kind="stable")[:size]])
-
-
-def bm25_gain(holders: NDArray[Any], total: int) -> Scores:
-    """The most that a term can weigh when `holders` of `total` texts hold it."""
-    return np.asarray(np.log1p((total - holders + 0.5) / (holders + 0.5)) * (_K1 + 1))
-
-
-def bm25_weight(frequency: NDArray[Any], relative_length: NDArray[Any], gain: NDArray[Any]) -> Any:
-    # spec: read.rank.three-legs
-    return gain * frequency / (frequency + (_K1 * (1 - _B) + _K1 * _B * relative_length))
 
 
 def reciprocal_rank(scores: Scores) -> Scores:

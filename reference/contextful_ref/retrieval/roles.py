@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from contextful_ref.base.quoting import fold
+from contextful_ref.base.types import JSON, UTF8
 from contextful_ref.policy.masks import strategies
-from contextful_ref.quoting import fold
 from contextful_ref.read.relation import Relation
-from contextful_ref.store.types import JSON, UTF8
 
 # spec: read.retrieve.snippet
 MAX_SNIPPET_COLUMNS = 3

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from contextful_ref.clock import DAY, format_instant
-from contextful_ref.errors import InvalidArguments, Refusal
+from contextful_ref.base.clock import DAY, format_instant
+from contextful_ref.base.errors import InvalidArguments, Refusal
+from contextful_ref.base.words import content_tokens, relevance_floor
 from contextful_ref.inference import rerank
 from contextful_ref.manifest.memory_blocks import CLAIMS
 from contextful_ref.memory.evidence import Gate, served
 from contextful_ref.memory.tables import shape_of
+from contextful_ref.read.arguments import Arguments, strings
 from contextful_ref.read.bounds import check_horizon, parse_bound
 from contextful_ref.read.projection import Result, render
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
+from contextful_ref.read.tool import blocks
 from contextful_ref.retrieval import claims, ranking
 from contextful_ref.retrieval.arm import Arm, Question
 from contextful_ref.retrieval.filters import read_conditions
 from contextful_ref.retrieval.meaning import query_vectors
 from contextful_ref.retrieval.ranking import Calibration, Candidates
-from contextful_ref.retrieval.tokens import content_tokens, relevance_floor
-from contextful_ref.tools.arguments import Arguments, strings
-from contextful_ref.tools.tool import blocks
 
 Hit = dict[str, Any]
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from contextful_ref.quoting import identifier
+from contextful_ref.base.arrays import Marks, Positions, Scores, Vectors, unit
+from contextful_ref.base.quoting import identifier
+from contextful_ref.base.words import Terms, terms, words
+from contextful_ref.ingest.intake.values import DATE_PATTERN, RFC_3339, matches
+from contextful_ref.manifest.index_rules import id_column
 from contextful_ref.read.relation import Relation
-from contextful_ref.retrieval.ranking import Marks, Positions, Scores, Vectors, unit
+from contextful_ref.read.sidecars import Opened
 from contextful_ref.retrieval.roles import Roles
-from contextful_ref.sidecars.opening import Opened
-from contextful_ref.sidecars.rules import id_column
-from contextful_ref.sidecars.words import Terms, terms, words
-from contextful_ref.store.intake.values import DATE_PATTERN, RFC_3339, matches
 
 Scan = Callable[[str], list[NDArray[Any]]]
 

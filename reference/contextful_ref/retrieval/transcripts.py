@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from contextful_ref.retrieval.ranking import Positions
+from contextful_ref.base.arrays import Positions
 from contextful_ref.retrieval.survey import Survey
 
 Rows = dict[int, list[Any]]

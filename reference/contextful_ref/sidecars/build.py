@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base import disk
+from contextful_ref.base.arrays import Vectors
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.index_blocks import Index
-from contextful_ref.quoting import identifier, literal
-from contextful_ref.retrieval.ranking import Vectors
+from contextful_ref.manifest.index_rules import id_column
+from contextful_ref.manifest.schema import Columns, types_by_name
 from contextful_ref.sidecars import files, fulltext, vectors
-from contextful_ref.sidecars.rules import id_column
-from contextful_ref.store import disk
 from contextful_ref.store.engine import Engine, one_row, write_part
-from contextful_ref.store.schema import Columns, types_by_name
 
 _ROWS_AT_A_TIME = 16_384
 

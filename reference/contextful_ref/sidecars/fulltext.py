@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from contextful_ref.base.arrays import Positions, Scores, best, distinct
+from contextful_ref.base.words import Terms, spellings, terms, words
 from contextful_ref.manifest.index_blocks import Index
-from contextful_ref.retrieval.ranking import Positions, best, bm25_gain, bm25_weight, distinct
-from contextful_ref.retrieval.tokens import spellings
-from contextful_ref.sidecars.words import Terms, terms, words
 
 _ARRAYS = ("vocabulary", "starts", "postings", "frequencies", "offsets", "sequence")
 
@@ -139,3 +138,17 @@ class FullText:
             ]
         frequencies = np.bincount(owners[found], minlength=len(entries))
         return entries[frequencies > 0], frequencies[frequencies > 0]
+
+
+_K1 = 1.2
+_B = 0.75
+
+
+def bm25_gain(holders: NDArray[Any], total: int) -> Scores:
+    """The most that a term can weigh when `holders` of `total` texts hold it."""
+    return np.asarray(np.log1p((total - holders + 0.5) / (holders + 0.5)) * (_K1 + 1))
+
+
+def bm25_weight(frequency: NDArray[Any], relative_length: NDArray[Any], gain: NDArray[Any]) -> Any:
+    # spec: read.rank.three-legs
+    return gain * frequency / (frequency + (_K1 * (1 - _B) + _K1 * _B * relative_length))

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from contextful_ref.base.arrays import Positions, Vectors, best, unit
 from contextful_ref.manifest.index_blocks import Index
-from contextful_ref.retrieval.ranking import Positions, Vectors, best, unit
 
 # spec: read.retrieve.filtered-exact-threshold
 EXACT_BELOW = 4096

@@ -12,9 +12,9 @@ from typing import Any
 
 import duckdb
 
-from contextful_ref.errors import ContextfulError
-from contextful_ref.quoting import literal
-from contextful_ref.store.disk import sync
+from contextful_ref.base.disk import sync
+from contextful_ref.base.errors import ContextfulError
+from contextful_ref.base.quoting import literal
 from contextful_ref.store.instance import open_instance
 
 Engine = duckdb.DuckDBPyConnection

@@ -6,9 +6,9 @@ import re
 import tomllib
 from pathlib import Path
 
-from contextful_ref.errors import Refusal
-from contextful_ref.store.disk import locked, write_file
-from contextful_ref.store.layout import COMMIT_LOCK, is_segment
+from contextful_ref.base.disk import locked, write_file
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.layout import COMMIT_LOCK, is_segment
 
 _UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

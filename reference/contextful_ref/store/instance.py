@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 
 THREADS_VARIABLE = "CONTEXTFUL_ENGINE_THREADS"
 

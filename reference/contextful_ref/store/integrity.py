@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from contextful_ref.errors import Refusal
-from contextful_ref.store.disk import checksum
+from contextful_ref.base.disk import checksum
+from contextful_ref.base.errors import Refusal
 from contextful_ref.store.records import Commit, Part
 
 _PARTS_REMEMBERED = 2**16

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from contextful_ref.clock import parse_instant
-from contextful_ref.store import disk, layout
+from contextful_ref.base import disk, layout
+from contextful_ref.base.clock import parse_instant
 from contextful_ref.store.records import encode_record, read_record
 
 

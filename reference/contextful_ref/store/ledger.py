@@ -6,11 +6,11 @@ fold merges the files so far into one that its snapshot names.
 
 from pathlib import Path
 
-from contextful_ref.quoting import identifier
-from contextful_ref.store import layout
+from contextful_ref.base import layout
+from contextful_ref.base.quoting import identifier
+from contextful_ref.base.types import Column, parse_type
 from contextful_ref.store.rows import scan_sql
 from contextful_ref.store.state import TableState
-from contextful_ref.store.types import Column, parse_type
 
 SUFFIX = layout.LEDGER_SUFFIX
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 from contextful_ref.store.records import Run
 from contextful_ref.store.state import TableState
 

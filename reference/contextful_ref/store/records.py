@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from contextful_ref.clock import parse_instant
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base import layout
+from contextful_ref.base.clock import parse_instant
+from contextful_ref.base.errors import ContextfulError, Refusal
+from contextful_ref.base.types import Column
 from contextful_ref.manifest.model_blocks import Contract
-from contextful_ref.store import layout
-from contextful_ref.store.types import Column
 
 FORMAT_VERSION = 2
 

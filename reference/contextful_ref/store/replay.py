@@ -4,12 +4,12 @@ import hashlib
 
 import msgspec
 
-from contextful_ref.quoting import identifier
-from contextful_ref.store import layout
+from contextful_ref.base import layout
+from contextful_ref.base.quoting import identifier
+from contextful_ref.manifest.schema import ENGINE_OWNED, Columns
 from contextful_ref.store.engine import Engine, one_row
 from contextful_ref.store.records import Run, read_record
 from contextful_ref.store.rows import scan_sql
-from contextful_ref.store.schema import ENGINE_OWNED, Columns
 from contextful_ref.store.state import Store
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from contextful_ref.clock import SECOND, format_instant, parse_duration
-from contextful_ref.errors import Refusal
+from contextful_ref.base.clock import SECOND, format_instant, parse_duration
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.quoting import identifier, literal
+from contextful_ref.base.types import JSON, NULL, UTF8, ColumnType
 from contextful_ref.manifest.blocks import RetainRows, Table
-from contextful_ref.quoting import identifier, literal
+from contextful_ref.manifest.schema import Columns, check_readable, types_by_name
 from contextful_ref.store.records import Commit, Run, Snapshot
-from contextful_ref.store.schema import Columns, check_readable, types_by_name
 from contextful_ref.store.state import TableState
-from contextful_ref.store.types import JSON, NULL, UTF8, ColumnType
 
 _KINDS_THAT_PARQUET_KEEPS = ("boolean", "int32", "int64", "float64", "utf8", "timestamp", "date")
 

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from contextful_ref.clock import parse_instant
-from contextful_ref.errors import Refusal
-from contextful_ref.store import layout
-from contextful_ref.store.disk import holding_still, publishing, read_generation
+from contextful_ref.base import layout
+from contextful_ref.base.clock import parse_instant
+from contextful_ref.base.disk import holding_still, publishing, read_generation
+from contextful_ref.base.errors import Refusal
+from contextful_ref.manifest.schema import NEVER_LANDED, Columns, merge_schemas
 from contextful_ref.store.records import Pointer, Run, Schema, Snapshot, read_record, unreadable
-from contextful_ref.store.schema import NEVER_LANDED, Columns, merge_schemas
 
 T = TypeVar("T")
 C = TypeVar("C", Run, Snapshot)

@@ -5,16 +5,26 @@ from typing import Any
 
 from contextful_ref.audit.reads import REFUSED, SERVED, read_attributes
 from contextful_ref.authority.credential import Credential
-from contextful_ref.erasure.frontier import MAX_ATTEMPTS, overtaken
-from contextful_ref.errors import ContextfulError, InvalidArguments, Refusal
+from contextful_ref.base.errors import ContextfulError, InvalidArguments, Refusal
+from contextful_ref.frontier.verification import MAX_ATTEMPTS, overtaken
 from contextful_ref.manifest.blocks import Template
 from contextful_ref.read import footprint, parameters
+from contextful_ref.read.arguments import (
+    BUDGETS,
+    CLOCKS,
+    PIN,
+    ZONE,
+    Arguments,
+    checked,
+    object_schema,
+)
 from contextful_ref.read.bounds import read_bounds
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.projection import Result
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session
+from contextful_ref.read.tool import Tool
 from contextful_ref.tools import (
     describe,
     files,
@@ -25,16 +35,6 @@ from contextful_ref.tools import (
     retrieve,
     subscribe,
 )
-from contextful_ref.tools.arguments import (
-    BUDGETS,
-    CLOCKS,
-    PIN,
-    ZONE,
-    Arguments,
-    checked,
-    object_schema,
-)
-from contextful_ref.tools.tool import Tool
 
 # spec: authority.resist.read-only-face, authority.profile.introspection-surface
 BUILT_IN = {

@@ -6,14 +6,14 @@ from typing import Any
 
 import msgspec
 
+from contextful_ref.base.quoting import fold, identifier
 from contextful_ref.manifest.index_blocks import UNICODE, Index
-from contextful_ref.policy.restriction import zone_admits
-from contextful_ref.quoting import fold, identifier
+from contextful_ref.read.arguments import SHARED, Argument, Arguments
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.projection import Result, render_whole
+from contextful_ref.read.restriction import zone_admits
 from contextful_ref.read.session import Session
-from contextful_ref.tools.arguments import SHARED, Argument, Arguments
-from contextful_ref.tools.tool import Tool, blocks
+from contextful_ref.read.tool import Tool, blocks
 
 # spec: read.register.size-estimate
 _BYTES_PER_TOKEN = 4

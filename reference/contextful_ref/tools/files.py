@@ -3,16 +3,16 @@
 import re
 from urllib.parse import quote
 
-from contextful_ref.errors import Refusal
-from contextful_ref.policy.restriction import tenant_column
-from contextful_ref.quoting import fold, identifier
+from contextful_ref.base.errors import Refusal
+from contextful_ref.base.layout import partition_directory
+from contextful_ref.base.quoting import fold, identifier
+from contextful_ref.read.arguments import LIMIT, SHARED, Argument, Arguments
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceiling
 from contextful_ref.read.projection import Result, render
+from contextful_ref.read.restriction import tenant_column
 from contextful_ref.read.session import Session
-from contextful_ref.store.layout import partition_directory
+from contextful_ref.read.tool import Tool, blocks
 from contextful_ref.store.rows import Files
-from contextful_ref.tools.arguments import LIMIT, SHARED, Argument, Arguments
-from contextful_ref.tools.tool import Tool, blocks
 
 _RUN_PART = re.compile(r"tables/(?P<table>.+)/data/runs/[^/]+/[^/]+/[^/]+\.parquet")
 

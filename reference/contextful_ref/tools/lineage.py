@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from contextful_ref.models import graph
 from contextful_ref.read import guard
+from contextful_ref.read.arguments import SHARED, Argument, Arguments
 from contextful_ref.read.projection import Result, render_whole
 from contextful_ref.read.session import Session
-from contextful_ref.tools.arguments import SHARED, Argument, Arguments
-from contextful_ref.tools.tool import Tool, blocks
+from contextful_ref.read.tool import Tool, blocks
 
 Edge = tuple[str, str]
 

@@ -11,12 +11,12 @@ from contextful_ref.memory.entities import directory_of
 from contextful_ref.memory.evidence import Gate, served
 from contextful_ref.memory.recall import COLUMNS, Clocks, recall, set_clocks
 from contextful_ref.memory.tables import Record, among, records, rows_of, shaped
+from contextful_ref.read.arguments import LIMIT, SHARED, Argument, Arguments, strings
 from contextful_ref.read.ceilings import Ceiling, Ceilings
 from contextful_ref.read.projection import Result, render, render_whole
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
-from contextful_ref.tools.arguments import LIMIT, SHARED, Argument, Arguments, strings
-from contextful_ref.tools.tool import Tool, blocks
+from contextful_ref.read.tool import Tool, blocks
 
 _EDGE_COLUMNS = (*SHAPES[EDGES], *INTERVAL)
 

@@ -3,22 +3,22 @@
 from functools import partial
 from typing import Any
 
-from contextful_ref.clock import parse_duration
-from contextful_ref.errors import ContextfulError, InvalidArguments, Refusal
+from contextful_ref.base.clock import parse_duration
+from contextful_ref.base.errors import ContextfulError, InvalidArguments, Refusal
+from contextful_ref.base.quoting import fold
 from contextful_ref.memory import views
-from contextful_ref.policy.restriction import tenant_column
-from contextful_ref.quoting import fold
 from contextful_ref.read import guard, parameters
+from contextful_ref.read.arguments import LIMIT, SHARED, Argument, Arguments
 from contextful_ref.read.as_of_join import View, join_on_availability
 from contextful_ref.read.cache import Outcome
 from contextful_ref.read.parameters import Bindings
 from contextful_ref.read.projection import Result, render
 from contextful_ref.read.relation import Relation
+from contextful_ref.read.restriction import tenant_column
 from contextful_ref.read.scope import check_scope
 from contextful_ref.read.session import Session
 from contextful_ref.read.syntax import Outline
-from contextful_ref.tools.arguments import LIMIT, SHARED, Argument, Arguments
-from contextful_ref.tools.tool import Tool, blocks
+from contextful_ref.read.tool import Tool, blocks
 
 
 def query(session: Session, arguments: Arguments) -> Result:

@@ -1,13 +1,13 @@
 """`context.reference`: whether a cited row can still be read, and if not, why."""
 
-from contextful_ref.errors import InvalidArguments
-from contextful_ref.quoting import identifier
+from contextful_ref.base.errors import InvalidArguments
+from contextful_ref.base.quoting import identifier
+from contextful_ref.read.arguments import SHARED, Argument, Arguments
 from contextful_ref.read.projection import Result, render
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
+from contextful_ref.read.tool import Tool, blocks
 from contextful_ref.store import ledger
-from contextful_ref.tools.arguments import SHARED, Argument, Arguments
-from contextful_ref.tools.tool import Tool, blocks
 
 
 def resolve(session: Session, arguments: Arguments) -> Result:

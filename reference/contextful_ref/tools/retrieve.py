@@ -1,9 +1,9 @@
 """`corpus.retrieve`: the rows that best answer a question in plain words."""
 
+from contextful_ref.read.arguments import SHARED, Argument, Arguments
 from contextful_ref.read.projection import Result
 from contextful_ref.read.session import Session
-from contextful_ref.tools.arguments import SHARED, Argument, Arguments
-from contextful_ref.tools.tool import Tool
+from contextful_ref.read.tool import Tool
 
 
 def retrieve(session: Session, arguments: Arguments) -> Result:

@@ -1,12 +1,12 @@
 """`context.subscribe`: a poll for the runs committed since a position."""
 
-from contextful_ref.errors import InvalidArguments, Refusal
+from contextful_ref.base.errors import InvalidArguments, Refusal
 from contextful_ref.read import guard
+from contextful_ref.read.arguments import PIN, ZONE, Argument, Arguments, strings
 from contextful_ref.read.projection import Result, render_whole
 from contextful_ref.read.session import Session
+from contextful_ref.read.tool import Tool
 from contextful_ref.store.notifications import poll
-from contextful_ref.tools.arguments import PIN, ZONE, Argument, Arguments, strings
-from contextful_ref.tools.tool import Tool
 
 
 def subscribe(session: Session, arguments: Arguments) -> Result:

@@ -2,7 +2,7 @@
 
 from contextful_ref.authority.credential import Credential
 from contextful_ref.authority.network import NetworkAdmission, Unavailable
-from contextful_ref.errors import Refusal
+from contextful_ref.base.errors import Refusal
 from contextful_ref.face.http.exchange import Rejected, Request, Response, unavailable
 from contextful_ref.face.results import refusal_payload
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.face.http.exchange import (
     Rejected,
     Request,

@@ -3,7 +3,7 @@
 import msgspec
 
 from contextful_ref.authority.network import NetworkAdmission
-from contextful_ref.errors import ContextfulError, Refusal
+from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.face.http.admission import admit
 from contextful_ref.face.http.exchange import Request, Response
 from contextful_ref.memory.claims import StatedClaim, malformed

@@ -12,7 +12,7 @@ from typing import Any
 
 import uvicorn
 
-from contextful_ref.errors import ContextfulError
+from contextful_ref.base.errors import ContextfulError
 from contextful_ref.face.http.app import Application
 from contextful_ref.face.http.connection import Connection
 

@@ -1,0 +1,33 @@
+"""The arrays that indexes and ranking pass between them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Positions = NDArray[np.int64]
+Vectors = NDArray[np.float32]
+Scores = NDArray[np.float64]
+Marks = NDArray[np.bool_]
+
+
+def unit(vectors: NDArray[Any]) -> Vectors:
+    """Scale each vector to length 1; a zero vector has no direction and becomes NaN."""
+    wide = vectors.astype(np.float64)
+    with np.errstate(all="ignore"):
+        wide /= np.abs(wide).max(axis=-1, keepdims=True, initial=0)
+        return np.asarray(wide / np.sqrt(np.vecdot(wide, wide))[..., None], np.float32)
+
+
+def distinct(places: Positions) -> Positions:
+    """Each place once, ascending; on so few, `np.unique` takes several times as long."""
+    places = np.sort(places)
+    return np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]])
+
+
+def best(scores: NDArray[Any], size: int) -> Positions:
+    """The places of the `size` highest scores, best first, the earlier winning a tie."""
+    if len(scores) <= size:
+        return (-scores).argsort(kind="stable")
+    (places,) = (scores >= np.partition(scores, -size)[-size]).nonzero()
+    return np.asarray(places[(-scores[places]).argsort(kind="stable")[:size]])

@@ -1,0 +1,1 @@
+"""The erasure frontier: the signed record of what has been erased, and how it moves."""

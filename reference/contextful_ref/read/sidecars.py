@@ -1,0 +1,78 @@
+"""Keeps sidecars open between calls. One that is missing, damaged or too large is simply absent."""
+
+import os
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from contextful_ref.base.arrays import Positions
+from contextful_ref.base.errors import ContextfulError
+from contextful_ref.manifest.blocks import Table
+from contextful_ref.manifest.index_blocks import Index
+from contextful_ref.read.pool import Pool
+from contextful_ref.sidecars import files
+from contextful_ref.sidecars.fulltext import FullText
+from contextful_ref.sidecars.vectors import VectorIndex
+from contextful_ref.store.records import Snapshot
+from contextful_ref.store.rows import path_sql
+
+# spec: read.rank.lexical-index-cache
+MAX_OPEN = 64
+# A million vectors of 768 dimensions, held once in the graph and once beside it.
+DEFAULT_CAP_BYTES = 8 * 2**30
+CAP_VARIABLE = "CONTEXTFUL_SIDECAR_BYTES"
+
+
+class Opened(NamedTuple):
+    content: FullText | VectorIndex
+    ids_sql: str
+    available: Positions
+    """Each entry's availability in microseconds, ascending."""
+
+    def known_by(self, instant: int | None) -> int:
+        if instant is None:
+            return len(self.available)
+        # spec: read.horizon.sidecar-serves-horizon
+        return int(np.searchsorted(self.available, instant // 1000, side="right"))
+
+
+class Sidecars:
+    def __init__(self, root: Path, pool: Pool) -> None:
+        self._root, self._pool = root, pool
+        cap = os.environ.get(CAP_VARIABLE) or str(DEFAULT_CAP_BYTES)
+        if not cap.isdecimal():
+            raise ContextfulError(f"{CAP_VARIABLE} must be a number of bytes")
+        self._cap = int(cap)
+        self._lock = threading.Lock()
+        self._open: dict[tuple[str, str, str], Opened | None] = {}
+
+    def get(self, table: Table, snapshot: Snapshot, index: Index) -> Opened | None:
+        key = (table.name, index.directory, snapshot.snapshot_id)
+        if key not in self._open:
+            with self._lock:
+                if key not in self._open:
+                    folder = self._root / snapshot.directory / index.directory
+                    # One earlier snapshot's is kept, for reads of the past; each may be large.
+                    for old in [each for each in self._open if each[:2] == key[:2]][:-1]:
+                        del self._open[old]
+                    self._open[key] = self._load(table, index, folder)
+                    if len(self._open) > MAX_OPEN:
+                        del self._open[next(iter(self._open))]
+        return self._open.get(key)
+
+    def _load(self, table: Table, index: Index, folder: Path) -> Opened | None:
+        sidecar = files.read_manifest(table, index, folder)
+        # spec: read.retrieve.sidecar-falls-back
+        if sidecar is None or not files.is_intact(sidecar, folder):
+            return None
+        size = sum((folder / name).stat().st_size for name in sidecar.checksums)
+        # spec: read.retrieve.sidecar-size-cap
+        if index.kind == "vector" and size > self._cap:
+            return None
+        ids = f"read_parquet({path_sql(folder / files.IDS)}, hive_partitioning = false)"
+        with self._pool.connection("sidecars") as connection:
+            (available,) = connection.arrays(f"SELECT coalesce(available, 0) FROM {ids}")
+        kind = VectorIndex if index.kind == "vector" else FullText
+        return Opened(kind(folder, index), ids, available)
