@@ -5,7 +5,7 @@ import duckdb
 import pytest
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.read import functions
-from contextful_ref.read.engine import ConfinedEngine, Room
+from contextful_ref.read.engine import ConfinedEngine, EngineLimits
 from contextful_ref.store import instance
 
 
@@ -13,7 +13,7 @@ from contextful_ref.store import instance
 def connection(tmp_path):
     (tmp_path / "store").mkdir()
     (tmp_path / "store-neighbour.csv").write_text("secret\n1\n")
-    return ConfinedEngine(tmp_path / "store", Room(tmp_path)).connect()
+    return ConfinedEngine(tmp_path / "store", EngineLimits(tmp_path)).connect()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 import pytest
 from contextful_ref.cli import main
-from contextful_ref.store.ledger import COLUMNS, ledger_sql
+from contextful_ref.store.request_ledger import COLUMNS, ledger_sql
 from contextful_ref.store.state import Store
 
 ROOT = Path(".contextful/context/shop")

@@ -25,7 +25,7 @@ from contextful_suite.harness.health import CircuitBreaker, probe
 from contextful_suite.harness.journal import JOURNAL
 from contextful_suite.harness.outcomes import (
     OPTIONAL_SET_UP,
-    Bulletin,
+    CheckReport,
     Evidence,
     Kind,
     Outcome,
@@ -148,9 +148,9 @@ class Judge:
         if self._diagnosis:
             stop = format_block("The target cannot be judged.", self._diagnosis.fields())
             item.session.shouldfail = stop
-        bulletin = Bulletin(outcome, self._profiles, self._diagnosis, self.stage.identity)
+        check_report = CheckReport(outcome, self._profiles, self._diagnosis, self.stage.identity)
         # As JSON, which is all that pytest-xdist carries back from a worker.
-        vars(report)["contextful"] = msgspec.json.encode(bulletin).decode()
+        vars(report)["contextful"] = msgspec.json.encode(check_report).decode()
         return report
 
     @pytest.hookimpl(wrapper=True)

@@ -105,7 +105,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Bulletin:
+class CheckReport:
     """What the plugin attaches to a pytest report, as `report.contextful`."""
 
     outcome: Outcome
@@ -116,10 +116,10 @@ class Bulletin:
     identity: str | None = None
 
 
-def read_bulletin(report: object) -> Bulletin | None:
+def read_check_report(report: object) -> CheckReport | None:
     """Return what a pytest report says of a check's ending, if that phase ended the check."""
     encoded = getattr(report, "contextful", None)
-    return None if encoded is None else msgspec.json.decode(encoded, type=Bulletin)
+    return None if encoded is None else msgspec.json.decode(encoded, type=CheckReport)
 
 
 def format_block(title: str, fields: list[tuple[str, str]]) -> str:

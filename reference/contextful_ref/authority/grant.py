@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from contextful_ref.base.clock import parse_instant
 from contextful_ref.base.errors import Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 
 ACTIONS = ("read", "write", "execute", "admin", "forget", "read-individual")
 CEILINGS = ("max_rows", "max_duration_ms", "max_response_bytes")
@@ -65,14 +65,14 @@ class Grant:
 
     def tenant_of(self, table: str) -> str | None:
         """The tenant to which this grant confines a table, if it confines that one."""
-        if self.tenant is not None and fold(self.tenant.table) == fold(table):
+        if self.tenant is not None and lowercase(self.tenant.table) == lowercase(table):
             return self.tenant.value
         return None
 
     def reaches(self, table: str) -> bool:
         """Whether a pattern matches the table in any letter case, or a template might read it."""
         return bool(self.templates) or any(
-            matches(fold(pattern), fold(table)) for pattern in self.tables
+            matches(lowercase(pattern), lowercase(table)) for pattern in self.tables
         )
 
     def lists_template(self, template_id: str) -> bool:

@@ -10,7 +10,7 @@ from contextful_ref.authority.credential import MEMBERS, Subject
 from contextful_ref.authority.grant import CEILINGS, Grant, earliest_horizon, matches
 from contextful_ref.authority.profile import Document
 from contextful_ref.base.errors import Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 
 # Comparing two blocks takes quadratic time, and a holder chooses what both of them hold.
 MOST_NARROWED_ENTRIES = 2048
@@ -153,7 +153,7 @@ def _check_templates_confined(parents: Sequence[Grant], children: Sequence[Grant
         if "read" not in parent.actions or not given_up:
             continue
         scope = parent.tenant
-        exposed = scope and within(fold(scope.table), [fold(name) for name in given_up])
+        exposed = scope and within(lowercase(scope.table), [lowercase(name) for name in given_up])
         for runner in runners:
             if exposed and runner.tenant != scope:
                 raise _tenant_dropped()

@@ -5,7 +5,7 @@ import string
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-def fold(name: str) -> str:
+def lowercase(name: str) -> str:
     """Spell a name as the engine compares it: ASCII letters alone ignore case."""
     return name.translate(_ASCII_LOWER)
 

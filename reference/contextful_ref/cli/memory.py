@@ -106,8 +106,8 @@ def open_writer(options: Options) -> "Writer":
 
 
 def _write(options: Options) -> None:
+    from contextful_ref.memory.claim_writes import write_directly
     from contextful_ref.memory.claims import StatedClaim, malformed
-    from contextful_ref.memory.ledger import write_directly
 
     try:
         claim = msgspec.json.decode(options.claim, type=StatedClaim)

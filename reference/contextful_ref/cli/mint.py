@@ -13,7 +13,7 @@ from contextful_ref.base.clock import parse_instant
 from contextful_ref.base.declarations import convert
 from contextful_ref.base.errors import Refusal
 from contextful_ref.base.layout import is_table_name, table_directory
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.cli import grant_options
 from contextful_ref.cli.admission import add_ledger_option
 from contextful_ref.cli.options import add_store_options, open_project
@@ -110,7 +110,7 @@ def _check_scoped_table_exists(grant: Grant, manifest: Path) -> None:
     if grant.tenant is None or grant.tenant.table in grant.tables:
         return
     table = grant.tenant.table
-    if fold(table) in map(fold, load_manifest(manifest).tables):
+    if lowercase(table) in map(lowercase, load_manifest(manifest).tables):
         return
     stores = Path(".contextful/context").glob("*")
     if not (

@@ -43,7 +43,7 @@ def run_validate(options: argparse.Namespace) -> None:
 
 
 def _validate_models(project: Project) -> None:
-    from contextful_ref.base.quoting import fold
+    from contextful_ref.base.quoting import lowercase
     from contextful_ref.models import graph
     from contextful_ref.read.engine import UnconfinedEngine
     from contextful_ref.read.relation import Relations
@@ -55,7 +55,7 @@ def _validate_models(project: Project) -> None:
     known = graph.known_names(manifest, relations)
     for model in manifest.models.values():
         for name in map(str, parse(model.sql).references):
-            if fold(name) not in known:
+            if lowercase(name) not in known:
                 print(
                     f"warning: `{model.id}` reads `{name}`, which is not declared", file=sys.stderr
                 )

@@ -4,17 +4,17 @@ from collections.abc import Callable, Collection, Iterator
 
 from contextful_ref.base.errors import Refusal
 from contextful_ref.erasure.citations import citing_rows
-from contextful_ref.erasure.doomed import Doomed
+from contextful_ref.erasure.doomed import ErasureSet
 
 # spec: disclosure.erase.cascade
 MAX_LEVELS = 16
 
-Dependence = Callable[[Doomed, Collection[str]], Iterator[tuple[str, str]]]
+Dependence = Callable[[ErasureSet, Collection[str]], Iterator[tuple[str, str]]]
 """Given the tables that just lost rows: each table that may follow, and a SELECT of its
 `_run_id` and `_row_seq` for the rows that do."""
 
 
-def _shared_rows(doomed: Doomed, changed: Collection[str]) -> Iterator[tuple[str, str]]:
+def _shared_rows(doomed: ErasureSet, changed: Collection[str]) -> Iterator[tuple[str, str]]:
     for table in doomed.manifest.tables.values():
         referrers = [
             each for each in table.referenced_by if doomed.store.state(each.table).has_rows
@@ -40,7 +40,7 @@ def _shared_rows(doomed: Doomed, changed: Collection[str]) -> Iterator[tuple[str
 DEPENDENCES: tuple[Dependence, ...] = (_shared_rows, citing_rows)
 
 
-def cascade(doomed: Doomed) -> None:
+def cascade(doomed: ErasureSet) -> None:
     changed = set(doomed.counts())
     for _ in range(MAX_LEVELS + 1):
         changed = _next_level(doomed, changed)
@@ -53,7 +53,7 @@ def cascade(doomed: Doomed) -> None:
     )
 
 
-def _next_level(doomed: Doomed, changed: Collection[str]) -> set[str]:
+def _next_level(doomed: ErasureSet, changed: Collection[str]) -> set[str]:
     found = [
         (table, rows)
         for dependence in DEPENDENCES

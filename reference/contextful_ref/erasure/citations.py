@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from contextful_ref.erasure.doomed import Doomed
+from contextful_ref.erasure.doomed import ErasureSet
 from contextful_ref.memory.evidence import key_digest_sql
 from contextful_ref.memory.tables import is_memory
 
@@ -11,7 +11,7 @@ _CITATIONS = (
 )
 
 
-def citing_rows(doomed: Doomed, changed: Collection[str]) -> Iterator[tuple[str, str]]:
+def citing_rows(doomed: ErasureSet, changed: Collection[str]) -> Iterator[tuple[str, str]]:
     manifest, store = doomed.manifest, doomed.store
     citing = [
         name

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from functools import partial
 
-from contextful_ref.base.quoting import fold, identifier, literal
+from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.base.types import Column
 from contextful_ref.erasure.selectors import Match, unsupported
 from contextful_ref.frontier.verification import Index
@@ -18,7 +18,7 @@ from contextful_ref.store.state import Store
 _CITATION = "_run_id, _row_seq"
 
 
-class Doomed:
+class ErasureSet:
     def __init__(self, engine: Engine, store: Store, project: Project) -> None:
         self.engine = engine
         self.store = store
@@ -98,7 +98,7 @@ class Doomed:
 
     def _column(self, table: str, name: str) -> Column:
         for column in self.store.state(table).columns:
-            if fold(column.name) == fold(name):
+            if lowercase(column.name) == lowercase(name):
                 if column.type.is_nested or column.type.is_vector:
                     raise unsupported(f"`{name}` of `{table}` is nested, so it holds no one key")
                 return column

@@ -21,7 +21,7 @@ from contextful_ref.base.clock import format_instant
 from contextful_ref.base.errors import Refusal
 from contextful_ref.erasure.builds import derived_builds
 from contextful_ref.erasure.cascade import cascade
-from contextful_ref.erasure.doomed import Doomed, extended
+from contextful_ref.erasure.doomed import ErasureSet, extended
 from contextful_ref.erasure.rewrite import Rewriter
 from contextful_ref.erasure.selectors import Selection, unsupported
 from contextful_ref.erasure.traces import Spellings, sweep_leftovers
@@ -117,7 +117,7 @@ def _stage(
     _check_granted(credential, selection.tables)
     earlier = verified_frontier(store.root, ",".join(map(str, signer.pins)))
     with workspace() as engine:
-        doomed = Doomed(engine, store, project)
+        doomed = ErasureSet(engine, store, project)
         for match in selection.matches:
             doomed.add_match(match)
         cascade(doomed)

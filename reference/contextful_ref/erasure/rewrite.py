@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from contextful_ref.base import disk, layout
-from contextful_ref.erasure.doomed import Doomed
+from contextful_ref.erasure.doomed import ErasureSet
 from contextful_ref.frontier.publication import stage_file, staged_path
 from contextful_ref.manifest.schema import Columns
 from contextful_ref.sidecars.files import are_missing
@@ -23,7 +23,7 @@ C = TypeVar("C", bound=Commit)
 
 
 class Rewriter:
-    def __init__(self, doomed: Doomed) -> None:
+    def __init__(self, doomed: ErasureSet) -> None:
         self._doomed = doomed
         self._root = doomed.store.root
         self.rewritten: dict[str, list[str]] = {}

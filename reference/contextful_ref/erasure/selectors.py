@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from contextful_ref.base.errors import Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.manifest.blocks import Manifest, Table
 from contextful_ref.store.state import Store
 
@@ -132,7 +132,7 @@ def _column(manifest: Manifest, store: Store, column: str, key_set: _KeySet) -> 
         # A column that landed counts as declared, or its table is the one to be forgotten.
         names = [each.name for each in state.columns] if state.has_rows else list(table.columns)
         # spec: disclosure.erase.column-key-set
-        if fold(column) in map(fold, names) and not state.is_model:
+        if lowercase(column) in map(lowercase, names) and not state.is_model:
             matches.append(Match(table.name, (column,), keys))
     if not matches:
         raise unsupported(f"no table has a column `{column}`")

@@ -10,7 +10,7 @@ from contextful_ref.audit.files import AuditFiles
 from contextful_ref.audit.queries import stored_queries
 from contextful_ref.base import layout
 from contextful_ref.base.quoting import identifier, literal
-from contextful_ref.erasure.doomed import Doomed
+from contextful_ref.erasure.doomed import ErasureSet
 from contextful_ref.erasure.selectors import Selection
 from contextful_ref.frontier.publication import staged_path
 from contextful_ref.ingest.collect import sweep_uncommitted
@@ -42,7 +42,7 @@ def sweep_leftovers(store: Store, project: Path) -> None:
 class Spellings:
     """The keys that were asked for, and the text cells that only doomed rows of a table hold."""
 
-    def __init__(self, doomed: Doomed, selection: Selection) -> None:
+    def __init__(self, doomed: ErasureSet, selection: Selection) -> None:
         self._doomed = doomed
         self._engine = doomed.engine
         keys = {cell for match in selection.matches for key in match.keys for cell in key}

@@ -52,10 +52,10 @@ def with_availability(table: Table, batch: Batch, run_id: str) -> Batch:
     batch = replace(batch, fields=list(fields.values()))
     batch.check_values()
     # spec: store.available-time.undeclared
-    if misfit := batch.first_row(f"{instant} IS NULL", "NULL"):
+    if mismatch := batch.first_row(f"{instant} IS NULL", "NULL"):
         raise Refusal(
             "StoreAvailableTimeNull",
-            f"run `{run_id}` of `{table.name}` needs `{declared.column}`, but {misfit}",
+            f"run `{run_id}` of `{table.name}` needs `{declared.column}`, but {mismatch}",
         )
     return batch
 

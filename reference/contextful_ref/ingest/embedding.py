@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from contextful_ref.base.errors import ContextfulError
-from contextful_ref.base.quoting import fold, literal
+from contextful_ref.base.quoting import literal, lowercase
 from contextful_ref.base.types import UTF8, Column, parse_type
 from contextful_ref.inference.embedders import embed
 from contextful_ref.ingest.intake.batch import Batch, Field
@@ -21,7 +21,7 @@ def with_vectors(project: Project, table: Table, batch: Batch) -> Batch:
         return batch
     embedder = project.manifest.embedders[table.embed.with_]
     models = {"embedding": embedder.model} | {c.column: c.model for c in embedder.checkpoints}
-    if given := {*models, "embedding_model"} & set(map(fold, batch.names)):
+    if given := {*models, "embedding_model"} & set(map(lowercase, batch.names)):
         raise ContextfulError(f"`{table.name}` embeds its own rows; leave `{min(given)}` out")
     cells = {each.column.name: each.conversion.value for each in batch.fields}
     texts = [f"CAST({cells[name]} AS VARCHAR)" for name in table.embed.text if name in cells]

@@ -18,8 +18,8 @@ from contextful_ref.manifest.schema import check_writable, types_by_name
 from contextful_ref.sidecars.files import are_missing
 from contextful_ref.store import integrity
 from contextful_ref.store.engine import Engine, one_row, workspace, write_part
-from contextful_ref.store.ledger import ledger_paths, ledger_sql
 from contextful_ref.store.records import Part, Snapshot
+from contextful_ref.store.request_ledger import ledger_paths, ledger_sql
 from contextful_ref.store.rows import (
     choose_files,
     instant_sql,

@@ -114,13 +114,13 @@ def _check_values(table: Table, batch: Batch) -> None:
     for name, pattern in _VALUE_PATTERNS.items():
         if found := fields.get(name):
             text = f"CAST({found.conversion.value} AS VARCHAR)"
-            if misfit := batch.first_row(f"NOT {matches(text, pattern)}", text):
-                raise ContextfulError(f"`{name}` must match {pattern}, but {misfit}")
+            if mismatch := batch.first_row(f"NOT {matches(text, pattern)}", text):
+                raise ContextfulError(f"`{name}` must match {pattern}, but {mismatch}")
     if table.retain_rows and (name := table.retain_rows.column) != "_ingested_at":
         value = fields[name].conversion.value if name in fields else "NULL"
         # spec: store.declare.retain-rows
-        if misfit := batch.first_row(f"({value}) IS NULL", "NULL"):
-            raise Refusal("StoreRetentionColumnInvalid", f"rows expire by `{name}`, but {misfit}")
+        if mismatch := batch.first_row(f"({value}) IS NULL", "NULL"):
+            raise Refusal("StoreRetentionColumnInvalid", f"rows expire by `{name}`, but {mismatch}")
 
 
 def _check_replay(store: Store, earlier: Run, landing: Landing, batch: Batch) -> None:

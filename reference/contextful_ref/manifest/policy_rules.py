@@ -1,7 +1,7 @@
 """What a table's policy must satisfy: on its own, and against the columns that have landed."""
 
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.schema import Columns
 from contextful_ref.policy import masks, zones
@@ -21,7 +21,7 @@ def check_declared(table: Table) -> None:
 
     if len(policy.columns) > MAX_COLUMN_ENTRIES:
         raise ContextfulError(f"a policy has entries for {MAX_COLUMN_ENTRIES} columns at most")
-    if len(set(map(fold, policy.columns))) < len(policy.columns):
+    if len(set(map(lowercase, policy.columns))) < len(policy.columns):
         raise ContextfulError("two of the policy's columns differ by case alone")
     declared = table.column_types()
     for name, column in policy.columns.items():
@@ -46,22 +46,22 @@ def check_declared(table: Table) -> None:
 
 def check_landed(table: Table, columns: Columns) -> None:
     """A misspelt column must refuse the read: ignoring it would release what it was to hide."""
-    types = {fold(column.name): column.type for column in columns}
+    types = {lowercase(column.name): column.type for column in columns}
     policy = table.policy
     for name, column in policy.columns.items():
         for needed in filter(None, (name, column.selector)):
             # spec: authority.mask.absent-column
-            if fold(needed) not in types:
+            if lowercase(needed) not in types:
                 raise Refusal(
                     "EnforceMaskOnAbsentColumn", f"`{table.name}` has no column `{needed}`"
                 )
-        if column.selector and types[fold(column.selector)].sql != "VARCHAR":
+        if column.selector and types[lowercase(column.selector)].sql != "VARCHAR":
             raise ContextfulError(f"`{column.selector}` of `{table.name}` must be text")
-        masks.check_type(name, column, types[fold(name)])
+        masks.check_type(name, column, types[lowercase(name)])
 
     rows = policy.rows
     texts = [rows.predicate, *(each.predicate for each in rows.exception)] if rows else []
     named = {name for text in texts for name in parse_predicate(text).columns}
     for name in sorted(named | set(filter(None, [policy.zone.column]))):
-        if fold(name) not in types:
+        if lowercase(name) not in types:
             raise ContextfulError(f"the policy of `{table.name}` names an absent column, `{name}`")

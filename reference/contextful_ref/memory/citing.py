@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from contextful_ref.base.quoting import fold, identifier, literal
+from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.memory.claims import Citation
 from contextful_ref.memory.evidence import cited_key, key_digest_sql
 from contextful_ref.memory.tables import Record, among, rows_of
@@ -42,13 +42,13 @@ def _of_run(
     writer: Writer, relation: Relation, run_id: str, wanted: set[int]
 ) -> Iterator[tuple[int, Source]]:
     stored, restriction = relation.stored, relation.restriction
-    altered = set(map(fold, restriction.masked + restriction.zone_nulled))
+    altered = set(map(lowercase, restriction.masked + restriction.zone_nulled))
     digest = "NULL"
     # spec: read.recall.evidence-key-masked
     if (
         stored.table.primary_key
         and stored.state.has_rows
-        and altered.isdisjoint(map(fold, cited_key(stored.table)))
+        and altered.isdisjoint(map(lowercase, cited_key(stored.table)))
     ):
         # spec: read.recall.evidence-key
         digest = key_digest_sql(stored.table, writer.session.reader.relations.pepper())

@@ -13,10 +13,10 @@ from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.memory_blocks import CLAIMS, DEAD_LETTER_SUFFIX, EDGES, ENTITIES
 from contextful_ref.memory import citing
 from contextful_ref.memory.batches import Batch, Cursor, batched, source_rows
+from contextful_ref.memory.claim_writes import Ledger, check_storable, dead_letter
 from contextful_ref.memory.claims import StatedClaim, evidence_cell
 from contextful_ref.memory.entities import Directory, Entity, directory_of
 from contextful_ref.memory.extraction import Answer, CandidateEdge, Chat, Exhausted, Extractor
-from contextful_ref.memory.ledger import Ledger, check_storable, dead_letter
 from contextful_ref.memory.tables import Record, among, tables_of_shape
 from contextful_ref.memory.writer import Writer, now
 from contextful_ref.read import guard

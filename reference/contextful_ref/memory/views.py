@@ -2,7 +2,7 @@
 
 import time
 
-from contextful_ref.base.quoting import fold, identifier, literal
+from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.memory_blocks import EDGES, INTERVAL, SHAPES
 from contextful_ref.memory.recall import Clocks
@@ -22,7 +22,9 @@ def resolve(session: Session, written: str) -> str | None:
 
 
 def named_in(session: Session, statement: Outline, relations: list[Relation]) -> list[View]:
-    behind = {fold(str(each)): _edges_behind(session, str(each)) for each in statement.references}
+    behind = {
+        lowercase(str(each)): _edges_behind(session, str(each)) for each in statement.references
+    }
     return [
         _view(session, written, relation)
         for written, table in behind.items()
@@ -34,7 +36,7 @@ def named_in(session: Session, statement: Outline, relations: list[Relation]) ->
 def _edges_behind(session: Session, written: str) -> str | None:
     """The session's edges table of which `written` names a view, if it names one."""
     for suffix in _SUFFIXES:
-        if fold(written).endswith(suffix) and session.resolve(written) is None:
+        if lowercase(written).endswith(suffix) and session.resolve(written) is None:
             table = session.resolve(written[: -len(suffix)])
             if table and shape_of(session.reader.project.manifest, table) == EDGES:
                 return table
@@ -48,7 +50,7 @@ def _view(session: Session, written: str, edges: Relation) -> View:
     live = f"(FROM {columns} WHERE {Clocks(present, {}).is_valid_sql})"
     sql = (
         _owners(live)
-        if fold(written).endswith(_OWNERS)
+        if lowercase(written).endswith(_OWNERS)
         else _closure(session.reader.project.manifest, live)
     )
     stamped = edges.restriction.over(edges.timed_sql)

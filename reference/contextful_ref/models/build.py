@@ -7,7 +7,7 @@ from pathlib import Path
 from contextful_ref.base import disk, layout
 from contextful_ref.base.clock import format_instant
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.base.quoting import fold, identifier, literal
+from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.base.types import Column
 from contextful_ref.frontier.exclusion import writing
 from contextful_ref.ingest.collect import collect
@@ -63,7 +63,7 @@ class _Builder:
         self._bound = bound
         self._relations = Relations(project)
         self._parser = UnconfinedEngine(project.store_root).connect()
-        self._names = {fold(name): name for name in (*self._relations.names(), model.id)}
+        self._names = {lowercase(name): name for name in (*self._relations.names(), model.id)}
         graph.check_models(project.manifest, self._relations, self._parser.parse, [model])
         statement = self._parser.parse(model.sql)
         self._sources = tuple(graph.inputs_of(statement, project.manifest, self._names))
@@ -134,7 +134,7 @@ class _Builder:
     def _prepare(self, engine: Engine, sql: str) -> tuple[str, list[Stored]]:
         """Register what a statement reads, and return it as a subquery, with its inputs."""
         statement = self._parser.parse(sql)
-        names = guard.admit(statement, lambda name: self._names.get(fold(name)))
+        names = guard.admit(statement, lambda name: self._names.get(lowercase(name)))
         stored = [self._stored(name) for name in names if name != self._model.id]
         relations = [self._compose(each) for each in stored]
         text, views = statement.text, list[View]()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.model_blocks import Model, name_collision
 from contextful_ref.policy.declarations import Policy
@@ -16,12 +16,12 @@ Parser = Callable[[str], Outline]
 
 
 def known_names(manifest: Manifest, relations: Relations) -> dict[str, str]:
-    return {fold(name): name for name in (*relations.names(), *manifest.models)}
+    return {lowercase(name): name for name in (*relations.names(), *manifest.models)}
 
 
 def inputs_of(statement: Outline, manifest: Manifest, known: dict[str, str]) -> list[str]:
     """The tables whose values can enter a statement's result, adjustment factors included."""
-    written = (fold(str(reference)) for reference in statement.references)
+    written = (lowercase(str(reference)) for reference in statement.references)
     named = {known[name] for name in written if name in known}
     clocks = (manifest.table(name).available_time for name in named)
     return sorted(named | {each.adjustment.table for each in clocks if each and each.adjustment})
@@ -40,7 +40,7 @@ def check_models(
         for sql in (model.sql, *(test.sql for test in model.test)):
             statement = parse(sql)
             # A table that is neither declared nor landed may yet land before the build.
-            guard.admit(statement, lambda name: known.get(fold(name), _plausible(name)))
+            guard.admit(statement, lambda name: known.get(lowercase(name), _plausible(name)))
             if statement.placeholders:
                 raise ContextfulError(f"a statement of model `{model.id}` has a placeholder")
             for name in inputs_of(statement, manifest, known):
@@ -54,7 +54,7 @@ def check_models(
 
 
 def _plausible(name: str) -> str | None:
-    return None if "." in name or guard.names_a_catalog([], fold(name)) else name
+    return None if "." in name or guard.names_a_catalog([], lowercase(name)) else name
 
 
 def _check_unrestricted(manifest: Manifest, relations: Relations, model: Model, name: str) -> None:

@@ -12,7 +12,7 @@ import msgspec
 
 from contextful_ref.base.clock import SECOND
 from contextful_ref.base.errors import ContextfulError
-from contextful_ref.base.quoting import fold, identifier
+from contextful_ref.base.quoting import identifier, lowercase
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.read import guard
 from contextful_ref.read.engine import Connection
@@ -65,10 +65,10 @@ def join_on_availability(
     connection: Connection,
 ) -> tuple[str, list[View]]:
     """The text to run for an admitted statement, and the views that it needs beside `relations`."""
-    named = {fold(relation.name): relation for relation in relations}
+    named = {lowercase(relation.name): relation for relation in relations}
 
     def table_named(name: str) -> Table:
-        return named[fold(name)].stored.table if fold(name) in named else Table(name)
+        return named[lowercase(name)].stored.table if lowercase(name) in named else Table(name)
 
     tree, sides = _rewrite(statement, table_named, max_ages, connection.parse)
     if unjoined := max_ages.keys() - {side.table.name for side in sides}:
@@ -76,15 +76,18 @@ def join_on_availability(
     views = []
     for side in sides:
         # spec: read.as-of-join.composes-with-restriction
-        relation = every_vintage(named[fold(side.table.name)])
+        relation = every_vintage(named[lowercase(side.table.name)])
         rows = side.over(relation.sql) if relation.stored.state.has_rows else relation.sql
         views.append(View(side.view, rows, relation))
     if not views:
         return statement.text, []
     # What the guard admits must be what runs, so the new text goes through it too.
     rewritten = connection.parse(connection.unparse(tree))
-    known = {*(fold(str(each)) for each in statement.references), *(fold(v.name) for v in views)}
-    guard.admit(rewritten, lambda name: name if fold(name) in known else None)
+    known = {
+        *(lowercase(str(each)) for each in statement.references),
+        *(lowercase(v.name) for v in views),
+    }
+    guard.admit(rewritten, lambda name: name if lowercase(name) in known else None)
     return rewritten.text, views
 
 
@@ -107,7 +110,7 @@ def _rewrite(
         if table.available_time is None:
             raise availability_undeclared(table.name)
         alias = right.setdefault("alias", right["table_name"])
-        driving, equalities = _read_condition(join, table, fold(table.available_time.column))
+        driving, equalities = _read_condition(join, table, lowercase(table.available_time.column))
         view = f"{table.name}, every vintage for join {len(sides) + 1}"
         right.update(table_name=view, qualified_name={"path": [view]})
         sides.append(RightSide(view, table, equalities))
@@ -125,7 +128,7 @@ def _read_condition(
     driving, equalities, plain, on_availability = None, [], True, False
     if "using_columns" in join:
         *equalities, last = join["using_columns"]
-        on_availability = fold(last) == released
+        on_availability = lowercase(last) == released
     for term in conjuncts(join["condition"]) if "condition" in join else ():
         columns = {side: _column(term.get(side), right) for side in ("left", "right")}
         later, earlier = _RIGHT_IS_EARLIER.get(term["type"], ("", ""))
@@ -148,8 +151,10 @@ def _read_condition(
 
 def _column(expression: Node | None, right: Node) -> tuple[str, bool]:
     """The right table's column that an expression may be, and whether it says so outright."""
-    *qualifier, name = map(fold, (expression or {}).get("column_names", [""]))
-    return (name, bool(qualifier)) if qualifier in ([], [fold(right["alias"])]) else ("", False)
+    *qualifier, name = map(lowercase, (expression or {}).get("column_names", [""]))
+    return (
+        (name, bool(qualifier)) if qualifier in ([], [lowercase(right["alias"])]) else ("", False)
+    )
 
 
 def _refuse_indirect(statement: Outline, right: Node, table_named: TableNamed) -> None:
@@ -166,9 +171,9 @@ def _refuse_indirect(statement: Outline, right: Node, table_named: TableNamed) -
                     f"an ASOF JOIN must name `{table.name}` itself as its right side, to be "
                     "offered every vintage; move a subquery's filters to ON or WHERE"
                 )
-            if (name := fold(source.get("table_name", ""))) not in followed:
+            if (name := lowercase(source.get("table_name", ""))) not in followed:
                 followed.add(name)
-                pending += [entry["value"] for entry in bodies if fold(entry["key"]) == name]
+                pending += [entry["value"] for entry in bodies if lowercase(entry["key"]) == name]
 
 
 def _bound_age(

@@ -13,7 +13,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.layout import SPILL
-from contextful_ref.base.quoting import fold, identifier, literal
+from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.read import cells, footprint, syntax
 from contextful_ref.store import engine as writers
 from contextful_ref.store import integrity
@@ -25,7 +25,7 @@ class Fetched(NamedTuple):
     rows: list[cells.Row]
 
 
-class Room(NamedTuple):
+class EngineLimits(NamedTuple):
     """What sorts and joins may hold in memory, and the folder in which they put the rest."""
 
     spills: Path
@@ -39,7 +39,7 @@ class Engine(Protocol):
 class ConfinedEngine:
     """An instance of its own, which reaches only the store."""
 
-    def __init__(self, store_root: Path, room: Room) -> None:
+    def __init__(self, store_root: Path, room: EngineLimits) -> None:
         self._hidden_paths = _spellings(store_root)
         self._database = open_instance()
         self._spill = _make_room(self._database, room)
@@ -58,7 +58,7 @@ class ConfinedEngine:
 class UnconfinedEngine:
     """The instance that the process's writers share. No caller's SQL may run in it."""
 
-    def __init__(self, store_root: Path | None = None, room: Room | None = None) -> None:
+    def __init__(self, store_root: Path | None = None, room: EngineLimits | None = None) -> None:
         self._hidden_paths = _spellings(store_root) if store_root else set()
         self._spill = _make_room(writers.cursor(), room) if room else ""
 
@@ -67,7 +67,7 @@ class UnconfinedEngine:
         return Connection(cursor, self._hidden_paths, self._spill)
 
 
-def _make_room(database: duckdb.DuckDBPyConnection, room: Room) -> str:
+def _make_room(database: duckdb.DuckDBPyConnection, room: EngineLimits) -> str:
     # The engine makes this folder when it needs it. Its default is in the working directory.
     spill = str(room.spills / f"{SPILL}{os.urandom(8).hex()}")
     limit = f"SET memory_limit = '{room.memory_bytes} bytes'" if room.memory_bytes else ""
@@ -121,7 +121,7 @@ class Connection:
 
     def register(self, name: str, sql: str, hides_nothing: bool = False) -> None:
         """Make `name` mean `sql`. A view is reused only while its text is the same."""
-        key = fold(name)
+        key = lowercase(name)
         # spec: read.register.connection-views, read.cache.change-misses, read.cache.session-pool
         if self._views.get(key) != sql:
             # A secure view keeps the caller's expressions, and so their errors, off hidden rows.

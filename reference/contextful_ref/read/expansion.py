@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 
 from contextful_ref.base.errors import ContextfulError
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 
 MAX_NODES = 500_000
 
@@ -55,20 +55,20 @@ def _nodes(tree: Any, tables: dict[str, int], aliases: dict[str, int]) -> int:
     if not isinstance(tree, dict):
         return 0
     if "column_names" in tree:
-        return aliases.get(fold(tree["column_names"][-1]), 1)
+        return aliases.get(lowercase(tree["column_names"][-1]), 1)
     if tree.get("type") == "BASE_TABLE":
-        return tables.get(fold(tree.get("table_name", "")), 1)
+        return tables.get(lowercase(tree.get("table_name", "")), 1)
     size, aliases = 1, dict(aliases) if "select_list" in tree else aliases
     for entry in tree.get("cte_map", {}).get("map", ()):
         size += (body := _nodes(entry["value"], tables, aliases))
         is_inlined = entry["value"].get("materialized") == "CTE_MATERIALIZE_NEVER"
-        tables = {**tables, fold(entry["key"]): body if is_inlined else 1}
+        tables = {**tables, lowercase(entry["key"]): body if is_inlined else 1}
     size += _nodes(tree.get("from_table"), tables, aliases)
     own = 0
     for item in tree.get("select_list", ()):
         own += (cell := _nodes(item, tables, aliases))
         if "alias" in item:
-            aliases[fold(item["alias"])] = cell
+            aliases[lowercase(item["alias"])] = cell
     for member, child in tree.items():
         if type(child) in (dict, list) and member not in ("cte_map", "from_table", "select_list"):
             own += _nodes(child, tables, aliases)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.read import functions
 from contextful_ref.read.syntax import Outline, Reference
 
@@ -62,14 +62,14 @@ def _relation(reference: Reference, resolve: Resolver) -> str:
     if not qualifiers and (registered := resolve(name)) is not None:
         return registered
     # spec: read.guard.table-function
-    if names_a_catalog(qualifiers, fold(name)):
+    if names_a_catalog(qualifiers, lowercase(name)):
         raise Refusal("TableFunctionRefused", f"`{reference}` is a system catalog")
     raise unknown_relation(str(reference))
 
 
 def names_a_catalog(qualifiers: list[str], name: str) -> bool:
     if qualifiers:
-        return not _CATALOG_QUALIFIERS.isdisjoint(map(fold, qualifiers))
+        return not _CATALOG_QUALIFIERS.isdisjoint(map(lowercase, qualifiers))
     return name in _CATALOG_NAMES or name.startswith(_CATALOG_PREFIXES)
 
 

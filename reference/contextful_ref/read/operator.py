@@ -2,23 +2,23 @@
 
 from contextful_ref.authority.credential import Subject
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.manifest.project import Project
 from contextful_ref.policy.zones import LOCAL
 from contextful_ref.read import ceilings
 from contextful_ref.read.ceilings import Declared, Limits
-from contextful_ref.read.engine import Connection, Room, UnconfinedEngine
+from contextful_ref.read.engine import Connection, EngineLimits, UnconfinedEngine
 from contextful_ref.read.projection import render
 from contextful_ref.read.relation import Relation, Relations
 from contextful_ref.read.restriction import Viewer
 from contextful_ref.read.withheld import restriction_block
-from contextful_ref.store import ledger
+from contextful_ref.store import request_ledger
 
 _INCOGNITO = Viewer(Subject(), LOCAL, zone_only=True)
 
 
 def run_statement(project: Project | None, sql: str, limit: int | None, incognito: bool) -> bytes:
-    room = Room(project.directory / ".contextful") if project else None
+    room = EngineLimits(project.directory / ".contextful") if project else None
     # spec: read.guard.statement-provenance
     connection = UnconfinedEngine(room=room).connect()
     statements = connection.count_statements(sql)
@@ -47,13 +47,13 @@ def _register_tables(
 ) -> list[Relation]:
     """Register the project's tables and ledgers, and return those that `sql` names."""
     statement = connection.parse(sql)
-    written = {fold(reference.path[-1]) for reference in statement.references}
+    written = {lowercase(reference.path[-1]) for reference in statement.references}
     # Only a plain SELECT shows in its tree every table that it can reach.
     opaque = statement.error or statement.table_functions or statement.non_reading
     named = []
     for table in relations.names():
-        for name in (table, table + ledger.SUFFIX):
-            if fold(name) not in written and not (opaque and name == table):
+        for name in (table, table + request_ledger.SUFFIX):
+            if lowercase(name) not in written and not (opaque and name == table):
                 continue
             try:
                 stored = relations.stored(table)
@@ -63,8 +63,8 @@ def _register_tables(
                 connection.register(name, relation.sql)
             except ContextfulError:
                 # One damaged table must not stop the operator from looking at the others.
-                if fold(name) in written:
+                if lowercase(name) in written:
                     raise
             else:
-                named += [relation] if fold(name) in written else []
+                named += [relation] if lowercase(name) in written else []
     return named

@@ -7,7 +7,7 @@ import duckdb
 
 from contextful_ref.base.clock import format_instant, parse_instant
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.read.syntax import Outline, has_question_mark
 
 Bindings = dict[str, duckdb.Value]
@@ -51,7 +51,7 @@ def bind_query(statement: Outline, parameters: Mapping[str, Any]) -> Bindings:
         raise _rejected("?", "is not a placeholder here; write `$name` or `$1`")
     if any(map(str.isdigit, wanted)) and not is_numbered(wanted):
         raise _rejected(max(wanted), "leaves a gap; number placeholders from `$1` on")
-    if len(set(map(fold, wanted))) != len(wanted):
+    if len(set(map(lowercase, wanted))) != len(wanted):
         raise _rejected(max(wanted), "differs from another placeholder by case alone")
     if missing := wanted - parameters.keys():
         raise _rejected(min(missing), "has no value")

@@ -11,7 +11,7 @@ from contextful_ref.frontier.publication import settle_if_needed
 from contextful_ref.frontier.verification import Frontier, verified_frontier
 from contextful_ref.manifest.project import Project
 from contextful_ref.read.cache import ResultCache
-from contextful_ref.read.engine import ConfinedEngine, Engine, Room, UnconfinedEngine
+from contextful_ref.read.engine import ConfinedEngine, Engine, EngineLimits, UnconfinedEngine
 from contextful_ref.read.hot import HotTables
 from contextful_ref.read.memo import Memo
 from contextful_ref.read.parses import Parses
@@ -39,7 +39,7 @@ class Reader:
         self.project = project
         self.audit = audit
         self.hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
-        self._room = Room(project.directory / ".contextful", engine_bytes)
+        self._room = EngineLimits(project.directory / ".contextful", engine_bytes)
         self._serves_callers = serves_callers
         self._hot: HotTables | None = None
         self._moving = threading.Lock()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from contextful_ref.base.quoting import fold, identifier
+from contextful_ref.base.quoting import identifier, lowercase
 from contextful_ref.manifest import policy_rules
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.project import Project
@@ -22,7 +22,7 @@ from contextful_ref.read.bounds import UNBOUNDED, Bounds
 from contextful_ref.read.hot import Copy, HotTables
 from contextful_ref.read.restriction import Restriction, Viewer, restrict, restrict_empty
 from contextful_ref.read.timeline import UNTIMED, Timeline
-from contextful_ref.store import integrity, ledger
+from contextful_ref.store import integrity, request_ledger
 from contextful_ref.store.rows import Files, choose_files, rows_sql
 from contextful_ref.store.state import Store, TableState
 
@@ -81,7 +81,7 @@ class Relation:
     @cached_property
     def columns(self) -> Columns:
         columns = self.timeline.retyped(self.restriction.columns, self.restriction.masked)
-        return tuple(column for column in columns if fold(column.name) not in self.hidden)
+        return tuple(column for column in columns if lowercase(column.name) not in self.hidden)
 
     @cached_property
     def sql(self) -> str:
@@ -175,12 +175,12 @@ class Relations:
         """A table's request ledger, which follows that table's ceilings and zone."""
         policy = owner.table.policy
         table = Table(
-            owner.table.name + ledger.SUFFIX,
+            owner.table.name + request_ledger.SUFFIX,
             policy=Policy(limits=policy.limits, zone=replace(policy.zone, column=None)),
         )
         # spec: read.register.ledger-relation
-        sql = ledger.ledger_sql(self._project.store_root, owner.state)
-        return Stored(table, owner.state, ledger.COLUMNS, Files(), sql, self.store.root)
+        sql = request_ledger.ledger_sql(self._project.store_root, owner.state)
+        return Stored(table, owner.state, request_ledger.COLUMNS, Files(), sql, self.store.root)
 
     def restriction(self, stored: Stored, viewer: Viewer | None) -> Restriction:
         """What `viewer` may not see; the operator, who is None, sees everything."""

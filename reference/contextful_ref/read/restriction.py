@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from contextful_ref.authority.credential import Subject
 from contextful_ref.base.errors import Refusal
-from contextful_ref.base.quoting import fold, identifier, literal
+from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.base.types import UTF8, Column
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.schema import Columns
@@ -102,13 +102,13 @@ def restrict(
     # spec: authority.place.excluded-row, authority.place.narrowest-grain
     by_zone = ["false"] if excluded else [*_row_zones(table, columns, viewer.zone, principals)]
 
-    entries = {fold(name): entry for name, entry in table.policy.columns.items()}
+    entries = {lowercase(name): entry for name, entry in table.policy.columns.items()}
     floor = not table.policy.zone.protected_class_override
     # spec: authority.place.protected-floor
     outside_floor = floor and not zones.admits(zones.FAIL_CLOSED_PAIR, viewer.zone)
     projected, replacements, masked, zone_nulled = [], [], [], []
     for column in columns:
-        entry = entries.get(fold(column.name))
+        entry = entries.get(lowercase(column.name))
         value = stored = identifier(column.name)
         shown = column.type
         if entry and masks.strategies(entry) and not viewer.zone_only:
@@ -142,7 +142,7 @@ def restrict(
 
 def _tenant_condition(table: Table, columns: Columns, tenants: tuple[str, ...]) -> str:
     name = tenant_column(table)
-    if all(fold(column.name) != fold(name) for column in columns):
+    if all(lowercase(column.name) != lowercase(name) for column in columns):
         raise Refusal("GrantTenantUnbindable", f"`{table.name}` has no column `{name}`")
     # spec: authority.grant.tenant-scope, authority.grant.tenant-bytes, store.index.tenant-verbatim
     # spec: authority.refuse.drifted-scope

@@ -7,7 +7,7 @@ Without it, such a statement would succeed with no rows, which reads as "that te
 from collections.abc import Iterator
 
 from contextful_ref.base.errors import Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.read.parameters import Bindings
 from contextful_ref.read.syntax import Node, Outline, conjuncts
 
@@ -21,15 +21,17 @@ def check_scope(
     if statement.entries > MAX_TREE_ENTRIES:
         return
     select = statement.statements[0]
-    if any(fold(each["key"]) == fold(table) for each in select["cte_map"].get("map", ())):
+    if any(lowercase(each["key"]) == lowercase(table) for each in select["cte_map"].get("map", ())):
         return
-    aliases = [*_aliases(select.get("from_table", {}), fold(table))]
-    spellings = [[alias, fold(column)] for alias in aliases] + ([[fold(column)]] if aliases else [])
+    aliases = [*_aliases(select.get("from_table", {}), lowercase(table))]
+    spellings = [[alias, lowercase(column)] for alias in aliases] + (
+        [[lowercase(column)]] if aliases else []
+    )
     # spec: authority.refuse.top-level, authority.refuse.undecidable
     for term in conjuncts(select.get("where_clause", {})):
         for subject, value in _equalities(term):
             asked = _text(statement, value, bindings)
-            names_tenant = [*map(fold, subject.get("column_names", ()))] in spellings
+            names_tenant = [*map(lowercase, subject.get("column_names", ()))] in spellings
             # spec: authority.refuse.scope-denied, authority.refuse.not-empty
             if names_tenant and asked is not None and asked not in tenants:
                 granted = ", ".join(f"`{tenant}`" for tenant in tenants)
@@ -43,8 +45,8 @@ def _aliases(source: Node, table: str) -> Iterator[str]:
     if source.get("type") == "JOIN":
         yield from _aliases(source["left"], table)
         yield from _aliases(source["right"], table)
-    elif fold(source.get("table_name", "")) == table and "column_name_alias" not in source:
-        yield fold(source.get("alias", table))
+    elif lowercase(source.get("table_name", "")) == table and "column_name_alias" not in source:
+        yield lowercase(source.get("alias", table))
 
 
 def _equalities(term: Node) -> list[tuple[Node, Node]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from contextful_ref.authority.credential import Credential, Grant
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.policy import zones
 from contextful_ref.read import ceilings, guard, pins
 from contextful_ref.read.as_of_join import View
@@ -20,7 +20,7 @@ from contextful_ref.read.relation import Relation, Stored
 from contextful_ref.read.restriction import Viewer
 from contextful_ref.read.templates import CheckedTemplate
 from contextful_ref.read.withheld import restriction_block
-from contextful_ref.store import ledger
+from contextful_ref.store import request_ledger
 from contextful_ref.store.records import Snapshot
 from contextful_ref.store.state import NOT_LANDED
 
@@ -84,16 +84,18 @@ class Session:
 
     def resolve(self, written: str) -> str | None:
         """The session's relation that a bare name in SQL means, ignoring case as SQL does."""
-        suffix = ledger.SUFFIX if fold(written).endswith(ledger.SUFFIX) else ""
+        suffix = request_ledger.SUFFIX if lowercase(written).endswith(request_ledger.SUFFIX) else ""
         table = written[: len(written) - len(suffix)]
         if self.holds(table):
             return table + suffix
-        alike = (name + suffix for name in self.table_names() if fold(name) == fold(table))
+        alike = (
+            name + suffix for name in self.table_names() if lowercase(name) == lowercase(table)
+        )
         return next(alike, None)
 
     def stored(self, name: str) -> Stored:
         """A table of the session, or its ledger, named exactly."""
-        table = name.removesuffix(ledger.SUFFIX)
+        table = name.removesuffix(request_ledger.SUFFIX)
         if not self.holds(table):
             raise guard.unknown_relation(name)
         stored = self.reader.relations.stored(table, self.bounds)
@@ -157,7 +159,7 @@ class Session:
         self, relations: Sequence[Relation | View], limits: Ceilings
     ) -> Iterator[Connection]:
         """A connection on which `relations` are registered, under the call's deadline."""
-        if len({fold(relation.name) for relation in relations}) < len(relations):
+        if len({lowercase(relation.name) for relation in relations}) < len(relations):
             raise ContextfulError("two of the tables have names that differ by case alone")
         # A template may read tables that its caller cannot, so its views are kept apart.
         key = (self.credential, self.template is not None)
@@ -195,7 +197,7 @@ class Session:
 
     def _grants(self, name: str) -> tuple[Grant, ...]:
         """The grants under which a table or its ledger is read."""
-        table = name.removesuffix(ledger.SUFFIX)
+        table = name.removesuffix(request_ledger.SUFFIX)
         # spec: authority.filter-rows.default-deny, authority.refuse.ungranted-table
         covering = self.credential.covering("read", table)
         # spec: authority.grant.template-tables

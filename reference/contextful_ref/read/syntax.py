@@ -12,7 +12,7 @@ import duckdb
 import msgspec
 
 from contextful_ref.base.errors import ContextfulError
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.read import expansion
 
 MAX_STATEMENT_BYTES = 256 * 1024
@@ -145,14 +145,14 @@ def _note(node: Node, scope: frozenset[str], found: Outline) -> None:
     found.samples |= "sample" in node
     if "class" in node:
         if "function_name" in node:
-            found.functions.add(fold(node["function_name"]))
+            found.functions.add(lowercase(node["function_name"]))
         elif node["class"] == "PARAMETER":
             found.placeholders.add(node["identifier"])
         elif "literal" in node and "query_location_length" in node:
             start = node.get("query_location", 0)
             found.constant_spans.add((start, start + node["query_location_length"]))
         elif len(node.get("column_names", ())) == 1:
-            found.bare_names.add(fold(node["column_names"][0]))
+            found.bare_names.add(lowercase(node["column_names"][0]))
     elif "cte_map" in node:
         # A write inside WITH serializes as one more query node beneath a SELECT.
         if kind not in _READING_NODES:
@@ -173,7 +173,7 @@ def _note(node: Node, scope: frozenset[str], found: Outline) -> None:
 
 def _scope_name(path: tuple[str, ...]) -> str:
     # No name holds a NUL, so `a.b` and `"a.b"` stay apart.
-    return fold("\0".join(path))
+    return lowercase("\0".join(path))
 
 
 def _scoped_children(node: Node, scope: frozenset[str]) -> list[tuple[Any, frozenset[str]]]:
@@ -183,11 +183,11 @@ def _scoped_children(node: Node, scope: frozenset[str]) -> list[tuple[Any, froze
         # Inside its own body, and in earlier siblings, the name still means the stored table.
         children.append((entry["value"], scope))
         # spec: read.guard.whole-tree-walk
-        scope |= {fold(entry["key"])}
+        scope |= {lowercase(entry["key"])}
     for member, child in node.items():
         if member == "right" and node.get("type") == "RECURSIVE_CTE_NODE":
             name = node["cte_name"]
-            children.append((child, scope | {fold(name), _scope_name(("recurring", name))}))
+            children.append((child, scope | {lowercase(name), _scope_name(("recurring", name))}))
         elif member != "cte_map":
             children.append((child, scope))
     return children

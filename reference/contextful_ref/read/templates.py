@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.manifest.blocks import Template
 from contextful_ref.manifest.project import Project
 from contextful_ref.read import guard
@@ -44,7 +44,7 @@ def check_templates(project: Project, engine: Engine | None = None) -> dict[str,
     if not project.manifest.templates:
         return {}
     connection = (engine or UnconfinedEngine(project.store_root)).connect()
-    tables = {fold(name): name for name in Relations(project).names()}
+    tables = {lowercase(name): name for name in Relations(project).names()}
     return {each.id: _check(each, connection, tables) for each in project.manifest.templates}
 
 
@@ -65,7 +65,7 @@ def _check(template: Template, connection: Connection, tables: dict[str, str]) -
     except ContextfulError as error:
         raise ContextfulError(f"template `{template.id}`: {error}") from None
 
-    named = {each: tables.get(fold(str(each))) for each in statement.references}
+    named = {each: tables.get(lowercase(str(each))) for each in statement.references}
     outside = [str(each) for each, table in named.items() if not table or len(each.path) > 1]
     # spec: read.guard.template-relation-shape
     if strangers := statement.table_functions + outside:

@@ -7,7 +7,7 @@ does not depend on any bound, so it is computed once, and each bound is then a p
 from dataclasses import dataclass
 
 from contextful_ref.base.errors import Refusal
-from contextful_ref.base.quoting import fold, identifier
+from contextful_ref.base.quoting import identifier, lowercase
 from contextful_ref.base.types import BOOLEAN, FLOAT64, Column
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.schema import NEVER_LANDED, Columns
@@ -145,7 +145,9 @@ def beyond_horizon(state: TableState, columns: Columns, horizon: int | None) -> 
     if late and late == state.first_landed_at.keys():
         # Nothing had landed by then, so the table must look like one in which nothing has.
         late |= {c.name for c in columns} - {c.name for c in NEVER_LANDED}
-    return frozenset(fold(c.name) for c in columns if c.name in late or c.name in _ENGINE_STAMPS)
+    return frozenset(
+        lowercase(c.name) for c in columns if c.name in late or c.name in _ENGINE_STAMPS
+    )
 
 
 def _vintage_condition(bounds: Bounds) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.read.engine import Fetched
 from contextful_ref.read.relation import Relation
 
@@ -14,7 +14,9 @@ def restriction_block(
     entries = []
     for relation in sorted(relations, key=lambda each: each.name):
         restriction = relation.restriction
-        nulled = [name for name in restriction.zone_nulled if fold(name) not in relation.hidden]
+        nulled = [
+            name for name in restriction.zone_nulled if lowercase(name) not in relation.hidden
+        ]
         dropped = 0
         if restriction.zone_conditions:
             # spec: read.respond.whole-relation-count

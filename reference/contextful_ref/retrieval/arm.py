@@ -18,8 +18,8 @@ from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
 from contextful_ref.read.sidecars import Opened
-from contextful_ref.retrieval.evidence import Evidence
 from contextful_ref.retrieval.filters import Conditions, conditions_sql
+from contextful_ref.retrieval.matching import Evidence
 from contextful_ref.retrieval.memory_arms import STAMPS, LiveClaims
 from contextful_ref.retrieval.ranking import Candidates
 from contextful_ref.retrieval.roles import roles_of

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.base.types import JSON, UTF8
 from contextful_ref.policy.masks import strategies
 from contextful_ref.read.relation import Relation
@@ -45,9 +45,11 @@ class Roles:
 def roles_of(relation: Relation) -> Roles:
     table, restriction = relation.stored.table, relation.restriction
     types = {column.name: column.type for column in relation.columns}
-    policies = {fold(name): entry for name, entry in table.policy.columns.items()}
+    policies = {lowercase(name): entry for name, entry in table.policy.columns.items()}
     altered = frozenset((*restriction.masked, *restriction.zone_nulled))
-    classed = {name for name in types if fold(name) in policies and policies[fold(name)].class_}
+    classed = {
+        name for name in types if lowercase(name) in policies and policies[lowercase(name)].class_
+    }
     # spec: read.retrieve.scored-text
     open_text = [name for name in types if types[name] == UTF8 and name not in altered | classed]
 
@@ -101,6 +103,6 @@ def _is_identifier(name: str) -> bool:
 
 def _is_whole_digest(relation: Relation, name: str) -> bool:
     entries = relation.stored.table.policy.columns.items()
-    entry = next(entry for each, entry in entries if fold(each) == fold(name))
+    entry = next(entry for each, entry in entries if lowercase(each) == lowercase(name))
     names = {strategy.name for strategy in strategies(entry).values()}
     return entry.combine is None and names in ({"hash"}, {"tokenize"})

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from contextful_ref.base.quoting import fold, identifier
+from contextful_ref.base.quoting import identifier, lowercase
 from contextful_ref.manifest.index_blocks import UNICODE, Index
 from contextful_ref.read.arguments import SHARED, Argument, Arguments
 from contextful_ref.read.ceilings import Declared
@@ -48,7 +48,7 @@ def _describe_table(session: Session, arguments: Arguments) -> Result:
     limits = session.ceilings([stored])
 
     whole_row = "_row"
-    while any(fold(column.name) == whole_row for column in columns):
+    while any(lowercase(column.name) == whole_row for column in columns):
         whole_row += "_"
     sql = (
         f"SELECT count(*), coalesce(sum(strlen(to_json({whole_row}))), 0) "
@@ -74,7 +74,7 @@ def _describe_table(session: Session, arguments: Arguments) -> Result:
         "indexes": [
             _index_entry(index)
             for index in table.indexes
-            if fold(index.column) not in relation.hidden
+            if lowercase(index.column) not in relation.hidden
         ],
         "partition_by": table.partition_by,
         "zone": table.policy.zone.allow,
@@ -86,7 +86,7 @@ def _describe_table(session: Session, arguments: Arguments) -> Result:
         "example_queries": [
             example
             for example in table.example_queries
-            if relation.hidden.isdisjoint(re.findall(r"\w+", fold(example)))
+            if relation.hidden.isdisjoint(re.findall(r"\w+", lowercase(example)))
         ],
     }
     declared = {name: getattr(table.policy.limits, name) for name in Declared._fields}

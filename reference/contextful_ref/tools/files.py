@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from contextful_ref.base.errors import Refusal
 from contextful_ref.base.layout import partition_directory
-from contextful_ref.base.quoting import fold, identifier
+from contextful_ref.base.quoting import identifier, lowercase
 from contextful_ref.read.arguments import LIMIT, SHARED, Argument, Arguments
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceiling
 from contextful_ref.read.projection import Result, render
@@ -39,7 +39,7 @@ def _paths(session: Session, name: str) -> list[str]:
         return stored.files.paths
     restriction = session.reader.relations.restriction(stored, viewer)
     closed = {
-        fold(quote(hidden, safe="")) for hidden in restriction.masked + restriction.zone_nulled
+        lowercase(quote(hidden, safe="")) for hidden in restriction.masked + restriction.zone_nulled
     }
     rows_hidden = bool(stored.table.policy.rows or restriction.zone_conditions)
     own: set[str] = set()
@@ -53,7 +53,7 @@ def _paths(session: Session, name: str) -> list[str]:
         directories = [
             part for part in path.split("/data/snapshots/")[-1].split("/") if "=" in part
         ]
-        if rows_hidden or any(fold(part.partition("=")[0]) in closed for part in directories):
+        if rows_hidden or any(lowercase(part.partition("=")[0]) in closed for part in directories):
             return not directories
         return not directories or viewer.tenants is None or directories[0] in own
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from contextful_ref.base.clock import parse_duration
 from contextful_ref.base.errors import ContextfulError, InvalidArguments, Refusal
-from contextful_ref.base.quoting import fold
+from contextful_ref.base.quoting import lowercase
 from contextful_ref.memory import views
 from contextful_ref.read import guard, parameters
 from contextful_ref.read.arguments import LIMIT, SHARED, Argument, Arguments
@@ -118,7 +118,7 @@ def _check_tenant(
     if tenants is not None:
         column = tenant_column(relation.stored.table)
         # Against a masked column, a literal is no tenant's name.
-        if fold(column) not in map(fold, relation.restriction.masked):
+        if lowercase(column) not in map(lowercase, relation.restriction.masked):
             check_scope(statement, bindings, relation.name, column, tenants)
 
 

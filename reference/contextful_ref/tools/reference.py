@@ -7,7 +7,7 @@ from contextful_ref.read.projection import Result, render
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
 from contextful_ref.read.tool import Tool, blocks
-from contextful_ref.store import ledger
+from contextful_ref.store import request_ledger
 
 
 def resolve(session: Session, arguments: Arguments) -> Result:
@@ -15,7 +15,7 @@ def resolve(session: Session, arguments: Arguments) -> Result:
     session.named.add(name)
     # spec: read.reference.admission
     stored = session.stored(name)
-    if name.endswith(ledger.SUFFIX):
+    if name.endswith(request_ledger.SUFFIX):
         raise InvalidArguments("the rows of a request ledger cannot be cited")
     relation, limits = session.relation(stored), session.ceilings([stored])
     # spec: read.reference.call

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import pytest
-from contextful_suite.harness.outcomes import Outcome, read_bulletin
+from contextful_suite.harness.outcomes import Outcome, read_check_report
 
 from contextful_kit.run.results import Results
 
@@ -33,12 +33,12 @@ class Recorder:
         self.collected = [item.nodeid for item in session.items]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if bulletin := read_bulletin(report):
+        if check_report := read_check_report(report):
             results = self._results
-            results.outcomes.append(bulletin.outcome)
-            results.profiles, results.identity = bulletin.profiles, bulletin.identity
-            results.diagnosis = results.diagnosis or bulletin.diagnosis
-            if self._hear(bulletin.outcome, len(self.collected)) or bulletin.diagnosis:
+            results.outcomes.append(check_report.outcome)
+            results.profiles, results.identity = check_report.profiles, check_report.identity
+            results.diagnosis = results.diagnosis or check_report.diagnosis
+            if self._hear(check_report.outcome, len(self.collected)) or check_report.diagnosis:
                 self._stop()
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

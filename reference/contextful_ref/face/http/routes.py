@@ -9,7 +9,7 @@ import msgspec
 
 from contextful_ref.authority.network import NetworkAdmission
 from contextful_ref.face import build
-from contextful_ref.face.http import claims, mcp, runs
+from contextful_ref.face.http import mcp, runs, writes
 from contextful_ref.face.http.exchange import Request, Response, Work
 from contextful_ref.read.reader import Reader
 
@@ -38,7 +38,7 @@ def routes(reader: Reader, admission: NetworkAdmission) -> list[Route]:
 
     return [
         Route("POST", "/mcp", mcp.Endpoint(reader, admission).post),
-        Route("POST", "/memory/claims", on_a_thread(claims.post), judges_origin=True),
+        Route("POST", "/memory/claims", on_a_thread(writes.post), judges_origin=True),
         Route("GET", "/health", _health, public=True),
         Route("GET", "/runs/{run_id}/stream", on_a_thread(runs.stream)),
     ]

@@ -121,6 +121,6 @@ class Batch:
         for field in self.fields:
             fits = field.conversion.fits
             # spec: store.reconcile.incompatible, store.reconcile.typed-landing
-            if fits != "true" and (misfit := self.first_row(f"NOT {fits}", field.source)):
+            if fits != "true" and (mismatch := self.first_row(f"NOT {fits}", field.source)):
                 name, described = field.column.name, field.column.type.described
-                raise incompatible(f"column `{name}` is {described}, but {misfit}")
+                raise incompatible(f"column `{name}` is {described}, but {mismatch}")

@@ -9,8 +9,8 @@ from contextful_ref.ingest.intake.batch import Batch, Hints
 from contextful_ref.ingest.intake.formats import read_batch
 from contextful_ref.manifest.schema import types_by_name
 from contextful_ref.store.engine import Engine, write_part
-from contextful_ref.store.ledger import COLUMNS
 from contextful_ref.store.replay import rows_digest
+from contextful_ref.store.request_ledger import COLUMNS
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ def _check(batch: Batch, path: Path, run_id: str) -> None:
             raise ContextfulError(
                 f"{path}: a ledger has no column {name!r}; it has {', '.join(known)}"
             )
-    if misfit := batch.first_row(f"({values.get('request_id', 'NULL')}) IS NULL", "NULL"):
-        raise ContextfulError(f"each request needs a `request_id`, but {misfit}")
+    if mismatch := batch.first_row(f"({values.get('request_id', 'NULL')}) IS NULL", "NULL"):
+        raise ContextfulError(f"each request needs a `request_id`, but {mismatch}")
     if (stated := values.get("run_id")) and (
-        misfit := batch.first_row(f"({stated}) <> {literal(run_id)}", stated)
+        mismatch := batch.first_row(f"({stated}) <> {literal(run_id)}", stated)
     ):
-        raise ContextfulError(f"the requests are those of run `{run_id}`, but {misfit}")
+        raise ContextfulError(f"the requests are those of run `{run_id}`, but {mismatch}")

@@ -43,7 +43,7 @@ def post(reader: Reader, admission: NetworkAdmission, request: Request) -> Respo
 
 
 def _write(reader: Reader, admission: NetworkAdmission, request: Request) -> dict[str, object]:
-    from contextful_ref.memory.ledger import write_directly
+    from contextful_ref.memory.claim_writes import write_directly
     from contextful_ref.memory.writer import Writer
 
     # spec: read.revise.browser-request
