@@ -16,9 +16,6 @@ from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
 from contextful_ref.read.timeline import moment_sql
-from contextful_ref.retrieval import ranking
-from contextful_ref.retrieval.arm import Arm
-from contextful_ref.retrieval.ranking import Calibration, Candidates
 from contextful_ref.retrieval.survey import KEY, NEWEST_FIRST
 
 STAMPS = ("_ingested_at", "_run_id", "_row_seq", "_commit_seq")
@@ -69,25 +66,3 @@ class LiveClaims:
         ]
         # spec: read.revise.decay
         return np.asarray(0.5 ** (np.array(ages, np.float64) / parse_duration(half_life)))
-
-
-def in_order(arms: list[Arm], candidates: Candidates, calibration: Calibration) -> Positions:
-    weights, standings = np.ones(len(candidates)), np.full(len(candidates), -1)
-    for number, arm in enumerate(arms):
-        if arm.claims is not None:
-            own = candidates.arm == number
-            keys = arm.keys(candidates.place[own])
-            weights[own], standings[own] = arm.claims.weights(keys), arm.claims.standings(keys)
-    order = ranking.order(candidates, calibration, weights)
-    if not any(arm.claims for arm in arms):
-        return order
-    # Claims change places among themselves, and leave other rows where they are.
-    slots = np.flatnonzero(standings[order] >= 0)
-    claims = order[slots]
-    # spec: read.recall.tier-order
-    order[slots] = claims[np.lexsort((standings[claims], ~candidates.in_window[claims]))]
-    return order
-
-
-def claim_at(arm: Arm, place: int) -> Record | None:
-    return None if arm.claims is None else arm.claims.by_key[int(arm.keys(np.array([place]))[0])]

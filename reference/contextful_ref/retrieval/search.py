@@ -19,7 +19,7 @@ from contextful_ref.read.projection import Result, render
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
 from contextful_ref.read.tool import blocks
-from contextful_ref.retrieval import memory_arms, ranking
+from contextful_ref.retrieval import memory_ranking, ranking
 from contextful_ref.retrieval.arm import Arm, Question
 from contextful_ref.retrieval.filters import read_conditions
 from contextful_ref.retrieval.meaning import query_vectors
@@ -73,7 +73,7 @@ def search(
     if (floor := relevance_floor(tokens, arguments.get("min_score"))) is not None:
         cleared = gathered.keep(ranking.clears_floor(gathered, floor))
         kept = cleared.keep(cleared.is_latest_copy)
-    ranked = memory_arms.in_order(arms, kept, calibration)
+    ranked = memory_ranking.in_order(arms, kept, calibration)
     wanted = max(question.limit, rerank.WINDOW if reranker else 0)
     hits = _hits(arms, kept.take(ranked[:wanted]))
     if reranker is not None:
@@ -179,7 +179,7 @@ def _hits(arms: list[Arm], chosen: Candidates) -> list[Hit]:
         if row is None:
             continue
         omitted = None
-        if claim := memory_arms.claim_at(arm, place):
+        if claim := memory_ranking.claim_at(arm, place):
             row["evidence"], omitted = served(claim["evidence"])
         pieces = [row[name] for name in arm.roles.snippet if row[name] is not None]
         hits.append(
