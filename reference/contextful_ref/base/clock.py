@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from contextful_ref.base.errors import ContextfulError
 
+MICROSECOND = 1000
 SECOND = 1_000_000_000
 DAY = 86_400 * SECOND
 
@@ -42,3 +43,8 @@ def parse_duration(text: str) -> int:
     if match is None:
         raise ContextfulError(f"`{text}` is not a duration such as 90s, 15m, 6h or 7d")
     return int(match[1]) * _UNITS[match[2]]
+
+
+def ceil_microseconds(instant: int) -> int:
+    """An instant in the engine's unit, rounded up so that a lower bound admits nothing earlier."""
+    return (instant + MICROSECOND - 1) // MICROSECOND
