@@ -61,9 +61,9 @@ def _misuses_the_harness(error: BaseException) -> bool:
     return isinstance(error, TypeError) and bool(_BAD_CALL.match(str(error)))
 
 
-def last_exchanges(transcript: Transcript) -> Evidence:
+def last_exchanges(transcript: Transcript, all_kept: bool) -> Evidence:
     """What a passing check leaves for a reviewer, to set beside another target's failure."""
-    last = transcript.exchanges
+    last = list(transcript.exchanges)[0 if all_kept else -1 :]
     shown = partial(transcript.present, limit=600)
     return Evidence(exchanges=[(shown(each.sent), shown(each.received)) for each in last])
 

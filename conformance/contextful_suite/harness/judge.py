@@ -211,7 +211,8 @@ class Judge:
         error = innermost(call.excinfo.value) if call.excinfo else None
         transcript = self.stage.host.transcript
         if error is None:
-            kind, evidence = Kind.PASSED, last_exchanges(transcript)
+            # All of them would make the report of a whole run several times as large.
+            kind, evidence = Kind.PASSED, last_exchanges(transcript, bool(self.settings.only))
         elif isinstance(error, pytest.skip.Exception):
             kind = item.stash.get(_LEFT_OUT, Kind.NOT_RUN)
             evidence = Evidence(cause=transcript.present(str(error)))

@@ -45,7 +45,8 @@ def run_checks(
     files |= {problem.file for problem in problems}
     recorder = Recorder(results, hear)
     if files:
-        arguments = pytest_arguments(replace(settings, only=tuple(requirement_ids)), checks)
+        only = () if len(claims) == len(found) else tuple(requirement_ids)
+        arguments = pytest_arguments(replace(settings, only=only), checks)
         # Given each file by name, pytest would list the whole folder once for every one of them.
         arguments += [f"--ignore={file}" for file in set(checks.rglob("test_*.py")) - files]
         arguments += _workers(min(jobs, len(files) // _FILES_WORTH_A_WORKER), settings)

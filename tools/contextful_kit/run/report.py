@@ -1,10 +1,9 @@
 """A run as programs read it: `report.json`."""
 
-from dataclasses import replace
 from typing import Any
 
 import msgspec
-from contextful_suite.harness.outcomes import Evidence, Kind, Outcome
+from contextful_suite.harness.outcomes import Evidence, Outcome
 from contextful_suite.harness.settings import Settings
 
 from contextful_kit import __version__, paths
@@ -65,21 +64,17 @@ def _requirement(judgement: Judgement, ruling: Ruling, settings: Settings) -> di
         **({"with": requirement.needs} if requirement.needs else {}),
         "source": requirement.source,
         "binding": requirement.binding,
-        "tests": [_test(outcome, settings) for outcome in judgement.outcomes],
+        "tests": [_test(outcome) for outcome in judgement.outcomes],
         **({"rerun": rerun_command(settings, requirement.id)} if judgement.failures else {}),
     }
 
 
-def _test(outcome: Outcome, settings: Settings) -> dict[str, Any]:
-    evidence = outcome.evidence
-    if outcome.kind is Kind.PASSED and not settings.only:
-        # All of them would make the report of a whole run several times as large.
-        evidence = replace(evidence, exchanges=evidence.exchanges[-1:])
+def _test(outcome: Outcome) -> dict[str, Any]:
     return {
         "name": outcome.test,
         "outcome": outcome.kind,
         "advisory": outcome.advisory,
-        **_evidence(evidence),
+        **_evidence(outcome.evidence),
     }
 
 
