@@ -6,7 +6,7 @@ import pytest
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.read import functions
 from contextful_ref.read.engine import ConfinedEngine, EngineLimits
-from contextful_ref.store import instance
+from contextful_ref.store import engine
 
 
 @pytest.fixture
@@ -70,31 +70,31 @@ def test_no_open_macro_reads_the_catalog():
 
 @pytest.mark.parametrize("threads", ["1", "3"])
 def test_the_operator_chooses_the_engines_threads(monkeypatch, threads):
-    monkeypatch.setenv(instance.THREADS_VARIABLE, threads)
+    monkeypatch.setenv(engine.THREADS_VARIABLE, threads)
 
-    found = instance.open_instance().execute("SELECT current_setting('threads')").fetchall()
+    found = engine.open_instance().execute("SELECT current_setting('threads')").fetchall()
 
     assert found == [(int(threads),)]
 
 
 @pytest.mark.parametrize("threads", ["0", "-1", "two", "1; SELECT 1", "1000"])
 def test_a_count_of_threads_that_is_none_is_refused_by_name(monkeypatch, threads):
-    monkeypatch.setenv(instance.THREADS_VARIABLE, threads)
+    monkeypatch.setenv(engine.THREADS_VARIABLE, threads)
 
-    with pytest.raises(ContextfulError, match=instance.THREADS_VARIABLE):
-        instance.open_instance()
+    with pytest.raises(ContextfulError, match=engine.THREADS_VARIABLE):
+        engine.open_instance()
 
 
 def test_a_recursive_statement_over_parquet_ends_on_one_thread(tmp_path, monkeypatch):
-    monkeypatch.setenv(instance.THREADS_VARIABLE, "1")
+    monkeypatch.setenv(engine.THREADS_VARIABLE, "1")
     duckdb.connect().execute(f"COPY (FROM range(3) t (id)) TO '{tmp_path}/ids.parquet'")
     walk = (
         "WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL "
         "SELECT i + 1 FROM n JOIN 'ids.parquet' ON id = i) SELECT max(i) FROM n"
     )
     program = f"""
-from contextful_ref.store import instance
-print(instance.open_instance().execute({walk!r}).fetchall())
+from contextful_ref.store import engine
+print(engine.open_instance().execute({walk!r}).fetchall())
 """
 
     # In a process of its own, since nothing interrupts an engine that waits for its I/O.

@@ -11,7 +11,7 @@ from contextful_ref.frontier.verification import Index
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.project import Project
 from contextful_ref.policy.pepper import load_pepper
-from contextful_ref.store.engine import Engine, one_row
+from contextful_ref.store.engine import Cursor, one_row
 from contextful_ref.store.rows import Files, choose_files, latest_rows_sql
 from contextful_ref.store.state import Store
 
@@ -19,7 +19,7 @@ _CITATION = "_run_id, _row_seq"
 
 
 class ErasureSet:
-    def __init__(self, engine: Engine, store: Store, project: Project) -> None:
+    def __init__(self, engine: Cursor, store: Store, project: Project) -> None:
         self.engine = engine
         self.store = store
         self.manifest = project.manifest

@@ -17,7 +17,7 @@ from contextful_ref.manifest.blocks import Table
 from contextful_ref.manifest.schema import check_writable, types_by_name
 from contextful_ref.sidecars.files import are_missing
 from contextful_ref.store import integrity
-from contextful_ref.store.engine import Engine, one_row, workspace, write_part
+from contextful_ref.store.engine import Cursor, one_row, workspace, write_part
 from contextful_ref.store.records import Part, Snapshot
 from contextful_ref.store.request_ledger import ledger_paths, ledger_sql
 from contextful_ref.store.rows import (
@@ -126,7 +126,7 @@ def _check_arrangement(table: Table, state: TableState) -> None:
 
 
 def _publish(
-    engine: Engine, store: Store, table: Table, state: TableState, rows: str | None, now: int
+    engine: Cursor, store: Store, table: Table, state: TableState, rows: str | None, now: int
 ) -> Snapshot:
     # spec: store.lay-out.immutable-files
     snapshot_id = next_id(state, now)
@@ -165,7 +165,7 @@ def _publish(
 
 
 def _merge_ledger(
-    engine: Engine, store: Store, table: Table, state: TableState, snapshot_id: str
+    engine: Cursor, store: Store, table: Table, state: TableState, snapshot_id: str
 ) -> Part | None:
     """The one file that holds every request so far, which outlives the runs that made them."""
     paths = ledger_paths(state)
@@ -178,7 +178,7 @@ def _merge_ledger(
 
 
 def _write_parts(
-    engine: Engine, table: Table, rows: str, most_rows: int, staging: Path
+    engine: Cursor, table: Table, rows: str, most_rows: int, staging: Path
 ) -> Iterator[tuple[str, int]]:
     """Write the rows, giving each part's name and its number of rows."""
     # Sorting by the key lets a point lookup skip all but one row group.

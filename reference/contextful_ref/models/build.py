@@ -25,7 +25,7 @@ from contextful_ref.read.engine import UnconfinedEngine
 from contextful_ref.read.relation import Relation, Relations, Stored
 from contextful_ref.read.syntax import as_subquery
 from contextful_ref.store import integrity
-from contextful_ref.store.engine import Engine, one_row, workspace, write_part
+from contextful_ref.store.engine import Cursor, one_row, workspace, write_part
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.journal import Attempt, record_attempt
 from contextful_ref.store.records import Build, Snapshot
@@ -68,7 +68,7 @@ class _Builder:
         statement = self._parser.parse(model.sql)
         self._sources = tuple(graph.inputs_of(statement, project.manifest, self._names))
 
-    def run(self, engine: Engine, store: Store, build_id: str, site: str, now: int) -> Snapshot:
+    def run(self, engine: Cursor, store: Store, build_id: str, site: str, now: int) -> Snapshot:
         model, previous = self._model, store.state(self._model.id)
         published = (
             each.build for each in previous.snapshots if each.build and each.build.contract
@@ -131,7 +131,7 @@ class _Builder:
         with announcing(store, model.id):
             return publish(store, model.id, build_id, write)
 
-    def _prepare(self, engine: Engine, sql: str) -> tuple[str, list[Stored]]:
+    def _prepare(self, engine: Cursor, sql: str) -> tuple[str, list[Stored]]:
         """Register what a statement reads, and return it as a subquery, with its inputs."""
         statement = self._parser.parse(sql)
         names = guard.admit(statement, lambda name: self._names.get(lowercase(name)))
@@ -151,7 +151,7 @@ class _Builder:
             engine.execute(f"CREATE OR REPLACE TEMP VIEW {identifier(view.name)} AS {view.sql}")
         return as_subquery(text), stored
 
-    def _stage(self, engine: Engine, subquery: str) -> Columns:
+    def _stage(self, engine: Cursor, subquery: str) -> Columns:
         described = engine.execute(f"FROM {subquery} LIMIT 0").description
         found = {name: kind for name, kind, *_ in described if name not in ENGINE_OWNED}
         check_column_names(found)

@@ -10,7 +10,7 @@ from contextful_ref.base.types import Column, parse_type
 from contextful_ref.ingest.intake.parquet import column_type
 from contextful_ref.manifest.model_blocks import Contract, Model
 from contextful_ref.manifest.schema import Columns
-from contextful_ref.store.engine import Engine, one_row
+from contextful_ref.store.engine import Cursor, one_row
 from contextful_ref.store.records import Build
 
 
@@ -33,7 +33,7 @@ def built_columns(model: Model, found: dict[str, Any]) -> Columns:
     return tuple(Column(name, kind) for name, kind in promised.items())
 
 
-def check_rows(engine: Engine, model: Model, staged: str) -> None:
+def check_rows(engine: Cursor, model: Model, staged: str) -> None:
     required = [c.name for c in model.contract.columns if not c.nullable] if model.contract else []
     # spec: run.model.unique-key
     for name in (*required, *model.unique_key):

@@ -17,7 +17,7 @@ from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.read import cells, footprint, syntax
 from contextful_ref.store import engine as writers
 from contextful_ref.store import integrity
-from contextful_ref.store.instance import open_instance
+from contextful_ref.store.engine import open_instance
 
 
 class Fetched(NamedTuple):

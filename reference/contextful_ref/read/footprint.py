@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextful_ref.base.errors import ContextfulError
-from contextful_ref.store.instance import flush_allocator
+from contextful_ref.store.engine import flush_allocator
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 

@@ -14,13 +14,13 @@ from contextful_ref.manifest.index_blocks import Index
 from contextful_ref.manifest.index_rules import id_column
 from contextful_ref.manifest.schema import Columns, types_by_name
 from contextful_ref.sidecars import files, fulltext, vectors
-from contextful_ref.store.engine import Engine, one_row, write_part
+from contextful_ref.store.engine import Cursor, one_row, write_part
 
 _ROWS_AT_A_TIME = 16_384
 
 
 def build_sidecars(
-    engine: Engine, table: Table, columns: Columns, rows: str, staging: Path
+    engine: Cursor, table: Table, columns: Columns, rows: str, staging: Path
 ) -> None:
     types = types_by_name(columns)
     for name in (id_column(table), *(index.column for index in table.indexes)):
@@ -52,7 +52,7 @@ def build_sidecars(
 
 
 def _stage_entries(
-    engine: Engine, table: Table, index: Index, rows: str, names_models: bool, folder: Path
+    engine: Cursor, table: Table, index: Index, rows: str, names_models: bool, folder: Path
 ) -> int:
     """Number the rows that the index holds, and write what it knows of them."""
     key, value = identifier(id_column(table)), identifier(index.column)
@@ -80,14 +80,14 @@ def _stage_entries(
     )
 
 
-def _vector_batches(engine: Engine, count: int) -> Iterator[Vectors]:
+def _vector_batches(engine: Cursor, count: int) -> Iterator[Vectors]:
     for start in range(0, count, _ROWS_AT_A_TIME):
         stretch = f"rowid >= {start} AND rowid < {start + _ROWS_AT_A_TIME}"
         found = engine.execute(f"SELECT value FROM entries WHERE {stretch}").fetchnumpy()["value"]
         yield np.stack(list(found)).astype(np.float32)
 
 
-def _texts(engine: Engine) -> Iterator[str]:
+def _texts(engine: Cursor) -> Iterator[str]:
     result = engine.execute("SELECT coalesce(value, '') FROM entries")
     while rows := result.fetchmany(_ROWS_AT_A_TIME):
         yield from (text for (text,) in rows)

@@ -1,11 +1,11 @@
-"""The SQL engine as writers use it, apart from the one that answers callers."""
+"""Opens DuckDB instances, and keeps the one that a process's writers share."""
 
 import atexit
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,17 @@ import duckdb
 from contextful_ref.base.disk import sync
 from contextful_ref.base.errors import ContextfulError
 from contextful_ref.base.quoting import literal
-from contextful_ref.store.instance import open_instance
 
-Engine = duckdb.DuckDBPyConnection
+Cursor = duckdb.DuckDBPyConnection
 
+THREADS_VARIABLE = "CONTEXTFUL_ENGINE_THREADS"
+
+# Left on, these would let a statement fetch an extension or read a Python variable as a table.
+_CONFIGURATION: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
 # A lookup by key decodes one whole row group, so this quarter of the engine's default makes it more
 # than twice as cheap. Smaller groups slow scans.
 _ROW_GROUP_ROWS = 32_768
@@ -26,34 +33,46 @@ _ROW_GROUP_ROWS = 32_768
 _ROWS_PER_DICTIONARY_VALUE = 8
 
 
+def open_instance() -> duckdb.DuckDBPyConnection:
+    """An empty in-memory instance that works in UTC, and that nobody else in the process has."""
+    instance = duckdb.connect(config=_CONFIGURATION | _thread_settings())
+    return instance.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
+
+
+def _thread_settings() -> dict[str, int]:
+    if not (chosen := os.environ.get(THREADS_VARIABLE)):
+        return {}
+    if not (chosen.isdecimal() and len(chosen) <= 3 and int(chosen)):
+        raise ContextfulError(f"{THREADS_VARIABLE} must be a whole number from 1 to 999")
+    # With no thread for its I/O, a recursive CTE over files would wait for ever.
+    return {"threads": int(chosen), "async_threads": max(int(chosen) - 1, 1)}
+
+
+def flush_allocator() -> None:
+    """Give what the engine has freed back to the kernel, as only an instance's closing does."""
+    with suppress(duckdb.Error, MemoryError):
+        duckdb.connect(config={"threads": 1, "async_threads": 0}).close()
+
+
 @cache
-def _instance(process: int) -> tuple[Engine, str]:
+def _shared_instance() -> duckdb.DuckDBPyConnection:
     """Starting the engine costs more than a small landing, so each process starts it once."""
     instance = open_instance()
-    spill = tempfile.mkdtemp(prefix=f"contextful-{process}-")  # for rows that outgrow memory
+    spill = tempfile.mkdtemp(prefix=f"contextful-{os.getpid()}-")  # for rows that outgrow memory
     atexit.register(shutil.rmtree, spill, ignore_errors=True)
     # Input files change between landings, and parts are read only once.
-    instance.execute(
+    return instance.execute(
         f"SET GLOBAL enable_external_file_cache = false; SET temp_directory = {literal(spill)}"
     )
-    return instance, spill
 
 
-def cursor() -> Engine:
+def cursor() -> Cursor:
     """A connection whose temporary tables are its own, and end with it."""
-    return _instance(os.getpid())[0].cursor()
-
-
-def close() -> None:
-    """End the instance and its threads, as a process must before it forks."""
-    instance, spill = _instance(os.getpid())
-    _instance.cache_clear()
-    instance.close()
-    shutil.rmtree(spill, ignore_errors=True)
+    return _shared_instance().cursor()
 
 
 @contextmanager
-def workspace() -> Iterator[Engine]:
+def workspace() -> Iterator[Cursor]:
     """A cursor whose errors are fit for the user."""
     try:
         with cursor() as engine:
@@ -66,11 +85,11 @@ def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
 
-def one_row(engine: Engine, sql: str) -> tuple[Any, ...]:
+def one_row(engine: Cursor, sql: str) -> tuple[Any, ...]:
     return engine.execute(sql).fetchall()[0]
 
 
-def write_part(engine: Engine, select: str, path: Path, most_rows: int = _ROW_GROUP_ROWS) -> int:
+def write_part(engine: Cursor, select: str, path: Path, most_rows: int = _ROW_GROUP_ROWS) -> int:
     """Write the rows durably, and count them. Few `most_rows` spare it large dictionaries."""
     target = literal(str(path.absolute()))
     values = min(most_rows, _ROW_GROUP_ROWS) // _ROWS_PER_DICTIONARY_VALUE

@@ -7,7 +7,7 @@ import msgspec
 from contextful_ref.base import layout
 from contextful_ref.base.quoting import identifier
 from contextful_ref.manifest.schema import ENGINE_OWNED, Columns
-from contextful_ref.store.engine import Engine, one_row
+from contextful_ref.store.engine import Cursor, one_row
 from contextful_ref.store.records import Run, read_record
 from contextful_ref.store.rows import scan_sql
 from contextful_ref.store.state import Store
@@ -23,13 +23,13 @@ def earlier_run(store: Store, table: str, run_id: str) -> Run | None:
     return kept or read_record(store.root, receipt_path(table, run_id), Run)
 
 
-def run_digest(engine: Engine, store: Store, run: Run) -> str:
+def run_digest(engine: Cursor, store: Store, run: Run) -> str:
     """Hashing costs as much as landing does, so it waits for a retry or for collection."""
     rows = scan_sql(store.root, run.paths) if run.parts else None
     return run.batch_digest or rows_digest(engine, rows, run.columns)
 
 
-def rows_digest(engine: Engine, rows: str | None, columns: Columns) -> str:
+def rows_digest(engine: Cursor, rows: str | None, columns: Columns) -> str:
     """A digest of the producer's types, values and row order, whatever the column order."""
     if rows is None:
         return "empty"

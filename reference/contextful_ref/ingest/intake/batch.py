@@ -10,7 +10,7 @@ from contextful_ref.base.quoting import identifier
 from contextful_ref.base.types import NULL, Column, ColumnType, incompatible
 from contextful_ref.ingest.intake.values import Conversion
 from contextful_ref.manifest.schema import ENGINE_OWNED, Columns, check_column_names
-from contextful_ref.store.engine import Engine, one_row
+from contextful_ref.store.engine import Cursor, one_row
 
 MAX_COLUMNS = 4096
 MAX_LINE_BYTES = 16 * 2**20
@@ -47,14 +47,14 @@ def staged_names(names: Iterable[str]) -> dict[str, str]:
     return {name: f"c{place}" for place, name in enumerate(names) if name not in ENGINE_OWNED}
 
 
-def stage(engine: Engine, select: str) -> int:
+def stage(engine: Cursor, select: str) -> int:
     """Make the table `staged`, and count its rows."""
     return int(one_row(engine, f"CREATE TEMP TABLE staged AS {select}")[0])
 
 
 @dataclass(frozen=True)
 class Batch:
-    engine: Engine
+    engine: Cursor
     fields: list[Field]
     staged_count: int
     locate: Callable[[int], str]  # names a row's place in the file, given its position from 0

@@ -35,7 +35,7 @@ from contextful_ref.ingest.intake.values import (
     from_text,
     matches,
 )
-from contextful_ref.store.engine import Engine, first_line, one_row
+from contextful_ref.store.engine import Cursor, first_line, one_row
 from contextful_ref.store.rows import path_sql
 
 _SEPARATORS = ",;\t|"
@@ -70,7 +70,7 @@ _ADVICE = {
 }
 
 
-def read_csv(engine: Engine, path: Path, hints: Hints) -> Batch:
+def read_csv(engine: Cursor, path: Path, hints: Hints) -> Batch:
     separator, header, skipped = _read_header(path)
     sources = staged_names(name.strip() for name in header)
     # Nothing is left to the engine's sniffer, which may skip lines or take `#` for a comment.
@@ -171,7 +171,7 @@ def _column_type(batch: Batch, name: str, source: str, hints: Hints) -> ColumnTy
     return UTF8
 
 
-def _exact_number_type(engine: Engine, cell: str) -> ColumnType:
+def _exact_number_type(engine: Cursor, cell: str) -> ColumnType:
     whole_digits, scale, all_int64 = one_row(
         engine,
         f"""SELECT max(length(ltrim(split_part({cell}, '.', 1), '-'))),

@@ -33,7 +33,7 @@ from contextful_ref.ingest.intake.batch import (
     staged_names,
 )
 from contextful_ref.ingest.intake.values import Conversion, from_json, matches
-from contextful_ref.store.engine import Engine, first_line, one_row
+from contextful_ref.store.engine import Cursor, first_line, one_row
 from contextful_ref.store.rows import path_sql
 
 _INFERRED = {
@@ -58,7 +58,7 @@ _LARGE_FILE_BYTES = 2**20
 _MAX_PATTERN_KEYS = 100
 
 
-def read_jsonl(engine: Engine, path: Path, hints: Hints) -> Batch:
+def read_jsonl(engine: Cursor, path: Path, hints: Hints) -> Batch:
     if not path.stat().st_size:
         engine.execute("CREATE TEMP TABLE staged (c0 BOOLEAN)")
         return Batch(engine, [], 0, partial(_locate, path))
@@ -68,7 +68,7 @@ def read_jsonl(engine: Engine, path: Path, hints: Hints) -> Batch:
         raise _bad_line(path, first_line(error)) from None
 
 
-def _read(engine: Engine, path: Path, hints: Hints) -> Batch:
+def _read(engine: Cursor, path: Path, hints: Hints) -> Batch:
     # The engine's own inference samples, coerces and reads dates into strings. So a first pass
     # takes the kind of every value, and a second stages the rows under types that lose nothing.
     options = _reader_options(path)
@@ -115,7 +115,7 @@ def _reader_options(path: Path) -> str:
     )
 
 
-def _survey_file(engine: Engine, path: Path, lines: str) -> dict[str, set[str]]:
+def _survey_file(engine: Cursor, path: Path, lines: str) -> dict[str, set[str]]:
     if path.stat().st_size < _LARGE_FILE_BYTES:
         return _survey(engine, path, lines)
     # Most lines are like the first ones, and a pattern shows that far faster than a parse.
@@ -136,7 +136,7 @@ def _line_pattern(kinds: dict[str, set[str]]) -> str:
     return rf"\{{\s*(({'|'.join(members)})\s*,?\s*)*\}}"
 
 
-def _survey(engine: Engine, path: Path, lines: str, is_many: bool = False) -> dict[str, set[str]]:
+def _survey(engine: Cursor, path: Path, lines: str, is_many: bool = False) -> dict[str, set[str]]:
     """The JSON kinds that each key takes, with the keys in the order that lines hold them."""
     # Setting up to drop repeats costs more than fetching a few lines' shapes does.
     which = "ALL" if path.stat().st_size < _SMALL_FILE_BYTES else "DISTINCT"
@@ -181,7 +181,7 @@ def _given_type(name: str, hints: Hints) -> ColumnType | None:
     return None
 
 
-def _infer(engine: Engine, path: Path, lines: str, name: str, kinds: set[str]) -> ColumnType:
+def _infer(engine: Cursor, path: Path, lines: str, name: str, kinds: set[str]) -> ColumnType:
     inferred = NULL
     try:
         for kind in sorted(kinds):
@@ -205,7 +205,7 @@ def _is_plain(wanted: ColumnType, kinds: set[str]) -> bool:
     return wanted == JSON or found == {wanted}
 
 
-def _exceeds_int64(engine: Engine, source: str) -> bool:
+def _exceeds_int64(engine: Cursor, source: str) -> bool:
     return bool(one_row(engine, f"SELECT max({source}) > {2**63 - 1} FROM staged")[0])
 
 

@@ -20,7 +20,7 @@ from contextful_ref.base.types import (
 )
 from contextful_ref.ingest.intake.batch import Batch, Field, Hints, stage, staged_names
 from contextful_ref.ingest.intake.values import Conversion, from_json, from_text
-from contextful_ref.store.engine import Engine
+from contextful_ref.store.engine import Cursor
 from contextful_ref.store.rows import path_sql
 
 _SCALARS = {
@@ -37,7 +37,7 @@ _SCALARS = {
 }
 
 
-def read_parquet(engine: Engine, path: Path, hints: Hints) -> Batch:
+def read_parquet(engine: Cursor, path: Path, hints: Hints) -> Batch:
     scan = f"read_parquet({path_sql(path)}, hive_partitioning = false)"
     found = {name: kind for name, kind, *_ in engine.execute(f"FROM {scan} LIMIT 0").description}
     sources = staged_names(found)

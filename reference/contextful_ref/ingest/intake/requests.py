@@ -8,14 +8,14 @@ from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.ingest.intake.batch import Batch, Hints
 from contextful_ref.ingest.intake.formats import read_batch
 from contextful_ref.manifest.schema import types_by_name
-from contextful_ref.store.engine import Engine, write_part
+from contextful_ref.store.engine import Cursor, write_part
 from contextful_ref.store.replay import rows_digest
 from contextful_ref.store.request_ledger import COLUMNS
 
 
 @dataclass(frozen=True)
 class Requests:
-    engine: Engine
+    engine: Cursor
     select: str
     digest: str
 
@@ -23,7 +23,7 @@ class Requests:
         write_part(self.engine, f"SELECT * EXCLUDE (_row_seq) FROM ({self.select})", path)
 
 
-def read_requests(engine: Engine, path: Path, run_id: str) -> Requests | None:
+def read_requests(engine: Cursor, path: Path, run_id: str) -> Requests | None:
     """Stage and check the file in a workspace of its own. `None` if it has no rows."""
     batch = read_batch(engine, path, Hints(types_by_name(COLUMNS), {}))
     if not batch.row_count:
