@@ -25,7 +25,7 @@ def check_declared(table: Table) -> None:
         raise ContextfulError("two of the policy's columns differ by case alone")
     declared = table.column_types()
     for name, column in policy.columns.items():
-        masks.strategies(column)
+        masks.masks_of(column)
         if column.except_when is not None:
             parse_condition(column.except_when)
         if name in declared:

@@ -1,4 +1,7 @@
-"""Column masks: which declarations are safe, and the SQL that applies one."""
+"""Column masks: the strategies, which declarations are safe, and the SQL that applies one.
+
+All that is known of a strategy is in its row of `STRATEGIES`.
+"""
 
 import hashlib
 import re
@@ -23,28 +26,103 @@ _DOMAINS = {
     "phi": None,
     "prompt": None,
 }
-_STRATEGY = re.compile(r"(drop|hash|tokenize)|(truncate|bucket|range):0*([1-9][0-9]{0,17})")
+_SPELLING = re.compile(r"([a-z]+)(?::0*([1-9][0-9]{0,17}))?")
 _TOKEN_ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789"
 _HMAC_BLOCK_BYTES = 64
 
 
-class _Digest(NamedTuple):
+class Cell(NamedTuple):
+    """What a strategy is applied to."""
+
+    sql: str
+    type: ColumnType
+    pepper: Callable[[], bytes]
+
+    @property
+    def text(self) -> str:
+        return f"CAST({self.sql} AS VARCHAR)"
+
+
+def _drop_sql(cell: Cell, size: int) -> str:
+    # spec: authority.mask.drop
+    return "''" if cell.type.kind == "utf8" else "NULL"
+
+
+def _hash_sql(cell: Cell, size: int) -> str:
+    return f"left({_digest_sql(cell, 'hash')}, {size})"
+
+
+def _tokenize_sql(cell: Cell, size: int) -> str:
+    byte = "CAST('0x' || substr(_digest, 2 * _place + 1, 2) AS INTEGER)"
+    letter = f"substr('{_TOKEN_ALPHABET}', {byte} % {len(_TOKEN_ALPHABET)} + 1, 1)"
+    letters = f"list_transform(range({size}), lambda _place: {letter})"
+    # The outer lambda names the digest, so that it is computed once for each row.
+    token = f"CASE WHEN _digest IS NOT NULL THEN array_to_string({letters}, '') END"
+    return f"list_transform([{_digest_sql(cell, 'tokenize')}], lambda _digest: {token})[1]"
+
+
+def _truncate_sql(cell: Cell, size: int) -> str:
+    # spec: authority.mask.strategies
+    return f"left({cell.text}, {min(size, 2**31 - 1)})"
+
+
+def _bucket_sql(cell: Cell, size: int) -> str:
+    return f"try(CAST({_multiple_below_sql(cell, size)} AS VARCHAR))"
+
+
+def _range_sql(cell: Cell, size: int) -> str:
+    low = _multiple_below_sql(cell, size)
+    return f"try({low} || '-' || ({low} + {size}))"
+
+
+def _is_flat(stored: ColumnType) -> bool:
+    return not (stored.is_vector or stored.is_nested)
+
+
+def _has_text(stored: ColumnType) -> bool:
+    return _is_flat(stored) and stored.kind != "binary"
+
+
+class Digest(NamedTuple):
     width: int
     base: int
 
 
-_DIGESTS = {
-    # spec: authority.mask.hash-width
-    "hash": _Digest(32, 16),
-    # spec: authority.mask.token-width
-    "tokenize": _Digest(20, len(_TOKEN_ALPHABET)),
-}
-
-
 class Strategy(NamedTuple):
     name: str
-    size: int = 0
+    sql: Callable[[Cell, int], str]
+    fits: Callable[[ColumnType], bool]
+    takes_size: bool = False  # spelled `name:N`
+    digest: Digest | None = None
+    keeps_type: bool = False  # otherwise the column becomes text
+
+
+STRATEGIES = (
+    Strategy("drop", _drop_sql, fits=lambda stored: True, keeps_type=True),
+    # spec: authority.mask.hash-width
+    Strategy("hash", _hash_sql, fits=_is_flat, digest=Digest(32, 16)),
+    # spec: authority.mask.token-width
+    Strategy("tokenize", _tokenize_sql, fits=_has_text, digest=Digest(20, len(_TOKEN_ALPHABET))),
+    Strategy("truncate", _truncate_sql, fits=_has_text, takes_size=True),
+    Strategy("bucket", _bucket_sql, fits=_has_text, takes_size=True),
+    Strategy("range", _range_sql, fits=_has_text, takes_size=True),
+)
+_DIGESTS = [strategy.name for strategy in STRATEGIES if strategy.digest]
+
+
+class Mask(NamedTuple):
+    strategy: Strategy
+    size: int
     """The `N` of the strategy, or the characters that a digest keeps."""
+
+
+def _parse(spelling: str) -> Mask | None:
+    if match := _SPELLING.fullmatch(spelling):
+        name, size = match[1], int(match[2] or 0)
+        for strategy in STRATEGIES:
+            if strategy.name == name and strategy.takes_size == (size > 0):
+                return Mask(strategy, size)
+    return None
 
 
 def check_class(name: str) -> None:
@@ -53,8 +131,8 @@ def check_class(name: str) -> None:
         raise Refusal("EnforceUnknownClass", f"`{name}` is not one of {', '.join(_DOMAINS)}")
 
 
-def strategies(column: ColumnPolicy) -> dict[str | None, Strategy]:
-    """A column's checked strategies: by each row's class, and under None for every other row."""
+def masks_of(column: ColumnPolicy) -> dict[str | None, Mask]:
+    """A column's checked masks: by each row's class, and under None for every other row."""
     crowd = SMALLEST_CROWD if column.crowd is None else column.crowd
     if crowd < SMALLEST_CROWD:
         raise ContextfulError(f"`crowd` is at least {SMALLEST_CROWD}")
@@ -64,16 +142,16 @@ def strategies(column: ColumnPolicy) -> dict[str | None, Strategy]:
             raise ContextfulError("`class` needs one of `from` and `from_column`")
         if column.strategy is not None:
             raise ContextfulError("a class chosen by row takes `strategies`, not `strategy`")
-        by_class: dict[str | None, Strategy] = {
-            name: _strategy(spelling, column.combine if spelling in _DIGESTS else None, name, crowd)
+        by_class: dict[str | None, Mask] = {
+            name: _mask(spelling, column.combine if spelling in _DIGESTS else None, name, crowd)
             for name, spelling in column.strategies.items()
         }
         # spec: authority.mask.row-class-fallback
-        return by_class | {None: Strategy("drop")}
+        return by_class | {None: _mask("drop", None, None, crowd)}
     if column.strategies or column.fallback:
         raise ContextfulError("`strategies` and `fallback` need `class = { from = ... }`")
     if column.strategy is not None:
-        return {None: _strategy(column.strategy, column.combine, column.class_, crowd)}
+        return {None: _mask(column.strategy, column.combine, column.class_, crowd)}
     if column.combine is not None:
         raise ContextfulError("`combine` needs a `strategy`")
     if column.class_ is not None:
@@ -82,15 +160,14 @@ def strategies(column: ColumnPolicy) -> dict[str | None, Strategy]:
     return {}
 
 
-def _strategy(spelling: str, combine: str | None, class_name: str | None, crowd: int) -> Strategy:
+def _mask(spelling: str, combine: str | None, class_name: str | None, crowd: int) -> Mask:
     if class_name is not None:
         check_class(class_name)
-    strategy = _parse(spelling)
-    if strategy is None:
-        raise ContextfulError(
-            f"`{spelling}` is not drop, hash, tokenize, truncate:N, bucket:N or range:N"
-        )
-    digest, domain = _DIGESTS.get(strategy.name), _DOMAINS.get(class_name or "")
+    mask = _parse(spelling)
+    if mask is None:
+        *others, last = (f"{each.name}:N" if each.takes_size else each.name for each in STRATEGIES)
+        raise ContextfulError(f"`{spelling}` is not {', '.join(others)} or {last}")
+    digest, domain = mask.strategy.digest, _DOMAINS.get(class_name or "")
     if combine is None:
         # spec: authority.mask.digest-alone
         if digest and domain:
@@ -98,14 +175,15 @@ def _strategy(spelling: str, combine: str | None, class_name: str | None, crowd:
                 "EnforceDigestAloneOnExhaustibleClass",
                 f'every `{class_name}` can be tried against a digest; add combine = "truncate:N"',
             )
-        return strategy._replace(size=digest.width) if digest else strategy
+        return Mask(mask.strategy, digest.width) if digest else mask
 
     cut = _parse(combine)
     # spec: authority.mask.combine-generalizes
-    if digest is None or cut is None or cut.name != "truncate":
+    if digest is None or cut is None or cut.strategy.name != "truncate":
         raise Refusal(
             "EnforceCombineWithoutGeneralization",
-            f"`combine` is truncate:N after hash or tokenize, not `{combine}` after `{spelling}`",
+            f"`combine` is truncate:N after {' or '.join(_DIGESTS)}, "
+            f"not `{combine}` after `{spelling}`",
         )
     # spec: authority.mask.cuts-nothing
     if cut.size >= digest.width:
@@ -118,20 +196,13 @@ def _strategy(spelling: str, combine: str | None, class_name: str | None, crowd:
             "EnforceTruncationTooWide",
             f"`{combine}` leaves fewer than {crowd} values of `{class_name}` to a digest",
         )
-    return strategy._replace(size=cut.size)
-
-
-def _parse(spelling: str) -> Strategy | None:
-    match = _STRATEGY.fullmatch(spelling)
-    return match and Strategy(match[1] or match[2], int(match[3] or 0))
+    return Mask(mask.strategy, cut.size)
 
 
 def check_type(name: str, column: ColumnPolicy, stored: ColumnType) -> None:
-    for strategy in strategies(column).values():
-        opaque = stored.is_vector or stored.is_nested or stored.kind == "binary"
-        fits = strategy.name == "drop" or (stored.kind, strategy.name) == ("binary", "hash")
+    for strategy, _ in masks_of(column).values():
         # spec: authority.mask.typed-strategy
-        if opaque and not fits:
+        if not strategy.fits(stored):
             raise Refusal(
                 "EnforceStrategyOutsideType",
                 f"`{strategy.name}` cannot mask `{name}`, which is {stored.described}",
@@ -140,16 +211,23 @@ def check_type(name: str, column: ColumnPolicy, stored: ColumnType) -> None:
 
 def becomes_text(column: ColumnPolicy) -> bool:
     # spec: authority.mask.projected-type
-    return any(strategy.name != "drop" for strategy in strategies(column).values())
+    return any(not mask.strategy.keeps_type for mask in masks_of(column).values())
+
+
+def is_whole_digest(column: ColumnPolicy) -> bool:
+    """Whether every row shows one uncut digest, so that distinct values stay distinct."""
+    used = {mask.strategy for mask in masks_of(column).values()}
+    return column.combine is None and len(used) == 1 and used.pop().digest is not None
 
 
 def mask_sql(
     name: str, column: ColumnPolicy, stored: ColumnType, pepper: Callable[[], bytes]
 ) -> str:
     """The masked value of a column. No stored value can make it fail."""
+    cell = Cell(identifier(name), stored, pepper)
     cases = {
-        row_class: _strategy_sql(strategy, identifier(name), stored, pepper)
-        for row_class, strategy in strategies(column).items()
+        row_class: mask.strategy.sql(cell, mask.size)
+        for row_class, mask in masks_of(column).items()
     }
     otherwise = cases.pop(None)
     if not cases or column.selector is None:
@@ -160,41 +238,28 @@ def mask_sql(
     return f"CASE {identifier(column.selector)} {' '.join(branches)} ELSE {otherwise} END"
 
 
-def _strategy_sql(
-    strategy: Strategy, value: str, stored: ColumnType, pepper: Callable[[], bytes]
-) -> str:
-    name, size = strategy
-    text = f"CAST({value} AS VARCHAR)"
-    if name == "drop":
-        # spec: authority.mask.drop
-        return "''" if stored.kind == "utf8" else "NULL"
-    if name == "truncate":
-        # spec: authority.mask.strategies
-        return f"left({text}, {min(size, 2**31 - 1)})"
-    if name in _DIGESTS:
-        message = value if stored.kind == "binary" else f"encode({text})"
-        # spec: authority.mask.pseudonymous
-        digest = hmac_sql(pepper(), name, message)
-        return f"left({digest if name == 'hash' else _token_sql(digest)}, {size})"
-
-    whole = _floor_sql(value, stored)
-    low = f"({whole} - ({whole} % {size} + {size}) % {size})"
-    if name == "bucket":
-        return f"try(CAST({low} AS VARCHAR))"
-    return f"try({low} || '-' || ({low} + {size}))"
+def _multiple_below_sql(cell: Cell, size: int) -> str:
+    whole = _floor_sql(cell)
+    return f"({whole} - ({whole} % {size} + {size}) % {size})"
 
 
-def _floor_sql(value: str, stored: ColumnType) -> str:
-    if stored.kind in ("int32", "int64"):
+def _floor_sql(cell: Cell) -> str:
+    value, text = cell.sql, cell.text
+    if cell.type.kind in ("int32", "int64"):
         return f"CAST({value} AS HUGEINT)"
-    if stored.kind in ("decimal", "float64"):
+    if cell.type.kind in ("decimal", "float64"):
         return f"CAST(floor({value}) AS HUGEINT)"
     # Digits alone skip the double, which would round them past 2**53.
-    text = f"CAST({value} AS VARCHAR)"
     return (
         f"CASE WHEN regexp_full_match({text}, '-?[0-9]+') THEN CAST({text} AS HUGEINT) "
         f"ELSE CAST(floor(TRY_CAST({text} AS DOUBLE)) AS HUGEINT) END"
     )
+
+
+def _digest_sql(cell: Cell, label: str) -> str:
+    message = cell.sql if cell.type.kind == "binary" else f"encode({cell.text})"
+    # spec: authority.mask.pseudonymous
+    return hmac_sql(cell.pepper(), label, message)
 
 
 def hmac_sql(key: bytes, label: str, message: str) -> str:
@@ -206,12 +271,3 @@ def hmac_sql(key: bytes, label: str, message: str) -> str:
     inner = bytes(byte ^ 0x36 for byte in block) + label.encode() + b"\0"
     outer = bytes(byte ^ 0x5C for byte in block)
     return f"sha256(unhex('{outer.hex()}') || unhex(sha256(unhex('{inner.hex()}') || {message})))"
-
-
-def _token_sql(digest: str) -> str:
-    byte = "CAST('0x' || substr(_digest, 2 * _place + 1, 2) AS INTEGER)"
-    letter = f"substr('{_TOKEN_ALPHABET}', {byte} % {len(_TOKEN_ALPHABET)} + 1, 1)"
-    letters = f"list_transform(range({_DIGESTS['tokenize'].width}), lambda _place: {letter})"
-    # The outer lambda names the digest, so that it is computed once for each row.
-    token = f"CASE WHEN _digest IS NOT NULL THEN array_to_string({letters}, '') END"
-    return f"list_transform([{digest}], lambda _digest: {token})[1]"

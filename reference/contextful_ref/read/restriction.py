@@ -111,7 +111,7 @@ def restrict(
         entry = entries.get(lowercase(column.name))
         value = stored = identifier(column.name)
         shown = column.type
-        if entry and masks.strategies(entry) and not viewer.zone_only:
+        if entry and masks.masks_of(entry) and not viewer.zone_only:
             masked.append(column.name)
             shown = UTF8 if masks.becomes_text(entry) else shown
             value = masks.mask_sql(column.name, entry, column.type, pepper)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from contextful_ref.base.quoting import lowercase
 from contextful_ref.base.types import JSON, UTF8
-from contextful_ref.policy.masks import strategies
+from contextful_ref.policy.masks import is_whole_digest
 from contextful_ref.read.relation import Relation
 
 # spec: read.retrieve.snippet
@@ -104,5 +104,4 @@ def _is_identifier(name: str) -> bool:
 def _is_whole_digest(relation: Relation, name: str) -> bool:
     entries = relation.stored.table.policy.columns.items()
     entry = next(entry for each, entry in entries if lowercase(each) == lowercase(name))
-    names = {strategy.name for strategy in strategies(entry).values()}
-    return entry.combine is None and names in ({"hash"}, {"tokenize"})
+    return is_whole_digest(entry)
