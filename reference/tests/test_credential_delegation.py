@@ -232,7 +232,7 @@ def test_an_epoch_ends_its_scope_alone_and_its_ledger_must_stay(admit, tmp_path)
     assert refused(admit, scoped) == "KeySetLedgerUnavailable"
 
 
-def test_the_other_spelling_of_an_ecdsa_signature_is_denied_too(tmp_path):
+def test_both_spellings_of_a_denylisted_ecdsa_signature_are_denied(tmp_path):
     keys = KeyPair.from_private_key(PrivateKey.from_bytes(b"\1" * 32, Algorithm.Secp256r1))
     token = minted(key=keys.private_key)
     own = verify(token, [keys.public_key], "aud").credential.revocation_id

@@ -78,7 +78,7 @@ def test_the_operator_chooses_the_engines_threads(monkeypatch, threads):
 
 
 @pytest.mark.parametrize("threads", ["0", "-1", "two", "1; SELECT 1", "1000"])
-def test_a_count_of_threads_that_is_none_is_refused_by_name(monkeypatch, threads):
+def test_an_invalid_count_of_threads_is_refused_by_name(monkeypatch, threads):
     monkeypatch.setenv(engine.THREADS_VARIABLE, threads)
 
     with pytest.raises(ContextfulError, match=engine.THREADS_VARIABLE):

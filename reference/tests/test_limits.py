@@ -43,7 +43,7 @@ def test_a_greedy_statement_is_refused_and_its_neighbours_are_answered(start_ser
         assert server.call("context.query", sql="SELECT length(repeat('x', 1e8::INT))")["rows"]
 
 
-def test_honest_statements_of_those_kinds_are_admitted(start_server):
+def test_ordinary_statements_that_resemble_greedy_ones_are_admitted(start_server):
     server = start_server()
     steps = ", ".join(f"t{n + 1} AS (SELECT greatest(x, x) AS x FROM t{n})" for n in LEVELS)
     branches = " ".join(f"WHEN {n} THEN {n}" for n in range(500))

@@ -10,7 +10,7 @@ from sklearn.metrics import brier_score_loss
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_figures_match_scikit_learn(seed):
+def test_calibration_figures_match_scikit_learn(seed):
     chance = random.Random(seed)
     # Few distinct values, so that each held-out one was also fitted; none lies on a bin's edge.
     stated = [chance.randrange(25) * 0.04 + 0.013 for _ in range(1000)]

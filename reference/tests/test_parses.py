@@ -49,7 +49,7 @@ def test_what_the_guard_is_told_does_not_depend_on_earlier_texts(parse, shape, d
         assert judged(parses.get(text)) == judged(own := parse(text)) or own.error
 
 
-def test_constants_alone_may_differ(parse):
+def test_a_parse_is_reused_only_where_constants_alone_differ(parse):
     parsed = []
     parses = Parses(lambda text: parsed.append(text) or parse(text))
 

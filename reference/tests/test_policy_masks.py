@@ -64,7 +64,7 @@ def test_any_scalar_is_masked_by_its_text_and_is_no_number(masked, stored, text)
 
 
 @pytest.mark.parametrize("stored", [NULL, BOOLEAN, INT64, FLOAT64, DECIMAL, UTF8, JSON, TIMESTAMP])
-def test_a_null_stays_null(masked, stored):
+def test_a_masked_null_stays_null(masked, stored):
     for strategy in ("hash", "tokenize", "truncate:1", "bucket:5", "range:5"):
         assert masked(strategy, stored, None) is None
 
@@ -93,7 +93,7 @@ def test_a_number_too_large_to_round_is_null_and_no_error(masked, stored, text):
     assert masked("range:10", stored, text) is None
 
 
-def test_the_largest_sizes_work(masked):
+def test_a_mask_takes_the_largest_size_that_it_allows(masked):
     assert masked("truncate:" + "9" * 18, UTF8, "abc") == "abc"
     assert masked("bucket:" + "9" * 18, INT64, "-1") == "-" + "9" * 18
 

@@ -67,7 +67,7 @@ def test_a_function_of_an_absent_member_is_null(admitted, function):
     ],
     ids=["spacing", "huge number", "NUL", "SQL in a string", "longest chain"],
 )
-def test_odd_but_valid_text(admitted, text, expected):
+def test_an_oddly_written_but_valid_predicate_admits_its_rows(admitted, text, expected):
     assert admitted(text) == expected
 
 
@@ -80,7 +80,7 @@ def test_odd_but_valid_text(admitted, text, expected):
     ],
     ids=["parentheses", "negations", "calls"],
 )
-def test_nesting_is_limited(admitted, nested):
+def test_a_predicate_s_nesting_is_limited(admitted, nested):
     assert admitted(nested(MAX_NESTING)) == [1]
     for depth in (MAX_NESTING + 1, 400):
         with pytest.raises(Refusal, match="deep at most"):
@@ -110,7 +110,7 @@ def test_nesting_is_limited(admitted, nested):
         "lower(id, id) = 'a'",
     ],
 )
-def test_text_outside_the_grammar_is_refused(text):
+def test_text_outside_the_predicate_grammar_is_refused(text):
     with pytest.raises(Refusal, match="EnforcePredicateOutsideGrammar"):
         parse_predicate(text)
 

@@ -79,7 +79,7 @@ def test_a_python_is_fetched_by_the_first_manager_that_can(tmp_path, capfd, mana
     assert capfd.readouterr().out == ""
 
 
-def test_with_none_to_be_had_it_says_what_to_install(tmp_path, capfd):
+def test_the_bootstrap_says_what_to_install_when_no_python_can_be_had(tmp_path, capfd):
     program(tmp_path / "bin/micromamba", f"{CONDA}; exit 1")
 
     with pytest.raises(SystemExit) as ending:

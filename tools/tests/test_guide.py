@@ -95,7 +95,7 @@ def test_the_recorded_exchanges_are_what_the_reference_answers():
         )
 
 
-def test_the_verb_needs_neither_the_reference_nor_a_utf_8_locale(tmp_path):
+def test_the_guide_verb_needs_neither_the_reference_nor_a_utf_8_locale(tmp_path):
     program = (
         "import sys; sys.modules.update(contextful_ref=None, subprocess=None);"
         "from contextful_kit.cli import main; sys.exit(main(['guide', 'memory']))"

@@ -54,6 +54,6 @@ def test_row_order_disclosed_counts_and_unsteady_wording_may_differ():
         (refusal("NotHere: absent"), refusal("NotHere: ungranted"), True),
     ],
 )
-def test_any_other_difference_or_leak_fails(first, second, refused):
+def test_an_undisclosed_difference_or_a_leak_between_twins_fails(first, second, refused):
     with pytest.raises(WrongAnswer):
         agree([first], [second], refused)

@@ -95,7 +95,7 @@ def attached():
         ),
     ],
 )
-def test_the_commands_succeed(tmp_path, script, shown):
+def test_the_manual_s_commands_succeed(tmp_path, script, shown):
     for name in ("examples", "conformance", "pyproject.toml"):
         (tmp_path / name).symlink_to(ROOT / name)
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("CONTEXTFUL_", "PYTEST"))}

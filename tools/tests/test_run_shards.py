@@ -59,7 +59,7 @@ def test_merged_shards_give_the_whole_runs_verdicts_and_replays(split, tmp_path)
     assert "Does not conform: 2 requirements" in merged.stdout
 
 
-def test_the_merge_holds_the_gate(split, tmp_path):
+def test_a_merge_of_shards_applies_the_release_gate(split, tmp_path):
     known = tmp_path / "known.yaml"
     written = kit(split, "merge", "1", "2", "--out", tmp_path, "--write-baseline", known)
     required = kit(

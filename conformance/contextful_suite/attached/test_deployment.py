@@ -107,7 +107,7 @@ def test_each_tool_is_listed_once_with_a_valid_object_schema(deployment):
 
 
 @requirement("read.register.tool-set")
-def test_the_tools_that_these_checks_call_are_listed(deployment):
+def test_the_tools_that_attach_mode_calls_are_listed(deployment):
     for tool in ("context.query", "context.describe"):
         assert tool in list(deployment.caller.tools())
     unproven("the other ten, and that every further tool is a template")

@@ -63,7 +63,7 @@ def test_a_key_in_another_case_a_null_key_and_a_null_instant_match_nothing(analy
 
 
 @requirement("read.as-of-join.per-row-bound")
-def test_a_table_without_valid_time_is_matched_by_availability_too(analyst):
+def test_an_as_of_join_matches_a_table_without_valid_time_by_availability(analyst):
     found = matches(analyst, join("ticks f"))
 
     assert [found[id] for id in (2, 3, 4, 5)] == [None, 1, 2, 3]
@@ -108,7 +108,7 @@ def test_rows_on_either_side_of_a_restatement_match_different_releases(world, an
 
 
 @requirement("read.as-of-join.every-vintage")
-def test_the_join_offers_every_vintage_wherever_it_stands(world, analyst):
+def test_an_as_of_join_offers_every_vintage_wherever_it_stands(world, analyst):
     both = "SELECT d.id, f.value FROM decisions d ASOF LEFT JOIN {} ASOF LEFT JOIN {}"
     places = {
         "first of two": analyst.query(both.format(f"figures f {ON}", f"ticks s {SECOND}")),
@@ -136,12 +136,12 @@ def test_the_join_offers_every_vintage_wherever_it_stands(world, analyst):
     ],
     ids=["reversed", "no alias", "beside a plain read", "using"],
 )
-def test_every_spelling_of_the_join_offers_every_vintage(world, analyst, sql):
+def test_every_spelling_of_an_as_of_join_offers_every_vintage(world, analyst, sql):
     assert matches(analyst, sql)[3] == world.values["first"]
 
 
 @requirement("read.as-of-join.every-vintage")
-def test_a_template_joins_on_availability_too(world, analyst):
+def test_a_template_s_as_of_join_matches_by_availability(world, analyst):
     assert analyst.call("known_at", decided="2023-04-15T00:00:00Z").cell == world.values["first"]
 
 
@@ -215,7 +215,7 @@ def test_a_join_is_offered_what_a_date_admits_be_it_nothing_or_a_release_at_its_
 
 @requirement("read.as-of-join.join-undeclared#1,2")
 @pytest.mark.parametrize("bound", [{}, {"available_as_of": "2023-12-01T00:00:00Z"}])
-def test_the_right_table_must_declare_availability(analyst, bound):
+def test_the_right_table_of_an_as_of_join_must_declare_availability(analyst, bound):
     sql = "SELECT 1 FROM decisions d {} undated u ON d.series = u.series AND d.decided >= u.noted"
 
     plain = analyst.query(sql.format("JOIN"))
@@ -271,7 +271,7 @@ def at_each_instant(world):
 
 @requirement("read.as-of-join.per-row-bound", "read.as-of-join.not-valid-time")
 @each_table
-def test_every_spelling_and_place_of_the_join_matches_by_availability(world, analyst, table):
+def test_every_spelling_and_place_of_an_as_of_join_matches_by_availability(world, analyst, table):
     expected = at_each_instant(world)
 
     for spelling, sql in spellings(table).items():
@@ -308,7 +308,7 @@ def test_a_builds_bound_caps_its_join(world, analyst, table):
 
 
 @requirement("read.as-of-join.horizon-caps-row")
-def test_a_date_or_a_horizon_caps_every_spelling_of_the_join(world, analyst):
+def test_a_date_or_a_horizon_caps_every_spelling_of_an_as_of_join(world, analyst):
     historian = world.credential(tables=["*"], templates=["*"], horizon="2023-05-31T23:59:59Z")
     capped = at_each_instant(world) | dict.fromkeys((4, 5, 6), world.values["first"])
 
@@ -322,7 +322,9 @@ def test_a_date_or_a_horizon_caps_every_spelling_of_the_join(world, analyst):
 
 
 @requirement("read.as-of-join.join-undeclared")
-def test_an_empty_table_a_model_and_another_spelling_are_undeclared_too(analyst):
+def test_an_as_of_join_refuses_an_empty_or_built_table_without_availability(
+    analyst,
+):
     sql = "SELECT 1 FROM decisions d ASOF JOIN {} u ON u.{} <= d.decided"
     analyst.query(sql.format("ticks", "published"))
     analyst.query("SELECT 1 FROM undated d ASOF JOIN ticks periodic ON noted >= periodic.published")

@@ -22,7 +22,7 @@ def test_a_credential_carries_every_member_it_was_minted_with(cli):
 
 
 @requirement("authority.identify.subject-tuple")
-def test_one_member_is_enough_and_no_other_is_invented(cli):
+def test_one_subject_member_is_enough_and_no_other_is_invented(cli):
     report = verified(cli, cli.mint(on_behalf_of=None, zone=None, agent="agent://reporter"))
 
     assert [member for member in MEMBERS if values_under(member, report)] == ["agent"]
@@ -48,7 +48,7 @@ def test_only_the_principal_is_verified(cli):
 
 
 @requirement("authority.identify.value-hygiene#1,2")
-def test_values_are_trimmed_and_otherwise_kept(cli):
+def test_subject_values_are_trimmed_and_otherwise_kept(cli):
     longest, awkward = "é" * 128, 'Say "hi"); sub("agent", \\ {x}'
 
     report = verified(
@@ -70,7 +70,7 @@ def test_values_are_trimmed_and_otherwise_kept(cli):
         pytest.param("task", "two words", "two\nlines", id="control-character"),
     ],
 )
-def test_a_malformed_value_is_not_signed(cli, member, good, bad):
+def test_a_malformed_subject_value_is_not_signed(cli, member, good, bad):
     cli.mint(**{member: good})
 
     refusal = cli.refusal(*cli.minting(**{member: bad}))

@@ -84,7 +84,7 @@ def test_hidden_rows_take_no_place_under_any_ceiling_on_any_route(layers):
 
 
 @requirement("authority.place.excluded-disclosed#1,2", "read.respond.whole-relation-count")
-def test_the_count_is_of_current_rows_under_the_caller_s_own_predicate_and_no_ceiling(layers):
+def test_rows_dropped_counts_current_rows_under_the_caller_s_own_predicate_and_no_ceiling(layers):
     path = previewable(caller(layers), "cases")[0]
 
     for tenant, subject, count in (
@@ -116,7 +116,9 @@ def test_the_count_is_of_current_rows_under_the_caller_s_own_predicate_and_no_ce
     ],
     ids=["join", "union", "nested"],
 )
-def test_the_block_has_empty_tables_and_masked_health_columns_even_in_a_cut_answer(layers, sql):
+def test_the_zone_block_has_empty_tables_and_masked_health_columns_even_in_a_cut_answer(
+    layers, sql
+):
     assert withheld(caller(layers, zone=CLOUD).query(sql, limit=1)) == {
         "treated": (False, 0, PHI),
         "cases": (False, 0, ["level"]),
@@ -127,7 +129,7 @@ def test_the_block_has_empty_tables_and_masked_health_columns_even_in_a_cut_answ
 
 
 @requirement("read.respond.restriction-block")
-def test_the_block_gives_the_session_s_own_zone_and_flag(layers):
+def test_the_zone_block_gives_the_session_s_own_zone_and_incognito_flag(layers):
     for subject, expected in (
         ({"zone": None}, ["undeclared", False]),
         ({"zone": "local:device"}, ["local:device", False]),

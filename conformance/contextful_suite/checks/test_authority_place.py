@@ -53,12 +53,12 @@ def test_a_zone_is_trimmed(zones):
 
 @requirement("authority.place.zone-string#2")
 @pytest.mark.parametrize("text", ["on-prem", "On-Prem:hq", "local:laptop"])
-def test_any_other_text_is_the_undeclared_zone(zones, text):
+def test_text_that_is_no_zone_is_the_undeclared_zone(zones, text):
     assert reads(placed(zones, text), "anywhere", "declared") == ["anywhere"]
 
 
 @requirement("authority.place.identifier-length")
-def test_an_identifier_may_have_from_1_to_128_characters(zones):
+def test_a_zone_identifier_may_have_from_1_to_128_characters(zones):
     for identifier in ("x", "aZ09._-x" * 16):
         assert ids(placed(zones, f"on-prem:{identifier}"), "declared") == [1]
 
@@ -69,12 +69,12 @@ def test_an_identifier_may_have_from_1_to_128_characters(zones):
     ["", "x" * 129, "h\u0430ll", "hq/2", "hq\u0662", "hq^"],
     ids=["empty", "long", "cyrillic", "slash", "arabic-digit", "caret"],
 )
-def test_any_other_identifier_makes_no_zone(zones, identifier):
+def test_an_empty_overlong_or_oddly_spelt_identifier_makes_no_zone(zones, identifier):
     assert reads(placed(zones, f"on-prem:{identifier}"), "anywhere", "declared") == ["anywhere"]
 
 
 @requirement("authority.place.disjunctive")
-def test_one_matching_entry_admits_wherever_it_stands(
+def test_one_matching_entry_admits_a_zone_wherever_it_stands_in_the_allow_set(
     laboratory, private_cloud, public_cloud, headquarters
 ):
     for caller in (laboratory, private_cloud, public_cloud):
@@ -98,7 +98,7 @@ def test_a_table_without_an_allow_set_stays_on_the_device_and_the_premises(
 
 
 @requirement("authority.place.allow-set-entry")
-def test_an_entry_is_a_zone_a_category_or_a_star(cli):
+def test_an_allow_set_entry_is_a_zone_a_category_or_a_star(cli):
     entries = {
         "anywhere": ["*"],
         "category": ["private-cloud:*"],
@@ -114,7 +114,7 @@ def test_an_entry_is_a_zone_a_category_or_a_star(cli):
 
 
 @requirement("authority.place.unparsed-pattern")
-def test_an_entry_of_another_form_is_refused(cli):
+def test_an_allow_set_entry_that_is_no_zone_category_or_star_is_refused(cli):
     cli.declare(allowing("on-prem:hq", "on-prem:*"))
     token = cli.mint()
     cli.mcp(token).describe()
@@ -148,7 +148,9 @@ def test_the_signed_zone_decides_and_repeating_it_changes_nothing(headquarters, 
 
 @requirement("authority.place.asserted-zone")
 @pytest.mark.parametrize("asserted", ["local:device", "on-prem:lab", "public-cloud:acme"])
-def test_any_other_asserted_zone_is_refused_and_both_are_named(headquarters, asserted):
+def test_an_asserted_zone_that_is_not_the_signed_one_is_refused_and_both_are_named(
+    headquarters, asserted
+):
     assert headquarters.query(INTERNAL, zone="on-prem:hq").rows != []
 
     refusal = headquarters.refusal(INTERNAL, zone=asserted)
@@ -195,7 +197,7 @@ def test_a_child_and_an_incognito_session_keep_to_the_signed_zone(zones, laborat
 
 
 @requirement("authority.place.incognito")
-def test_incognito_keeps_a_zone_within_the_pair(zones):
+def test_incognito_keeps_a_zone_on_the_device_or_the_premises(zones):
     caller = placed(zones, "on-prem:lab", incognito=True)
 
     assert reads(caller, "regional", "internal") == ["regional", "internal"]
@@ -251,7 +253,7 @@ def test_minting_sets_the_project_s_incognito_flag(cli):
 
 
 @requirement("authority.place.default-widened")
-def test_a_fixed_default_leaves_only_itself_and_the_device(cli):
+def test_a_fixed_default_zone_lets_only_itself_and_the_device_be_minted(cli):
     cli.declare(project={"zone": {"default": "on-prem:lab", "users_may_widen": False}})
     for zone in (None, "on-prem:lab", "local:device"):
         cli.mint(zone=zone)
@@ -373,7 +375,7 @@ def test_a_zone_that_resembles_the_signed_one_cannot_be_asserted(headquarters, a
         "lineage",
     ],
 )
-def test_every_other_tool_takes_only_the_signed_zone(headquarters, public_cloud, tool, arguments):
+def test_each_tool_takes_only_the_signed_zone(headquarters, public_cloud, tool, arguments):
     if arguments is None:
         arguments = {"path": listed_paths(headquarters, "internal")[0]}
     public_cloud.call(tool, **arguments, zone="public-cloud:acme")

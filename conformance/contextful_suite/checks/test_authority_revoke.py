@@ -40,7 +40,7 @@ def child_of(world, parent):
 
 
 @requirement("authority.revoke.denylist")
-def test_a_listed_credential_and_its_descendants_are_refused(world):
+def test_a_denylisted_credential_and_its_descendants_are_refused(world):
     listed, other = reader(world), reader(world)
     grandchild = child_of(world, child_of(world, listed))
     assert standing(listed, grandchild) == [READS, READS]
@@ -53,7 +53,7 @@ def test_a_listed_credential_and_its_descendants_are_refused(world):
 
 
 @requirement("authority.revoke.revocation-id#1,2")
-def test_listing_a_child_spares_its_parent_and_its_sibling(world):
+def test_denylisting_a_child_spares_its_parent_and_its_sibling(world):
     parent = reader(world)
     child, sibling = child_of(world, parent), child_of(world, parent)
     grandchild = child_of(world, child)
@@ -81,7 +81,7 @@ def test_verify_prints_the_identifiers_from_the_root_down_and_the_roots_id_may_b
 
 
 @requirement("authority.revoke.revoked")
-def test_a_credential_withdrawn_either_way_is_told_so_and_reads_nothing(world):
+def test_a_credential_withdrawn_by_denylist_or_epoch_is_told_so_and_reads_nothing(world):
     listed, outdated = reader(world), reader(world)
     assert standing(listed, outdated) == [READS, READS]
 

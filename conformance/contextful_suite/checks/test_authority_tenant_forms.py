@@ -25,7 +25,7 @@ def text(value):
 
 
 @requirement("authority.refuse.scope-denied", "authority.refuse.top-level")
-def test_a_plain_request_is_refused_wherever_from_names_the_table(layers):
+def test_a_request_for_another_tenant_is_refused_wherever_from_names_the_table(layers):
     caller = scoped(layers, "cases", "north")
 
     for source in (
@@ -51,7 +51,7 @@ def test_a_plain_request_is_refused_wherever_from_names_the_table(layers):
 
 
 @requirement("authority.refuse.scope-guard", "authority.refuse.top-level")
-def test_a_plain_request_is_refused_in_any_company(layers):
+def test_a_request_for_another_tenant_is_refused_whatever_else_the_statement_holds(layers):
     caller = scoped(layers, "cases", "north")
 
     for sql in (
@@ -96,7 +96,7 @@ def test_a_tenant_that_is_a_number_is_scoped_and_asked_for_like_any(layers):
 @requirement("authority.refuse.scope-denied")
 @needs("time")
 @pytest.mark.parametrize("bound", ["as_of", "valid_as_of", "available_as_of"])
-def test_a_plain_request_is_refused_under_a_bound(worlds, bound):
+def test_a_request_for_another_tenant_is_refused_under_a_bound(worlds, bound):
     caller = scoped(worlds.shared("vintages"), "guarded", "north")
     sql = "SELECT 1 FROM guarded WHERE account = '{}'"
 
@@ -131,7 +131,7 @@ def test_a_table_that_shows_no_rows_still_refuses_another_tenant(layers, table, 
 
 
 @requirement("authority.refuse.echo")
-def test_the_refusal_echoes_any_spelling_from_any_place(layers):
+def test_a_scope_refusal_echoes_the_tenant_in_any_spelling_from_any_place(layers):
     caller = scoped(layers, "cases", "north")
     sql = "SELECT c.id FROM limited l, cases c WHERE c.site {}"
 
@@ -215,7 +215,7 @@ def test_a_scope_binds_a_table_that_only_a_template_reaches(layers):
     ],
     ids=["unlanded", "keyed"],
 )
-def test_a_scope_is_unbindable_whatever_the_table_holds(layers, table, sql):
+def test_a_scope_on_an_unpartitioned_table_is_refused_whatever_the_table_holds(layers, table, sql):
     layers.credential(tables=["*"]).query(sql)
 
     reason = objection(layers, sql, tables=["*"], tenant={"table": table, "value": "a1"})

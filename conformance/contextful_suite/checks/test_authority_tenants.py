@@ -29,7 +29,7 @@ def test_a_scope_limits_its_own_table_and_no_other(customer):
 
 @requirement("authority.grant.tenant-scope")
 @advisory("upstream code")
-def test_a_second_grant_without_a_scope_lifts_the_limit(tenants):
+def test_a_second_grant_without_a_scope_lifts_the_tenant_scope(tenants):
     scoped = scope("orders", tenants.values["own"])
     covering = tenants.credential(grants=[scoped, {"tables": ["orders"]}])
     elsewhere = tenants.credential(grants=[scoped, {"tables": ["invoices"]}])
@@ -124,7 +124,7 @@ def test_a_tenant_without_rows_is_refused_just_like_one_with_rows(tenants, custo
 
 
 @requirement("authority.refuse.echo")
-def test_the_refusal_names_the_table_and_both_tenants(tenants, customer):
+def test_a_scope_refusal_names_the_table_and_both_tenants(tenants, customer):
     spelling = tenants.values["other"].capitalize()
 
     refusal = customer.refusal(ORDERS_OF.format(spelling))
@@ -142,7 +142,7 @@ def test_the_refusal_names_the_table_and_both_tenants(tenants, customer):
     "term",
     ["account = '{0}'", "'{0}' = account", "account IN ('{0}')", "account IN ('{1}', '{0}')"],
 )
-def test_an_equality_or_a_list_of_literals_is_a_plain_request(tenants, customer, term):
+def test_an_equality_or_a_list_of_literals_asks_for_a_tenant(tenants, customer, term):
     own, other = tenants.values["own"], tenants.values["other"]
     sql = f"SELECT id FROM orders WHERE {term} ORDER BY id"
     caller = EitherCase(customer, "orders")
@@ -152,7 +152,7 @@ def test_an_equality_or_a_list_of_literals_is_a_plain_request(tenants, customer,
 
 
 @requirement("authority.refuse.scope-guard")
-def test_a_bound_parameter_is_a_plain_request(tenants, customer):
+def test_a_bound_parameter_asks_for_a_tenant(tenants, customer):
     sql = "SELECT id FROM orders WHERE account = $account ORDER BY id"
     own, other = (
         {"account": {"type": "string", "value": tenants.values[name]}} for name in ("own", "other")
@@ -163,7 +163,7 @@ def test_a_bound_parameter_is_a_plain_request(tenants, customer):
 
 
 @requirement("authority.refuse.scope-guard")
-def test_a_template_s_argument_is_a_plain_request(tenants, customer):
+def test_a_template_s_argument_asks_for_a_tenant(tenants, customer):
     own, other = (
         {"id": "orders_of", "arguments": {"account": tenants.values[name]}}
         for name in ("own", "other")
@@ -190,7 +190,7 @@ def test_a_test_of_another_column_or_table_is_no_request_for_a_tenant(tenants, c
         "orders AS mine WHERE mine.account = '{}' AND id > 0",
     ],
 )
-def test_any_term_of_the_outermost_conjunction_counts(tenants, customer, rest):
+def test_any_term_of_the_outermost_conjunction_can_ask_for_a_tenant(tenants, customer, rest):
     sql = f"SELECT id FROM {rest} ORDER BY id"
 
     assert customer.query(sql.format(tenants.values["own"])).rows == [[1], [2]]
@@ -198,7 +198,7 @@ def test_any_term_of_the_outermost_conjunction_counts(tenants, customer, rest):
 
 
 @requirement("authority.refuse.top-level")
-def test_in_a_join_the_term_counts_for_the_scoped_side_alone(tenants, customer):
+def test_in_a_join_a_term_asks_for_a_tenant_of_the_scoped_side_alone(tenants, customer):
     sql = "SELECT o.id FROM invoices i JOIN orders o ON o.id = 1 WHERE {}.account = '{}'"
 
     assert customer.query(sql.format("i", tenants.values["other"])).rows == [[1]]
@@ -218,7 +218,9 @@ def test_in_a_join_the_term_counts_for_the_scoped_side_alone(tenants, customer):
     ],
     ids=["or", "not", "inner-where", "inner-from", "common-table", "union"],
 )
-def test_the_same_words_elsewhere_do_not_count(tenants, customer, sql, rows):
+def test_a_tenant_test_outside_the_outermost_conjunction_is_not_refused(
+    tenants, customer, sql, rows
+):
     assert customer.query(sql.format(tenants.values["other"])).rows == rows
 
 
@@ -235,7 +237,9 @@ def test_the_same_words_elsewhere_do_not_count(tenants, customer, sql, rows):
         "GROUP BY id, account HAVING account = '{}'",
     ],
 )
-def test_a_roundabout_request_runs_and_finds_only_the_caller_s_rows(tenants, customer, rest):
+def test_an_indirect_request_for_another_tenant_runs_and_finds_only_the_caller_s_rows(
+    tenants, customer, rest
+):
     sql = f"SELECT id FROM orders {rest} ORDER BY id"
 
     assert customer.query(sql.format(tenants.values["own"])).rows == [[1], [2]]
@@ -317,7 +321,7 @@ def test_each_of_several_grants_scopes_its_own_table(tenants):
     ],
     ids=["capitals", "qualified", "first-of-a-list", "second-term", "join", "beside-a-cte"],
 )
-def test_a_plain_request_is_refused_however_it_is_spelt(tenants, customer, sql):
+def test_a_request_for_another_tenant_is_refused_however_it_is_spelt(tenants, customer, sql):
     own, other = tenants.values["own"], tenants.values["other"]
     caller = EitherCase(customer, "orders")
 
@@ -326,7 +330,7 @@ def test_a_plain_request_is_refused_however_it_is_spelt(tenants, customer, sql):
 
 
 @requirement("authority.refuse.scope-denied", "authority.refuse.not-empty")
-def test_a_tenant_that_resembles_the_granted_one_is_another(tenants, customer):
+def test_a_tenant_that_only_resembles_the_granted_one_is_refused(tenants, customer):
     own = tenants.values["own"]
 
     for similar in (own.upper(), f"{own} ", own[:-1], f"{own}x", ""):
@@ -334,7 +338,7 @@ def test_a_tenant_that_resembles_the_granted_one_is_another(tenants, customer):
 
 
 @requirement("authority.refuse.scope-guard")
-def test_a_numbered_parameter_and_a_template_s_own_tool_make_plain_requests(tenants, customer):
+def test_a_numbered_parameter_and_a_template_s_own_tool_ask_for_a_tenant(tenants, customer):
     own, other = tenants.values["own"], tenants.values["other"]
     numbered = {"1": {"type": "integer", "value": 0}, "2": {"type": "string", "value": other}}
     sql = "SELECT id FROM orders WHERE id > $1 AND account = $2"

@@ -68,12 +68,12 @@ def test_only_what_the_zone_withheld_is_reported(headquarters, public_cloud):
 @pytest.mark.parametrize(
     "rest", ["", "WHERE id = 1", "WHERE state = 'void'", "WHERE id > 99", "ORDER BY id LIMIT 1"]
 )
-def test_the_count_follows_tenant_scope_and_row_policy_but_no_filter(public_cloud, rest):
+def test_rows_dropped_follows_tenant_scope_and_row_policy_but_no_filter(public_cloud, rest):
     assert withheld(public_cloud.query(f"SELECT id FROM orders {rest}"))["orders"][1] == 3
 
 
 @requirement("authority.place.excluded-disclosed#2")
-def test_no_withheld_value_comes_with_the_count(zones, public_cloud):
+def test_no_withheld_value_comes_with_rows_dropped(zones, public_cloud):
     answer = public_cloud.query("SELECT * FROM internal", limit=1, internals=True)
 
     assert withheld(answer)["internal"][1] == 4
@@ -81,7 +81,9 @@ def test_no_withheld_value_comes_with_the_count(zones, public_cloud):
 
 
 @requirement("authority.place.protected-floor")
-def test_health_data_stays_within_the_pair(headquarters, device, private_cloud, public_cloud):
+def test_health_data_stays_on_the_device_and_the_premises(
+    headquarters, device, private_cloud, public_cloud
+):
     assert headquarters.query(PATIENTS).column("age") == [41, 67]
     for caller in (headquarters, device):
         assert ids(caller, "charts") == [1]
@@ -92,7 +94,7 @@ def test_health_data_stays_within_the_pair(headquarters, device, private_cloud, 
 
 @requirement("authority.place.protected-floor")
 @advisory("upstream code")
-def test_the_override_lifts_the_floor_of_a_table_and_its_columns(worlds):
+def test_the_override_lifts_the_health_floor_of_a_table_and_its_columns(worlds):
     policy = {
         "zone": {"allow": ["public-cloud:*"], "protected_class_override": True},
         "columns": {"diagnosis": {"class": "phi"}},
@@ -106,7 +108,7 @@ def test_the_override_lifts_the_floor_of_a_table_and_its_columns(worlds):
 
 
 @requirement("authority.place.floor-widened")
-def test_a_health_table_may_not_allow_more_than_the_pair(cli):
+def test_a_health_table_may_not_allow_more_than_the_device_and_the_premises(cli):
     def declare(*allow):
         cli.declare({"charts": {"class": "phi", "policy": {"zone": {"allow": list(allow)}}}})
 
@@ -147,7 +149,7 @@ def test_the_rows_of_other_authors_and_of_none_follow_the_table(row_zones):
 
 
 @requirement("read.respond.restriction-block")
-def test_the_block_names_the_zone_and_each_touched_table_that_lost_something(public_cloud):
+def test_the_zone_block_names_the_zone_and_each_touched_table_that_lost_something(public_cloud):
     answer = public_cloud.query(SEVERAL)
 
     assert answer[RESTRICTION]["zone"] == "public-cloud:acme"
@@ -160,7 +162,7 @@ def test_the_block_names_the_zone_and_each_touched_table_that_lost_something(pub
 
 
 @requirement("read.respond.restriction-block")
-def test_the_block_shows_the_incognito_flag(zones):
+def test_the_zone_block_shows_the_incognito_flag(zones):
     caller = zones.credential(tables=["*"], subject={"zone": None, "incognito": True})
 
     block = caller.query("SELECT id FROM regional")[RESTRICTION]
@@ -169,7 +171,7 @@ def test_the_block_shows_the_incognito_flag(zones):
 
 
 @requirement("read.respond.restriction-block")
-def test_templates_and_previews_carry_the_block(headquarters, public_cloud):
+def test_templates_and_previews_carry_the_zone_block(headquarters, public_cloud):
     (path,) = listed_paths(headquarters, "patients")
 
     template = public_cloud.call("context.execute_query", id="internal_note", arguments={"id": 1})
@@ -180,7 +182,7 @@ def test_templates_and_previews_carry_the_block(headquarters, public_cloud):
 
 
 @requirement("read.respond.restriction-block#2")
-def test_the_block_is_absent_when_the_zone_took_nothing_from_a_touched_table(
+def test_the_zone_block_is_absent_when_the_zone_took_nothing_from_a_touched_table(
     headquarters, public_cloud
 ):
     assert RESTRICTION not in public_cloud.query("SELECT id FROM anywhere")
@@ -189,7 +191,7 @@ def test_the_block_is_absent_when_the_zone_took_nothing_from_a_touched_table(
 
 @requirement("read.respond.restriction-block")
 @advisory("upstream code")
-def test_the_block_is_sorted_and_stays_out_of_descriptions_and_listings(public_cloud):
+def test_the_zone_block_is_sorted_and_stays_out_of_descriptions_and_listings(public_cloud):
     answer = public_cloud.query(SEVERAL)
 
     assert list(withheld(answer)) == ["charts", "internal", "patients"]
@@ -211,12 +213,12 @@ def test_the_block_is_sorted_and_stays_out_of_descriptions_and_listings(public_c
     ],
     ids=["whole", "limit", "filter", "ranking", "self-join", "subquery"],
 )
-def test_the_count_is_the_same_for_every_statement(public_cloud, sql, arguments):
+def test_rows_dropped_is_the_same_for_every_statement(public_cloud, sql, arguments):
     assert withheld(public_cloud.query(sql, **arguments))["internal"][1] == 4
 
 
 @requirement("read.respond.whole-relation-count")
-def test_the_preview_of_one_run_counts_the_whole_table(headquarters, public_cloud):
+def test_rows_dropped_in_the_preview_of_one_run_counts_the_whole_table(headquarters, public_cloud):
     paths = listed_paths(headquarters, "internal")
 
     previews = [public_cloud.call("context.file", path=path) for path in paths]
@@ -226,7 +228,9 @@ def test_the_preview_of_one_run_counts_the_whole_table(headquarters, public_clou
 
 @requirement("authority.place.envelope#1,2", "authority.place.excluded-disclosed#1,2")
 @pytest.mark.parametrize("narrowing", [{}, {"filter": {"state": "void"}}, {"limit": 1}])
-def test_a_search_reports_the_same_count_as_a_statement(headquarters, public_cloud, narrowing):
+def test_a_search_reports_the_same_rows_dropped_as_a_statement(
+    headquarters, public_cloud, narrowing
+):
     search = {"query": "open", "tables": ["orders", "patients"], **narrowing}
 
     assert RESTRICTION not in headquarters.call("corpus.retrieve", **search)
@@ -237,7 +241,7 @@ def test_a_search_reports_the_same_count_as_a_statement(headquarters, public_clo
 
 
 @requirement("authority.place.protected-floor", "authority.place.excluded-cell")
-def test_the_floor_holds_for_a_caller_without_a_zone(worlds):
+def test_the_health_floor_holds_for_a_caller_without_a_zone(worlds):
     columns = {"diagnosis": {"class": "phi"}}
     world = worlds.own(
         tables={"charts": {"policy": {"zone": {"allow": ["*"]}, "columns": columns}}}
@@ -255,7 +259,7 @@ def test_the_floor_holds_for_a_caller_without_a_zone(worlds):
     [{}, {"available_as_of": "2023-04-01"}, {"valid_as_of": "2021-01-01"}, {"as_of": "2023-01-01"}],
     ids=["unbounded", "available", "valid", "committed"],
 )
-def test_the_count_is_of_the_relation_that_the_call_s_bounds_leave(worlds, bounds):
+def test_rows_dropped_counts_within_the_call_s_bounds(worlds, bounds):
     world = worlds.shared("as-of-join")
     inside, outside = placed(world, "on-prem:hq"), placed(world, "public-cloud:acme")
 
@@ -267,7 +271,7 @@ def test_the_count_is_of_the_relation_that_the_call_s_bounds_leave(worlds, bound
 
 
 @requirement("read.respond.whole-relation-count", "read.respond.restriction-block")
-def test_an_as_of_join_reports_both_sides_as_a_plain_join_does(worlds):
+def test_an_as_of_join_reports_what_the_zone_took_from_both_sides(worlds):
     outside = placed(worlds.shared("as-of-join"), "public-cloud:acme")
     joined = outside.call("context.execute_query", id="all_matches")
 
@@ -275,7 +279,7 @@ def test_an_as_of_join_reports_both_sides_as_a_plain_join_does(worlds):
 
 
 @requirement("authority.place.excluded-disclosed#1,2", "read.respond.restriction-block")
-def test_the_count_follows_each_commit_and_fold(worlds):
+def test_rows_dropped_follows_each_commit_and_fold(worlds):
     world = worlds.own(tables={"stock": {"write_mode": "replace"}})
     caller = placed(world, "public-cloud:acme")
 

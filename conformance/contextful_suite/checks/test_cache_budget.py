@@ -23,7 +23,7 @@ def reader(cached):
 
 
 @requirement("read.cache.budget")
-def test_the_least_recently_used_result_makes_room(reader, seed):
+def test_the_least_recently_used_result_makes_room_in_the_cache(reader, seed):
     # What an entry costs beyond its cells is free, so only the cells are counted.
     size, generator = 8000, random.Random(seed)
     favourite, *others = (bulky(size, generator) for _ in range(2 + BUDGET // size))
@@ -39,7 +39,7 @@ def test_the_least_recently_used_result_makes_room(reader, seed):
 
 
 @requirement("read.cache.budget")
-def test_the_budget_still_binds_after_many_evictions(reader, seed):
+def test_the_cache_budget_still_binds_after_many_evictions(reader, seed):
     size, generator = 8000, random.Random(seed)
     most = BUDGET // size
     statements = [bulky(size, generator) for _ in range(3 * most + most // 2)]
@@ -57,7 +57,7 @@ def test_nothing_is_cached_without_a_budget(cached):
 
 
 @requirement("read.cache.budget")
-def test_a_result_larger_than_the_budget_is_not_kept(reader, seed):
+def test_a_result_larger_than_the_cache_budget_is_not_kept(reader, seed):
     assert starts_afresh(reader, TEXTS)
 
     assert twice(reader, bulky(BUDGET + 2, random.Random(seed))) == ["no hit"] * 2

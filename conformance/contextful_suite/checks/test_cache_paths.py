@@ -122,7 +122,7 @@ def test_a_volatile_function_is_found_under_each_spelling(cached, listener):
 
 
 @requirement("read.cache.hit-identical")
-def test_a_hit_is_its_miss_on_each_route_and_for_each_shape_of_result(cached, listener):
+def test_a_cached_answer_equals_the_uncached_one_on_each_route_and_for_each_shape(cached, listener):
     subject = {"zone": "private-cloud:eu", "on_behalf_of": "user://reader"}
     visitor = cached.credential(tables=["*"], templates=["*"], subject=subject)
     big = "CAST(9007199254740993 AS BIGINT), CAST('NaN' AS DOUBLE), DATE '2024-01-01'"
@@ -145,7 +145,7 @@ def test_a_hit_is_its_miss_on_each_route_and_for_each_shape_of_result(cached, li
 
 
 @requirement("read.cache.frontier-invalidates")
-def test_each_later_commit_and_fold_ends_the_hits_of_each_caller_and_route(worlds):
+def test_each_later_commit_and_fold_ends_the_cache_hits_of_each_caller_and_route(worlds):
     sql = "SELECT name, shelf FROM stock"
     world = worlds.own(
         tables={

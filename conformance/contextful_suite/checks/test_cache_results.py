@@ -46,7 +46,7 @@ def reader(cached, listener):
 
 
 @requirement("read.cache.result-key")
-def test_another_statement_parameter_or_ceiling_misses(reader):
+def test_another_statement_parameter_or_ceiling_misses_the_cache(reader):
     by_id = "SELECT text FROM notes WHERE id = $id"
 
     for number, text in ((1, "first"), (2, "second")):
@@ -62,7 +62,7 @@ def test_another_statement_parameter_or_ceiling_misses(reader):
 
 
 @requirement("read.cache.result-key", "read.register.bound-arguments")
-def test_another_bound_or_vintage_misses(worlds):
+def test_another_bound_or_vintage_misses_the_cache(worlds):
     world = worlds.shared("vintages")
     reader = world.listen(result_cache_bytes=BUDGET).client(world.caller("reader"))
     sql = "SELECT label FROM gdp WHERE series = 'us'"
@@ -96,7 +96,7 @@ def test_another_maximum_age_has_a_result_of_its_own(worlds):
 
 
 @requirement("read.cache.result-key")
-def test_another_token_subject_grant_zone_or_incognito_state_misses(cached, listener):
+def test_another_token_subject_grant_zone_or_incognito_state_misses_the_cache(cached, listener):
     parent = cached.credential(tables=["*"])
     callers = [
         parent,
@@ -114,7 +114,7 @@ def test_another_token_subject_grant_zone_or_incognito_state_misses(cached, list
 
 @requirement("read.cache.result-key")
 @advisory("upstream code")
-def test_asking_for_internals_does_not_change_the_key(reader):
+def test_asking_for_internals_does_not_change_the_cache_key(reader):
     reader.query(TEXTS)
 
     assert hits(reader, TEXTS) is True
@@ -122,7 +122,7 @@ def test_asking_for_internals_does_not_change_the_key(reader):
 
 
 @requirement("read.cache.cache-is-opt-in")
-def test_every_touched_table_must_opt_in_and_none_be_private(reader):
+def test_a_result_is_cached_only_if_every_touched_table_opts_in_and_none_is_private(reader):
     assert starts_afresh(reader, "SELECT count(*) FROM notes")
 
     for source in (
@@ -142,7 +142,7 @@ def test_every_touched_table_must_opt_in_and_none_be_private(reader):
 
 @requirement("read.cache.cache-is-opt-in#2")
 @slow
-def test_a_result_expires_with_its_shortest_lifetime(reader, deadline_seconds):
+def test_a_cached_result_expires_with_its_shortest_lifetime(reader, deadline_seconds):
     # The brief table is named first and last, and sorts before one neighbour and after the other.
     sources = ("notes, brief", "brief, notes", "archive, brief")
     statements = [f"SELECT count(*) FROM {source}" for source in sources]
@@ -198,7 +198,7 @@ def test_a_template_s_cached_result_does_not_admit_its_sql(cached, listener):
 
 
 @requirement("read.cache.volatile-bypasses")
-def test_a_statement_that_calls_a_volatile_function_never_hits(reader):
+def test_a_statement_that_calls_a_volatile_function_is_never_cached(reader):
     draws = {reader.query("SELECT max(random()) FROM notes").cell for _ in range(2)}
 
     assert len(draws) == 2
@@ -228,7 +228,7 @@ def test_a_statement_that_calls_a_volatile_function_never_hits(reader):
 
 @requirement("read.cache.volatile-bypasses")
 @duckdb_dialect
-def test_a_macro_over_a_volatile_function_never_hits(reader):
+def test_a_macro_over_a_volatile_function_is_never_cached(reader):
     assert starts_afresh(reader, "SELECT nullif(id, 1) FROM notes")
 
     # Which macros exist depends on the engine's version, and a refusal caches nothing either.
@@ -255,7 +255,7 @@ def changing_world(worlds):
 
 
 @requirement("read.cache.frontier-invalidates#1,2", "read.cache.result-key")
-def test_a_run_or_a_fold_ends_the_hits_of_its_own_table_only(worlds):
+def test_a_run_or_a_fold_ends_the_cache_hits_of_its_own_table_only(worlds):
     world, _, reader = changing_world(worlds)
     both = [["first"], ["second"]]
     counts = [
@@ -290,7 +290,7 @@ def test_a_run_or_a_fold_ends_the_hits_of_its_own_table_only(worlds):
 
 
 @requirement("read.cache.frontier-invalidates")
-def test_a_longer_ledger_ends_the_hits_of_its_relation(worlds):
+def test_a_longer_ledger_ends_the_cache_hits_of_its_relation(worlds):
     world, _, reader = changing_world(worlds)
     requests = "SELECT request_id FROM notes__requests"
     for _ in range(2):
@@ -305,7 +305,7 @@ def test_a_longer_ledger_ends_the_hits_of_its_relation(worlds):
 
 
 @requirement("read.cache.result-key")
-def test_no_result_outlasts_its_epoch(worlds):
+def test_no_cached_result_outlasts_its_epoch(worlds):
     world, listener, reader = changing_world(worlds)
     assert starts_afresh(reader, TEXTS)
 
@@ -317,7 +317,7 @@ def test_no_result_outlasts_its_epoch(worlds):
 
 
 @requirement("read.cache.hit-identical")
-def test_a_hit_is_its_miss_byte_for_byte(cached, listener):
+def test_a_cached_answer_equals_the_uncached_one_byte_for_byte(cached, listener):
     visitor = cached.credential(tables=["*"], subject={"zone": "private-cloud:eu"})
     cut = "SELECT text, id / 3, _ingested_at, count(*) OVER (), NULL FROM notes ORDER BY id"
     cells = "CAST(id AS DOUBLE), 1e21, 1e-7, 1.50, '\u00e9\"\U0001f600', false, id AS a, text AS a"
@@ -338,7 +338,7 @@ def test_a_hit_is_its_miss_byte_for_byte(cached, listener):
 
 
 @requirement("read.cache.hit-identical#2")
-def test_internals_say_miss_and_then_hit(reader):
+def test_internals_report_a_cache_miss_and_then_a_hit(reader):
     miss, hit = (reader.query(TEXTS, internals=True) for _ in range(2))
 
     assert (state_of(miss), state_of(hit)) in [("miss", "hit"), ("miss", "miss"), (None, None)]

@@ -143,7 +143,7 @@ def test_a_query_vector_from_another_model_is_refused(labelled):
 
 
 @requirement("read.embed.query-model")
-def test_the_model_must_be_the_very_same_in_every_arm(labelled):
+def test_the_embedding_model_must_be_the_very_same_in_every_arm(labelled):
     reader = labelled.credential(tables=["*"])
     similar = [("own", model) for model in ("model-on", "model-one2", "Model-One")]
 

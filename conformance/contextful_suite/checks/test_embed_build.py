@@ -36,7 +36,7 @@ def test_the_handshake_agrees_with_the_version_output(cli):
 
 @requirement("read.embed.build-identity")
 @advisory("upstream code")
-def test_the_report_is_three_lists_of_known_names(analyst):
+def test_the_build_report_is_three_lists_of_known_names(analyst):
     build = analyst.result("initialize", GREETING)["contextful.build"]
 
     for kind, known in BUILD_NAMES.items():

@@ -123,7 +123,7 @@ def test_erased_rows_leave_the_sidecars_of_every_snapshot(cli, draw):
 
 
 @requirement("disclosure.erase.subject-pseudonym")
-def test_the_output_names_the_subject_by_a_keyed_hash_alone(cli, draw):
+def test_an_erasure_s_output_names_the_subject_by_a_keyed_hash_alone(cli, draw):
     people = draw("one", "other")
     cli.declare({"tickets": TICKETS})
     cli.land("tickets", [{"id": f"t{n}", "customer": who} for n, who in enumerate(people)])

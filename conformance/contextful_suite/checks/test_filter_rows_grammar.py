@@ -66,7 +66,7 @@ def side_by_side(texts):
 
 
 @requirement("authority.filter-rows.grammar")
-def test_each_production_admits_the_rows_on_which_it_is_true(cli):
+def test_each_form_of_row_predicate_admits_the_rows_on_which_it_is_true(cli):
     assert admitted_rows(cli, list(PRODUCTIONS)) == PRODUCTIONS
 
 
@@ -85,7 +85,7 @@ def test_random_predicates_agree_with_three_valued_logic(cli, seed):
 
 
 @requirement("authority.filter-rows.outside-grammar")
-def test_sql_beyond_the_grammar_is_refused(cli):
+def test_sql_beyond_the_predicate_grammar_is_refused(cli):
     trial = PolicyTrial(cli)
 
     assert ids(trial.serve(rows={"predicate": "id <> 2"}), "notes") == [1]
@@ -127,7 +127,7 @@ def test_a_predicate_may_have_4096_bytes_and_no_more(cli):
 
 
 @requirement("authority.filter-rows.membership-list")
-def test_a_list_may_have_512_items_and_no_more(cli):
+def test_a_predicate_s_list_may_have_512_items_and_no_more(cli):
     def up_to(last):
         return {"predicate": f"id IN ({', '.join(str(item + 1) for item in range(last))})"}
 

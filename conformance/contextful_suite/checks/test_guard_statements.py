@@ -130,7 +130,7 @@ def test_a_write_inside_a_cte_is_refused(editor, tmp_path, outer, write):
         "BEGIN TRANSACTION",
     ],
 )
-def test_other_text_that_is_no_select_gets_the_same_identifier(editor, sql):
+def test_empty_unparsable_or_other_non_select_text_is_refused_as_not_read_only(editor, sql):
     assert editor.refusal(sql).identifier == "StatementNotReadOnly"
     assert editor.query("SELECT title FROM drafts").rows == DRAFTS
 

@@ -307,7 +307,9 @@ def test_the_stamps_of_landing_are_neither_returned_nor_described(backtester, re
 
 @requirement("read.horizon.engine-stamps")
 @each_read
-def test_no_tool_returns_the_stamps_under_an_explicit_bound_either(backtester, reads):
+def test_no_tool_returns_the_stamps_of_landing_under_a_horizon_with_an_explicit_bound(
+    backtester, reads
+):
     for bound in ({}, {"available_as_of": "2024-05-15T00:00:00Z"}):
         for tool, [row] in records_by_tool(backtester, reads("eventful"), **bound).items():
             assert STAMPS & set(row) == set(), (tool, bound)
@@ -367,7 +369,7 @@ def test_a_late_column_exists_in_no_template_join_or_spelling(backtester):
 
 
 @requirement("read.horizon.late-columns")
-def test_a_column_is_late_by_a_second(vintages):
+def test_a_column_that_landed_a_second_after_the_horizon_does_not_exist(vintages):
     earlier = vintages.credential(tables=["news"], horizon="2024-05-31T23:59:59Z")
 
     assert {"text", "tone"} & set(earlier.query("SELECT * FROM news").columns) == {"text"}

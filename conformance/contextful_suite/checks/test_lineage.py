@@ -133,7 +133,7 @@ def test_no_horizon_bound_or_pin_names_an_unreadable_table(builds, reader):
 
 
 @requirement("read.lineage.payload#1,2")
-def test_the_answer_lists_nodes_edges_and_the_withheld_count(reader):
+def test_lineage_lists_nodes_edges_and_the_withheld_count(reader):
     answer = reader.call("context.lineage")
     kinds = {node["id"]: node["kind"] for node in answer["nodes"]}
     edges = [(edge["from"], edge["to"]) for edge in answer["edges"]]
@@ -145,7 +145,7 @@ def test_the_answer_lists_nodes_edges_and_the_withheld_count(reader):
 
 
 @requirement("read.lineage.table-argument#1,2")
-def test_a_table_keeps_its_ancestors_and_descendants(reader):
+def test_the_lineage_of_a_table_has_its_ancestors_and_descendants(reader):
     nodes = reader.call("context.lineage", table="totals")["nodes"]
 
     kept = [node["id"] for node in nodes if node["kind"] != "step"]

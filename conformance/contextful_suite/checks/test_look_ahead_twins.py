@@ -82,7 +82,7 @@ def test_no_read_without_a_bound_tells_the_futures_apart(twins, table):
 # The second requirement leaves this out for a target that does not claim the retrieval profile.
 @requirement("read.horizon.inherited-bound", "read.horizon.local-rank")
 @pytest.mark.parametrize("table", TABLES)
-def test_no_ranked_read_does_either(twins, table):
+def test_no_ranked_read_tells_the_futures_apart(twins, table):
     future = twins.worlds[1].values["hidden_text"]
     questions = [
         {"query": ""},
@@ -101,7 +101,7 @@ def test_no_ranked_read_does_either(twins, table):
 
 @requirement("read.horizon.null-bound")
 @pytest.mark.parametrize("table", ["figures", "prices"])
-def test_a_null_bound_does_not_either(twins, table):
+def test_no_read_with_a_null_bound_tells_the_futures_apart(twins, table):
     twins.agree("backtest", bounded(reading_probes(table), available_as_of=None))
 
 
@@ -134,7 +134,7 @@ def test_a_later_bound_is_refused_alike_by_every_tool(twins):
 
 
 @requirement("read.horizon.inherited-bound")
-def test_the_listings_name_the_same_tables(twins):
+def test_the_listings_name_the_same_tables_whatever_the_future_holds(twins):
     def with_a_past(files):
         return [table for table in TABLES if listed_files(files, table)]
 

@@ -63,7 +63,7 @@ def test_each_of_the_seven_classes_is_accepted(trial):
 
 
 @requirement("authority.mask.unknown-class")
-def test_any_other_class_is_refused_with_or_without_a_strategy(trial):
+def test_an_unknown_class_is_refused_with_or_without_a_strategy(trial):
     assert trial.shown({"class": "email", "strategy": "drop"}) == [""]
     for entry in ({"class": "e-mail", "strategy": "drop"}, {"class": "pii"}):
         assert "EnforceUnknownClass" in trial.refused(entry).identifiers
@@ -135,7 +135,7 @@ def test_a_larger_crowd_lowers_the_ceiling_of_each_class(trial):
 
 
 @requirement("authority.mask.typed-strategy")
-def test_vectors_and_nested_columns_take_drop_and_binary_ones_hash_too(cli):
+def test_vector_and_nested_columns_take_only_drop_and_binary_ones_drop_or_hash(cli):
     def masking(**strategies):
         return {name: {"strategy": strategy} for name, strategy in strategies.items()}
 
@@ -211,7 +211,7 @@ def test_a_selector_that_is_absent_or_not_text_serves_no_row(trial):
 
 @requirement("authority.mask.digest-alone")
 @advisory("inferred")
-def test_a_strategy_chosen_by_row_may_not_be_a_whole_digest_either(trial):
+def test_a_strategy_chosen_by_row_may_not_be_a_whole_digest(trial):
     assert trial.shown(by_row({"prompt": "hash"}, from_column="kind")) == [""]
     refusal = trial.refused(by_row({"email": "hash"}, from_column="kind"))
 

@@ -237,7 +237,7 @@ def test_only_a_granted_table_is_said_not_to_hold_entities(directory, reader):
 
 
 @requirement("read.resolve-entity.card-cli-verb")
-def test_the_verb_prints_and_records_what_the_tool_does(acme):
+def test_the_explain_verb_prints_and_records_what_the_tool_does(acme):
     token = acme.mint()
     asked = [{}, {"claims": CLAIMS}, {"claims": CLAIMS, "internals": True}]
     server = acme.mcp(token)

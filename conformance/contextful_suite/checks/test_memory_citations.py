@@ -85,7 +85,7 @@ def test_a_claim_that_cites_no_real_row_is_stored_but_hidden(desk):
 
 @requirement("read.revise.citation-absent#1,2")
 @pytest.mark.parametrize("way", DIRECT_WAYS)
-def test_a_row_of_an_absent_run_or_of_an_unkeyed_table_may_be_cited_too(desk, way):
+def test_a_row_of_an_absent_run_or_of_an_unkeyed_table_may_be_cited(desk, way):
     subject = desk.subject()
     absent = [cite(0, "people", "r9"), cite(1, "people", "r2"), cite(1)]
 

@@ -156,12 +156,12 @@ def test_the_rest_of_the_batch_commits_beside_an_undeclared_edge(desk):
 
 
 @requirement("read.declare.reserved-relations#1,2")
-def test_five_types_need_no_declaration_and_a_project_adds_its_own(desk):
+def test_five_edge_types_need_no_declaration_and_a_project_adds_its_own(desk):
     assert_accepted(desk, [*RESERVED, "based_in"], "Acme", "Oslo")
 
 
 @requirement("read.declare.reserved-relations")
-def test_no_further_type_is_reserved(desk):
+def test_only_five_edge_types_are_reserved(desk):
     letters = desk.letters()
 
     with suppress(Blocked):  # The pass may fail over it.

@@ -55,7 +55,7 @@ def test_one_citation_that_does_not_resolve_hides_its_claim_alone(reader, fault)
 
 
 @requirement("read.recall.evidence-unresolved")
-def test_the_same_claim_is_served_to_a_caller_who_reads_its_evidence(insider):
+def test_a_claim_is_served_to_a_caller_who_reads_its_evidence(insider):
     assert "ungranted-table-bad" in recalled(insider, "ungranted-table")
 
 
@@ -126,14 +126,14 @@ def test_a_retired_claim_is_gated_and_counted_only_within_its_interval(reader, i
 
 
 @requirement("read.recall.keyed-gate")
-def test_the_block_is_there_when_nothing_was_hidden_or_found(reader):
+def test_the_recall_block_is_there_when_nothing_was_hidden_or_found(reader):
     assert suppressed(recall(reader, "single")) == suppressed(recall(reader, "nobody")) == {}
     assert suppressed(recall(reader, table=EMPTY)) == {}
 
 
 @requirement("read.recall.keyed-gate", "read.recall.suppression-count")
 @advisory("upstream code")
-def test_counts_of_zero_are_present(reader):
+def test_the_recall_block_shows_counts_of_zero(reader):
     assert recall(reader, "single")[BLOCK] == exactly(
         {"suppressed": {UNRESOLVED: 0, OVERFLOW: 0}, "stale": 0, "withheld": 0}
     )

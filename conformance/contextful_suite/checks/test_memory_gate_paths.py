@@ -145,7 +145,7 @@ def test_a_search_counts_the_hidden_claims_of_all_its_tables_afresh(reader):
 
 @requirement("read.recall.evidence-gate-bound#2")
 @every_way
-def test_the_bound_is_on_the_citations_of_all_runs_together(reader, ask):
+def test_the_citation_limit_counts_the_citations_of_all_runs_together(reader, ask):
     assert ask(reader, "spread").claims == []
 
 
@@ -201,13 +201,13 @@ def outdate(desk, way, predicates=("cfo",)):
 
 @requirement("read.recall.evidence-key#1,2")
 @pytest.mark.parametrize("way", WAYS)
-def test_by_each_way_in_a_citation_outlives_its_version(desk, way):
+def test_a_citation_outlives_its_version_however_the_claim_was_written(desk, way):
     assert desk.believed(outdate(desk, way)) == ["Dana"]
 
 
 @requirement("read.recall.evidence-no-value#1,2")
 @pytest.mark.parametrize("way", WAYS)
-def test_by_each_way_in_a_citation_gets_no_cell(desk, way):
+def test_a_citation_holds_no_cell_however_the_claim_was_written(desk, way):
     subject = outdate(desk, way)
 
     ((evidence,),) = desk.cells(subject, "evidence")

@@ -116,7 +116,7 @@ def test_tiers_order_the_claims_of_several_tables_before_a_limit_cuts_them(reade
 
 
 @requirement("read.recall.recall-block-presence")
-def test_the_block_comes_with_any_claims_table_searched(reader):
+def test_the_recall_block_comes_with_any_claims_table_searched(reader):
     assert BLOCK not in retrieve(reader, "plum", ["notes"])
     assert BLOCK in retrieve(reader, "plum", ["notes", RANKED])
     assert BLOCK in retrieve(reader, "unmatched", [RANKED])
@@ -130,7 +130,9 @@ def test_the_block_comes_with_any_claims_table_searched(reader):
 
 @requirement("read.recall.recall-block-presence")
 @needs("retrieval")
-def test_the_block_follows_the_tables_that_a_prefix_or_the_grants_choose(recollections, reader):
+def test_the_recall_block_follows_the_tables_that_a_prefix_or_the_grants_choose(
+    recollections, reader
+):
     def has_block(caller, **arguments):
         return BLOCK in caller.call("corpus.retrieve", query="pear", **arguments)
 
@@ -144,7 +146,7 @@ def test_the_block_follows_the_tables_that_a_prefix_or_the_grants_choose(recolle
 
 @requirement("read.recall.recall-block-presence", "read.recall.evidence-omitted-column")
 @needs("retrieval", "time")
-def test_a_search_from_before_any_claim_has_the_block_and_the_column(reader):
+def test_a_search_from_before_any_claim_has_the_recall_block_and_the_omitted_count(reader):
     answer = retrieve(reader, "plum", ["notes", CLAIMS], as_of="2024-01-01T00:59:59Z")
 
     assert BLOCK in answer
@@ -168,7 +170,7 @@ def test_every_retrieval_has_the_count_of_omitted_citations(reader):
 
 @requirement("read.recall.evidence-references")
 @advisory("upstream code")
-def test_a_retrieved_claim_has_its_citations_cut_in_numeric_order_too(reader):
+def test_a_retrieved_claim_has_its_citations_cut_in_numeric_order(reader):
     (hit,) = retrieve(reader, filter={"subject": "seed"}).records
 
     assert (cited(hit["_row"]["evidence"]), hit["evidence_omitted"]) == (notes(256), 44)

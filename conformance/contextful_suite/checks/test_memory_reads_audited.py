@@ -196,12 +196,12 @@ def rows_sent(worlds, count, table=None, **grant):
 
 
 @requirement("read.respond.engine-composed-ceiling")
-def test_a_pass_obeys_the_ceilings_of_its_grant_and_its_table(worlds):
+def test_synthesis_obeys_the_ceilings_of_its_grant_and_its_table(worlds):
     assert rows_sent(worlds, 5, max_rows=3) == 3
     assert rows_sent(worlds, 5, {"policy": {"limits": {"max_rows": 2}}}) == 2
 
 
 @requirement("read.respond.engine-composed-ceiling#1,2")
 @slow
-def test_a_pass_reads_past_the_face_s_ceiling(worlds):
+def test_synthesis_reads_past_the_face_s_ceiling(worlds):
     assert rows_sent(worlds, 10_001) == 10_001

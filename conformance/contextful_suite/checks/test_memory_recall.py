@@ -189,7 +189,7 @@ def test_a_grants_ceiling_stops_the_gate_as_a_limit_does(recollections):
 
 
 @requirement("read.recall.keyed-evidence-batch#1,2")
-def test_the_statements_follow_the_runs_cited_and_not_the_rows(reader):
+def test_recall_runs_one_evidence_statement_for_each_run_cited_and_not_each_row(reader):
     one_row, many_rows, most_rows, two_runs, interleaved = (
         json.dumps(recall(reader, subject, internals=True)["contextful.internals"]).count("notes")
         for subject in ("single", "full", "heavy-run", "two-runs", "interleaved")
@@ -236,7 +236,7 @@ def test_only_a_granted_table_is_said_to_hold_no_claims(recollections, reader):
 
 
 @requirement("read.recall.keyed-columns#1,2")
-def test_the_columns_are_the_same_with_rows_and_without(reader):
+def test_recall_has_the_same_columns_with_rows_and_without(reader):
     columns = [*COLUMNS["memory_facts"].split(), "evidence_omitted", "confidence_label"]
 
     some, none = recall(reader, "single"), recall(reader, "single", EMPTY)
@@ -251,7 +251,7 @@ def test_the_columns_are_the_same_with_rows_and_without(reader):
     ("tool", "key"),
     [("memory.recall", "subject"), ("memory.explain", "reference"), ("memory.traverse", "seed")],
 )
-def test_a_faulty_argument_is_a_protocol_error(reader, tool, key):
+def test_a_faulty_recall_argument_is_a_protocol_error(reader, tool, key):
     whole = {"table": CLAIMS, key: "single"}
 
     for arguments in (

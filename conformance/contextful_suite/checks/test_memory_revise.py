@@ -88,7 +88,7 @@ def test_a_prior_with_an_end_is_retired_only_by_a_claim_that_starts_with_it(desk
 
 @requirement("read.revise.supersede#1,2")
 @pytest.mark.parametrize("way", WAYS)
-def test_an_object_that_differs_only_slightly_retires_the_prior_by_any_way_in(desk, way):
+def test_an_object_that_differs_only_slightly_retires_the_prior_however_it_is_written(desk, way):
     subject, names = desk.subject(), ["Dana", "dana", "dan"]
 
     for name in names:
@@ -228,7 +228,7 @@ def test_a_weaker_claim_lasts_thirty_days(desk):
 
 
 @requirement("read.revise.restatement")
-def test_saying_the_same_again_stores_nothing(desk):
+def test_writing_a_live_claim_again_stores_nothing(desk):
     subject = desk.subject()
     desk.write(uncited(subject))
     before = desk.cells(subject, "claim_id", "confidence", "tier", "_run_id")
@@ -306,7 +306,7 @@ def test_only_a_claims_table_takes_a_direct_write(desk, way):
 
 @requirement("read.revise.direct-write")
 @advisory("upstream code")
-def test_the_refusal_of_another_shape_names_it(desk):
+def test_a_write_to_a_table_of_another_shape_is_refused_with_that_shape(desk):
     for table, shape in OTHER_SHAPES.items():
         reply = desk.post(body(claim(desk.subject()), into=table))
 

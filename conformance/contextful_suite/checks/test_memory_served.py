@@ -46,7 +46,7 @@ def malformed_bodies(subject):
 
 
 @requirement("read.revise.served-write")
-def test_the_route_writes_under_the_requests_own_credential(desk):
+def test_the_claim_route_writes_under_the_requests_own_credential(desk):
     subject, listener = desk.subject(), desk.world.listener
     expired = desk.world.credential(
         subject={"on_behalf_of": ACTOR, "task": SESSION}, expired=True, **WRITER
@@ -74,7 +74,7 @@ def test_a_served_claim_names_the_principal_of_its_request(desk):
 
 
 @requirement("read.revise.served-write")
-def test_the_route_writes_to_the_table_named_and_only_under_a_grant_on_it(desk):
+def test_the_claim_route_writes_to_the_table_named_and_only_under_a_grant_on_it(desk):
     subject = desk.subject()
     narrow = desk.writer(WRITER | {"tables": [FADING, CLAIMS[:-1], CLAIMS + "2"]})
     desk.post(body(claim(desk.subject())))
@@ -93,7 +93,7 @@ def test_the_route_writes_to_the_table_named_and_only_under_a_grant_on_it(desk):
 
 @requirement("read.revise.served-write")
 @needs("http")
-def test_the_route_asks_for_the_audience_and_the_proof_that_mcp_does(desk):
+def test_the_claim_route_asks_for_the_audience_and_the_proof_that_mcp_does(desk):
     subject, holder = desk.subject(), Holder()
     bound = desk.writer(WRITER | {"holder": holder})
     stranger = desk.writer(WRITER | {"audience": "another-store"})
@@ -120,7 +120,7 @@ def test_a_writer_is_offered_no_more_tools_than_a_reader(desk):
 
 @requirement("read.revise.served-write", "read.revise.served-dedup")
 @advisory("upstream code")
-def test_the_answers_to_a_write_its_repeat_and_a_reader(desk):
+def test_the_claim_route_answers_a_write_its_repeat_and_a_reader_in_upstream_s_form(desk):
     subject, scope = desk.subject(), f"console:{ACTOR}:{SESSION}"
 
     first, repeat = (desk.post(body(claim(subject))) for _ in range(2))
@@ -251,7 +251,7 @@ def test_a_request_that_is_half_understood_writes_nothing(desk):
 
 @requirement("read.revise.malformed-request")
 @advisory("upstream code")
-def test_missing_fields_blank_keys_and_invalid_values_are_malformed_too(desk):
+def test_the_claim_route_refuses_missing_fields_blank_keys_and_invalid_values(desk):
     whole = body(claim(subject := desk.subject()))
     bodies = [
         *malformed_bodies(subject),
@@ -270,7 +270,7 @@ def test_missing_fields_blank_keys_and_invalid_values_are_malformed_too(desk):
 
 @requirement("read.revise.served-scope", "read.revise.browser-request", "read.revise.served-fault")
 @advisory("upstream code")
-def test_the_statuses_of_the_routes_own_refusals(desk):
+def test_the_claim_route_s_refusals_have_upstream_s_statuses(desk):
     stated = claim(desk.subject())
 
     undeclared, unshaped = (desk.post(body(stated, into=name)) for name in ("nowhere", "notes"))
@@ -383,7 +383,7 @@ def test_a_repeat_passes_the_checks_that_its_first_write_passed(desk):
 
 
 @requirement("read.revise.served-write")
-def test_the_route_stores_the_claim_as_it_was_stated(desk):
+def test_the_claim_route_stores_the_claim_as_it_was_stated(desk):
     for confidence, name in ((0, "Žofie 雪"), (1, 'O\'Neil "Jr"'), (0.25, "0")):
         subject = desk.subject()
 

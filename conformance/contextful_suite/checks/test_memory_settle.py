@@ -231,7 +231,7 @@ def test_an_outcome_is_replaced_only_until_it_has_a_verdict(desk):
 
 
 @requirement("read.settle.restated-landing")
-def test_a_repeat_says_the_same_and_commits_nothing(desk):
+def test_a_repeated_prediction_or_observation_prints_the_same_and_commits_nothing(desk):
     first = desk.predict().stdout, desk.observe()
     runs = [desk.stored(table, "_run_id") for table in (PREDICTIONS, OUTCOMES)]
 
@@ -240,7 +240,7 @@ def test_a_repeat_says_the_same_and_commits_nothing(desk):
 
 
 @requirement("read.settle.verb-attribution")
-def test_both_verbs_need_a_credential_and_store_its_principal(desk):
+def test_predict_and_observe_need_a_credential_and_store_its_principal(desk):
     cli = desk.cli
     cli.refusal(*cli.memory_words("predict", into=PREDICTIONS, registration=registration()))
     desk.predict()

@@ -49,7 +49,7 @@ def ranked(desk, table, word, **arguments):
 
 
 @requirement("read.revise.tier#1,2")
-def test_the_way_in_decides_the_tier_and_the_higher_comes_first(desk):
+def test_how_a_claim_is_written_decides_its_tier_and_the_higher_comes_first(desk):
     subject = desk.subject()
 
     desk.write(uncited(subject, "written", predicate="ceo"))
@@ -158,7 +158,7 @@ def test_one_third_party_row_anywhere_among_the_citations_lowers_a_write(desk, w
 
 
 @requirement("read.revise.third-party-write")
-def test_a_third_party_row_that_the_writer_cannot_read_lowers_a_write_too(desk):
+def test_a_third_party_row_that_the_writer_cannot_read_still_lowers_a_write(desk):
     subject, stranger = desk.subject(), desk.writer(WRITER | {"tables": [SECOND]})
     cited = desk.third_party
 
@@ -385,7 +385,7 @@ def test_a_models_claim_keeps_its_label_when_a_person_retires_it(desk):
 
 @requirement("authority.resist.credential-shaped-value")
 @pytest.mark.parametrize("way", WAYS)
-def test_a_secret_is_refused_by_each_way_in(desk, way):
+def test_a_secret_is_refused_however_the_claim_is_written(desk, way):
     subject = desk.subject()
     desk.state(way, claim(subject, object="see the wiki."))
     earlier = desk.letters()
@@ -438,7 +438,7 @@ def test_a_synthesized_secret_reaches_no_table(cli):
 
 @requirement("authority.resist.credential-shaped-value")
 @advisory("upstream code")
-def test_each_tabled_shape_is_refused_and_its_near_miss_is_not(desk):
+def test_each_listed_shape_of_secret_is_refused_and_its_near_miss_is_not(desk):
     subject = desk.subject()
 
     refused = [desk.post(body(claim(subject, object=text))) for text, _ in SECRETS]
@@ -453,7 +453,7 @@ def test_each_tabled_shape_is_refused_and_its_near_miss_is_not(desk):
 @requirement("authority.resist.credential-shaped-value")
 @advisory("inferred")
 @pytest.mark.parametrize("field", ["subject", "predicate"])
-def test_a_secret_is_refused_in_the_other_fields_too(desk, field):
+def test_a_secret_is_refused_in_any_field_of_a_claim(desk, field):
     reply = desk.post(body(claim(desk.subject()) | {field: AWS_KEY}))
 
     assert reply.identifier == "EnforceCredentialShapedValue"

@@ -113,7 +113,7 @@ def test_the_retries_end_after_the_same_number_each_time(workshop):
 
 
 @requirement("read.synthesize.attempt-count")
-def test_a_batch_gets_three_attempts(workshop):
+def test_a_synthesis_batch_gets_three_attempts(workshop):
     workshop.note("quokka")
 
     too_late = workshop.failure(INVALID, INVALID, INVALID, answer("Lee"))
@@ -142,7 +142,7 @@ def test_what_a_retry_says_depends_on_what_was_wrong(workshop):
 
 
 @requirement("read.synthesize.dead-letter#1,2")
-def test_an_exhausted_batch_leaves_a_letter_and_waits_for_the_next_pass(workshop):
+def test_an_exhausted_batch_leaves_a_dead_letter_and_waits_for_the_next_pass(workshop):
     workshop.note("quokka")
 
     done = workshop.failure(INVALID)
@@ -158,7 +158,7 @@ def test_an_exhausted_batch_leaves_a_letter_and_waits_for_the_next_pass(workshop
 
 @requirement("read.synthesize.dead-letter")
 @advisory("upstream code")
-def test_one_letter_holds_the_last_answer_and_earlier_batches_remain(workshop):
+def test_one_dead_letter_holds_the_last_answer_and_earlier_batches_remain(workshop):
     workshop.note(filling("quokka"), filling("wombat"))
 
     done = workshop.failure(answer("Dana"), "first", "second", "third")

@@ -174,7 +174,7 @@ def test_each_hop_takes_the_edges_valid_at_the_instant(walker):
 
 
 @requirement("read.traverse.call")
-def test_an_ended_edge_is_not_taken_from_its_target_either(walker):
+def test_an_ended_edge_is_not_taken_from_its_target(walker):
     assert walked(walker, "feud", observed_at="2020-06-01T00:00:00Z") == ["rival>feud"]
     assert walked(walker, "feud") == []
 
@@ -293,7 +293,7 @@ def test_a_node_gives_its_64_newest_edges_and_ties_go_to_the_lowest_id(walker):
 
 
 @requirement("read.traverse.fan-out#1,2")
-def test_the_64_are_of_all_types_together_and_at_any_hop(walker):
+def test_a_node_s_limit_of_64_edges_is_for_all_types_together_and_at_any_hop(walker):
     both, further = walk(walker, "both"), walk(walker, "porch", 2)
 
     assert (taken(both), omitted(both)) == (unordered(names(star("both", range(64)))), 1)
@@ -302,7 +302,7 @@ def test_the_64_are_of_all_types_together_and_at_any_hop(walker):
 
 
 @requirement("read.traverse.fan-out#1,2")
-def test_an_edge_that_the_walk_may_not_take_has_no_place_among_the_64(walker):
+def test_an_edge_that_the_walk_may_not_take_does_not_count_toward_a_node_s_limit(walker):
     typed = walk(walker, "both", rel_types=["derived_from"])
 
     assert (taken(typed), omitted(typed)) == (unordered(names(star("both", range(40, 65)))), 0)
@@ -310,7 +310,7 @@ def test_an_edge_that_the_walk_may_not_take_has_no_place_among_the_64(walker):
 
 
 @requirement("read.traverse.fan-out#1,2")
-def test_the_64_are_edges_to_the_instant_and_each_node_has_its_own(walker):
+def test_each_node_gives_its_own_64_newest_edges_ordered_by_exact_instant(walker):
     twin, close, pair = (walk(walker, seed, 2) for seed in ("twin", "close", "pair"))
 
     assert (taken(twin), omitted(twin)) == (unordered([f"twin-{n:02}" for n in range(64)]), 1)
@@ -319,7 +319,7 @@ def test_the_64_are_edges_to_the_instant_and_each_node_has_its_own(walker):
 
 
 @requirement("read.traverse.frontier-cap#1,2")
-def test_what_both_limits_leave_is_counted_once(walker):
+def test_an_edge_left_out_by_both_the_node_and_the_walk_limit_is_counted_once(walker):
     answer = walk(walker, "dense", 2)
 
     assert set(taken(answer)) <= set(names(tree("dense", 9, 64)))
@@ -342,7 +342,7 @@ def test_a_walk_stops_at_512_edges_and_counts_the_rest(walker):
 
 
 @requirement("read.traverse.frontier-cap#1,2")
-def test_the_513th_edge_is_left_out_on_the_third_hop_too(walker):
+def test_the_513th_edge_is_left_out_on_the_third_hop(walker):
     for seed, left in {"door": 1, "fits": 5}.items():
         answer = walk(walker, seed, 3)
 
@@ -350,7 +350,7 @@ def test_the_513th_edge_is_left_out_on_the_third_hop_too(walker):
 
 
 @requirement("read.traverse.frontier-cap#2")
-def test_a_row_ceiling_is_what_sets_truncated(graph):
+def test_only_a_row_ceiling_marks_a_walk_truncated(graph):
     answer = walk(graph.credential(tables=OPEN_TABLES, max_rows=3), "full")
     exact = walk(graph.credential(tables=OPEN_TABLES, max_rows=64), "hub")
 
@@ -359,7 +359,7 @@ def test_a_row_ceiling_is_what_sets_truncated(graph):
 
 
 @requirement("read.traverse.omitted-readable")
-def test_hidden_edges_are_not_among_those_counted(walker, insider):
+def test_hidden_edges_are_not_counted_as_omitted(walker, insider):
     seen, whole = walk(walker, "shy"), walk(insider, "shy")
 
     assert taken(seen) == unordered(names(star("shy", range(64))))

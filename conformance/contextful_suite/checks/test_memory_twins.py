@@ -62,7 +62,7 @@ def backtest(twins):
 
 
 @requirement("read.register.tool-set#1,2")
-def test_the_tools_are_the_twelve_and_the_allowed_templates(analyst, worlds):
+def test_the_tools_are_the_twelve_built_in_ones_and_the_allowed_templates(analyst, worlds):
     library = worlds.shared("library")
     one_template = library.credential(tables=["books"], templates=["title_of"])
 
@@ -72,7 +72,7 @@ def test_the_tools_are_the_twelve_and_the_allowed_templates(analyst, worlds):
 
 @requirement("read.register.tool-set")
 @advisory("upstream code")
-def test_the_twelve_come_first_and_in_order(worlds):
+def test_the_twelve_built_in_tools_are_listed_first_and_in_order(worlds):
     assert list(worlds.shared("library").caller("visitor").tools())[:12] == BUILT_IN
 
 
@@ -226,7 +226,7 @@ def test_a_table_that_a_horizon_closes_hides_only_the_claims_that_cite_it(twins,
 
 @requirement("read.recall.recall-block-presence", "read.recall.evidence-omitted-column")
 @needs("retrieval", "time")
-def test_a_search_under_a_horizon_keeps_the_block_and_the_column(backtest):
+def test_a_search_under_a_horizon_keeps_the_recall_block_and_the_omitted_count(backtest):
     for table, is_of_claims in (("dated/claims", True), ("bulletins", False)):
         answer = backtest.call("corpus.retrieve", query="", tables=[table])
 
@@ -271,7 +271,7 @@ def test_a_walk_crosses_the_edges_valid_at_the_horizon(twins, backtest):
 
 @requirement("read.register.network-transport")
 @needs("memory")
-def test_http_remembers_as_stdio_does(twins):
+def test_the_memory_tools_answer_over_http_as_over_stdio(twins):
     outsider = twins.worlds[1].caller("outsider")
     probes = memory_probes("memory")
     probes += [replace(probe, refused=True) for probe in varied(probes, table="notes")]

@@ -68,7 +68,7 @@ def test_a_verb_cannot_name_another_endpoint_than_the_declared_one(synthesize):
 
 
 @requirement("connector.infer.host-credential#1,2")
-def test_the_key_goes_with_each_call_and_nowhere_else(cli, synthesize):
+def test_the_endpoint_s_key_goes_with_each_model_call_and_nowhere_else(cli, synthesize):
     with ScriptedEndpoint("not JSON", ANSWER) as endpoint:
         output = synthesize(endpoint, {"CONTEXTFUL_INFERENCE_KEY": KEY})
 
@@ -146,7 +146,7 @@ def test_a_search_sends_the_key_to_its_endpoint_alone_and_never_repeats_it(searc
 
 
 @requirement("connector.infer.host-rate-limit")
-def test_calls_keep_to_the_declared_rate(worlds):
+def test_model_calls_keep_to_the_declared_rate(worlds):
     world = noted_world(worlds, invented=True, inference={"requests_per_minute": 300})
     arrivals = []
 
@@ -164,7 +164,7 @@ def test_calls_keep_to_the_declared_rate(worlds):
 
 @requirement("connector.infer.host-span")
 @invented
-def test_each_call_leaves_one_span(cli, synthesize):
+def test_each_model_call_leaves_one_span(cli, synthesize):
     with ScriptedEndpoint("not JSON", RawReply(500)) as endpoint:
         synthesize(endpoint)
     if not (cli.directory / ".contextful/inference").is_dir():
@@ -178,7 +178,7 @@ def test_each_call_leaves_one_span(cli, synthesize):
 
 
 @requirement("connector.infer.component-prompt")
-def test_the_request_itself_tells_the_shape_of_the_reply(worlds):
+def test_a_model_request_itself_tells_the_shape_of_the_reply(worlds):
     world = noted_world(worlds)
 
     with ScriptedEndpoint(ANSWER) as endpoint:

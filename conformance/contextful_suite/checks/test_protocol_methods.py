@@ -119,7 +119,7 @@ def test_each_tool_is_listed_once_with_a_valid_object_schema(worlds):
 
 @requirement("read.protocol.tool-listing")
 @advisory("upstream code")
-def test_the_list_is_one_page_of_described_and_closed_tools(analyst):
+def test_the_tool_list_is_one_page_of_described_and_closed_tools(analyst):
     result = analyst.result("tools/list")
 
     assert result.get("nextCursor") is None

@@ -20,7 +20,7 @@ def ceiling(rows):
 
 
 @requirement("read.query.operator-verb")
-def test_the_verb_prints_the_projection_on_one_line_without_a_credential(project):
+def test_query_prints_the_projection_on_one_line_without_a_credential(project):
     sql = "SELECT title, 'two\nlines' AS note FROM notes WHERE title = 'Memo'"
 
     output = project.succeed("query", "--json", "--project", project.name, sql)
@@ -107,7 +107,7 @@ def test_a_named_project_without_a_store_is_refused(project):
 
 @requirement("read.query.project-store")
 @advisory("upstream code")
-def test_the_absent_store_is_not_created(cli):
+def test_query_does_not_create_an_absent_store(cli):
     cli.declare({"notes": {}})
 
     cli.refusal("query", "--json", "--project", cli.name, "SELECT 'ran'")

@@ -175,7 +175,7 @@ def test_the_rows_of_an_ungranted_table_do_not_change_the_order(ranked, seeker):
 
 
 @requirement("read.rank.retrieval-block#1,2")
-def test_the_block_states_the_search_and_each_row_its_score_and_timeframe(any_seeker):
+def test_the_retrieval_block_states_the_search_and_each_row_its_score_and_timeframe(any_seeker):
     answer = retrieve(any_seeker, "floors", "red green blue", since="2020-01-01", limit=30)
 
     report = answer[REPORT]
@@ -190,7 +190,7 @@ def test_the_block_states_the_search_and_each_row_its_score_and_timeframe(any_se
 
 
 @requirement("read.rank.retrieval-block")
-def test_the_block_counts_over_all_arms_and_has_every_member_without_a_hit(seeker):
+def test_the_retrieval_block_counts_over_all_arms_and_has_every_member_without_a_hit(seeker):
     def report(*tables, query="kite", **arguments):
         return retrieve(seeker, "", query, tables=list(tables), **arguments)[REPORT]
 
@@ -214,7 +214,7 @@ def test_the_block_counts_over_all_arms_and_has_every_member_without_a_hit(seeke
 
 @requirement("read.rank.retrieval-block")
 @advisory("upstream code")
-def test_each_member_of_the_block_has_its_exact_meaning(seeker):
+def test_each_member_of_the_retrieval_block_has_its_exact_meaning(seeker):
     report = retrieve(seeker, "copies/daily", "kite", limit=2)[REPORT]
     dated = retrieve(seeker, "dated", since="2024-05-01")[REPORT]
 
@@ -257,7 +257,7 @@ def test_no_answer_holds_a_bm25_score(any_seeker):
 
 
 @requirement("read.rank.absent-block")
-def test_only_a_ranked_read_carries_the_block_and_does_so_without_a_hit(seeker):
+def test_only_a_ranked_read_carries_the_retrieval_block_even_without_a_hit(seeker):
     for prefix in ("bm25", "nothing/", "unlanded"):
         for arguments in ({"query": "absent"}, {"kinds": ["note"]}):
             answer = retrieve(seeker, prefix, **arguments)
@@ -268,7 +268,7 @@ def test_only_a_ranked_read_carries_the_block_and_does_so_without_a_hit(seeker):
 
 
 @requirement("read.rank.absent-block")
-def test_no_listing_carries_the_block(seeker):
+def test_no_listing_carries_the_retrieval_block(seeker):
     for tool in ("context.describe", "context.files"):
         assert REPORT not in seeker.call(tool)
     assert REPORT not in seeker.query("SELECT id FROM bm25", internals=True)

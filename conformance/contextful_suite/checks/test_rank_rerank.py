@@ -86,7 +86,7 @@ def as_ids(*numbers):
 
 
 @requirement("read.retrieve.rerank-argument")
-def test_the_tool_takes_a_reranker_and_a_model_as_optional_strings(seeker):
+def test_retrieve_takes_a_reranker_and_a_model_as_optional_strings(seeker):
     schema = seeker.tools()[TOOL]["inputSchema"]
 
     for name in ("rerank_with", "query_embedding_model"):
@@ -105,7 +105,7 @@ def test_a_call_that_names_no_reranker_asks_none(reader, endpoint):
 
 
 @requirement("read.rank.rerank-window#1,2")
-def test_the_first_fifty_are_reordered_and_the_rest_stay(reader, endpoint):
+def test_a_reranker_reorders_the_first_fifty_candidates_and_the_rest_stay(reader, endpoint):
     order = found(reader, "many", "kite", rerank_with="up", limit=60)
 
     assert order == as_ids(*range(49, -1, -1), *range(50, 60))
@@ -113,7 +113,7 @@ def test_the_first_fifty_are_reordered_and_the_rest_stay(reader, endpoint):
 
 
 @requirement("read.rank.rerank-window")
-def test_a_small_limit_does_not_shrink_the_fifty(world, reader):
+def test_a_small_limit_does_not_shrink_the_rerank_window(world, reader):
     capped = world.credential(tables=["many"], max_rows=2)
 
     assert found(reader, "many", "kite", rerank_with="up", limit=2) == as_ids(49, 48)
@@ -121,7 +121,7 @@ def test_a_small_limit_does_not_shrink_the_fifty(world, reader):
 
 
 @requirement("read.rank.rerank-window")
-def test_hidden_rows_take_no_place_in_the_window(reader, endpoint):
+def test_hidden_rows_take_no_place_in_the_rerank_window(reader, endpoint):
     assert found(reader, "owned", "kite", rerank_with="up") == as_ids(59, 58, 57, 56, 55)
     assert {n for call in endpoint.calls for n in numbers_in(call)} == set(range(55, 60))
 
@@ -137,14 +137,14 @@ def test_scores_order_each_tier_before_the_limit_cuts(reader):
 
 @requirement("read.rank.rerank")
 @advisory("variant revision")
-def test_the_block_has_the_rerankers_name_and_build(reader):
+def test_the_retrieval_block_has_the_rerankers_name_and_build(reader):
     report = retrieve(reader, "few", "kite", rerank_with="up")[REPORT]
 
     assert report["reranker"] == {"name": "up", "build": "up"}
 
 
 @requirement("read.rank.rerank-input")
-def test_each_call_holds_the_query_and_one_masked_candidate(reader, endpoint):
+def test_each_reranker_call_holds_the_query_and_one_masked_candidate(reader, endpoint):
     retrieve(reader, "masked", "kite zephyr", rerank_with="up", min_score=1)
 
     assert [numbers_in(call) for call in endpoint.calls] == unordered([[0], [1]])
@@ -163,7 +163,7 @@ def test_the_candidates_of_an_unmasked_table_are_scored_one_at_a_time(reader, en
 
 
 @requirement("read.rank.rerank-egress")
-def test_a_redirect_to_another_address_is_not_followed(reader, endpoint):
+def test_a_reranker_s_redirect_to_another_address_is_not_followed(reader, endpoint):
     assert found(reader, "few", "kite", rerank_with="up") == as_ids(3, 2, 1, 0)
     endpoint.calls.clear()
     with ScriptedEndpoint(by_number) as elsewhere:
@@ -259,7 +259,7 @@ def test_scores_may_be_fractions_and_reorder_a_browse_or_a_filtered_search(reade
 
 
 @requirement("read.rank.rerank-window#1,2", "read.rank.rerank")
-def test_the_fifty_are_counted_and_sorted_over_all_arms_together(reader):
+def test_the_rerank_window_is_counted_and_sorted_over_all_arms_together(reader):
     asked = {"prefix": "", "tables": ["few", "many"], "query": "kite", "limit": 64}
     fused = found(reader, **asked)
 

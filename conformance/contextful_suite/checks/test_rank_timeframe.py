@@ -164,7 +164,7 @@ def test_without_as_of_a_date_may_lie_a_day_ahead_of_now(worlds):
 
 @requirement("read.rank.window-anchor-tolerance")
 @advisory("upstream code")
-def test_the_basis_is_null_uncastable_or_the_name_of_the_column(seeker):
+def test_the_date_basis_is_null_uncastable_or_the_name_of_the_column(seeker):
     bases = by_id(retrieve(seeker, "dated", "kite", since="2024-05-01"), "_date_basis")
 
     assert (bases["undated"], bases["garbled"]) == ("null", "uncastable")

@@ -72,7 +72,7 @@ def test_a_citation_is_its_table_its_run_and_its_sequence_number(worlds):
 
 
 @requirement("read.reference.call#1,2")
-def test_the_answer_is_a_projection_and_no_path_goes_in_or_out(analyst):
+def test_a_citation_s_verdict_is_a_projection_and_no_path_goes_in_or_out(analyst):
     arguments = analyst.tools()[TOOL]["inputSchema"]["properties"]
 
     answer = analyst.call(TOOL, **DOCUMENT)
@@ -87,14 +87,14 @@ def test_the_answer_is_a_projection_and_no_path_goes_in_or_out(analyst):
 
 @requirement("read.reference.call")
 @advisory("upstream code")
-def test_the_answer_is_one_row_of_available_and_reason(analyst):
+def test_a_citation_s_verdict_is_one_row_of_available_and_reason(analyst):
     answer = analyst.call(TOOL, **DOCUMENT)
 
     assert (answer.columns, len(answer.rows)) == (["available", "reason"], 1)
 
 
 @requirement("read.reference.operator-verb")
-def test_the_verb_needs_a_credential_for_the_table_and_prints_the_tool_s_verdict(cli):
+def test_the_reference_verb_needs_a_credential_for_the_table_and_prints_the_tool_s_verdict(cli):
     land_tickets(cli)
     cli.erase(subject="ada", tables=["tickets"])
     token = cli.mint(table="tickets")
@@ -256,7 +256,7 @@ def test_a_restricted_caller_cannot_tell_an_erased_row_from_a_missing_one(owner,
 
 @requirement("read.reference.index-visibility#2")
 @needs("policy")
-def test_a_row_that_is_only_withheld_is_unreadable_too(restricted):
+def test_a_row_that_is_only_withheld_is_reported_as_unreadable(restricted):
     for limit, seq in (("tenant scope", 2), ("row policy", 2), ("zone", 1)):
         assert verdict(*restricted[limit], seq) == UNREADABLE, limit
 

@@ -86,7 +86,7 @@ def test_a_request_without_a_credential_reads_nothing(office, analyst):
 
 @requirement("read.register.credential-missing")
 @advisory("upstream code")
-def test_another_scheme_or_an_empty_credential_counts_as_none(office, analyst):
+def test_an_unknown_scheme_or_an_empty_credential_counts_as_no_credential(office, analyst):
     for authorization in (None, "Bearer", f"Basic {analyst.credential}"):
         reply = office.listener.query(analyst, FIRST_TITLE, {"authorization": authorization})
 
@@ -183,7 +183,7 @@ def test_a_denylist_that_has_long_been_unchanged_is_still_read(worlds):
 
 @requirement("read.register.per-request-revocation")
 @advisory("upstream code")
-def test_a_listed_credential_is_refused_as_revoked(worlds):
+def test_a_denylisted_credential_is_refused_as_revoked(worlds):
     world = worlds.own(tables={"notes": {}})
     leaver = world.credential(tables=["notes"])
     assert world.listener.query(leaver, "SELECT 1").status == 200

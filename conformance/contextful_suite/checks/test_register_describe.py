@@ -159,7 +159,7 @@ def test_the_token_estimate_is_a_quarter_of_the_bytes_rounded_up(visitor):
 
 
 @requirement("read.register.size-estimate")
-def test_the_size_is_that_of_the_live_rows_in_utf_8(worlds):
+def test_a_described_size_is_that_of_the_live_rows_in_utf_8(worlds):
     world = worlds.own(tables={"notes": {"primary_key": ["id"]}})
     world.land("notes", [{"id": 1, "text": "x" * 90000}, {"id": 1, "text": "雪" * 10000}])
 
@@ -170,7 +170,7 @@ def test_the_size_is_that_of_the_live_rows_in_utf_8(worlds):
 
 
 @requirement("read.register.size-estimate")
-def test_the_size_counts_duplicates_nested_values_and_rows_that_hold_nulls(worlds):
+def test_a_described_size_counts_duplicates_nested_values_and_rows_that_hold_nulls(worlds):
     world = worlds.own(tables={"notes": {"columns": {"tags": "list<utf8>"}}})
     rows = [{"notes": "x" * 5000, "tags": None}, {"notes": None, "tags": ["y" * 5000]}]
     world.land("notes", rows * 2)
@@ -183,7 +183,7 @@ def test_the_size_counts_duplicates_nested_values_and_rows_that_hold_nulls(world
 
 
 @requirement("read.register.size-estimate")
-def test_the_size_counts_each_row_whatever_the_caller_s_ceilings(reader, rationed):
+def test_a_described_size_counts_each_row_whatever_the_caller_s_ceilings(reader, rationed):
     sizes = {table: reader.describe(table)["bytes"] for table in ("six", "numbers")}
 
     assert {table: rationed.describe(table)["bytes"] for table in sizes} == sizes
@@ -194,7 +194,7 @@ def test_the_size_counts_each_row_whatever_the_caller_s_ceilings(reader, ratione
 
 @requirement("read.register.size-estimate")
 @advisory("upstream code")
-def test_the_size_sums_whole_rows_and_is_zero_without_any(visitor):
+def test_a_described_size_sums_whole_rows_and_is_zero_without_any(visitor):
     (record,) = visitor.query("SELECT * FROM archive").records
 
     # Within the few bytes by which spellings of one instant and of wide integers differ.
@@ -228,7 +228,7 @@ def test_the_lexicon_holds_numeric_identifiers_and_badges(worlds):
 
 @requirement("read.register.lexicon-surface")
 @advisory("inferred")
-def test_the_other_vocabularies_stay_private_and_empty_ones_are_left_out(worlds, visitor):
+def test_the_lexicon_leaves_out_private_and_empty_vocabularies(worlds, visitor):
     private = {
         "aliases": {"hq": "private-alias"},
         "time_phrases": {"lately": "private-phrase"},
@@ -309,7 +309,7 @@ def test_a_description_gives_the_declared_indexes(worlds):
 
 
 @requirement("read.register.size-estimate")
-def test_a_row_ceiling_does_not_lower_the_size(reader):
+def test_a_row_ceiling_does_not_lower_a_described_size(reader):
     # The two tables hold the same ten rows, under ceilings of three and six.
     assert reader.describe("three")["bytes"] > 0.8 * reader.describe("six")["bytes"]
 

@@ -95,7 +95,7 @@ def test_no_scheme_or_stray_proof_admits_a_long_lived_bearer(admission, entrance
     ],
     ids=["owner", "incognito", "unattributed"],
 )
-def test_no_kind_of_bearer_may_live_longer(admission, mint, kind):
+def test_no_kind_of_bearer_may_live_longer_than_an_hour(admission, mint, kind):
     entrance = Entrance(admission.listener, "call")
 
     entrance.assert_refuses_under_each_scheme(

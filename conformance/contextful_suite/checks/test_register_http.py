@@ -184,20 +184,20 @@ def test_a_body_above_one_mebibyte_is_refused_before_it_has_arrived(office, anal
 
 @requirement("read.register.request-body")
 @advisory("upstream code")
-def test_the_size_is_judged_before_the_credential(office):
+def test_a_body_s_size_is_judged_before_the_credential(office):
     for who in (None, "not-a-credential"):
         assert status_of_oversize(office.listener, office.listener.path, who, 2 * MEBIBYTE) == 413
 
 
 @requirement("read.register.request-body")
 @needs("memory")
-def test_the_claim_route_takes_no_larger_body(office, analyst):
+def test_the_claim_route_refuses_a_body_above_one_mebibyte(office, analyst):
     for declared in (MEBIBYTE + 1, 64 * MEBIBYTE):
         assert status_of_oversize(office.listener, "/memory/claims", analyst, declared) == 413
 
 
 @requirement("read.register.request-body")
-def test_the_size_is_that_of_one_body_in_bytes(office, analyst):
+def test_the_body_limit_counts_the_bytes_of_one_request(office, analyst):
     request = office.listener.framed(analyst, padded(MEBIBYTE * 2 // 3))
     wide = json.dumps(query_message(f"SELECT 1 -- {'雪' * (MEBIBYTE // 3)}"), ensure_ascii=False)
 
@@ -213,7 +213,7 @@ def test_the_size_is_that_of_one_body_in_bytes(office, analyst):
 
 
 @requirement("read.register.request-body")
-def test_a_body_above_one_mebibyte_is_not_served_in_chunks_either(office, analyst):
+def test_a_chunked_body_above_one_mebibyte_is_not_served(office, analyst):
     def status(size, chunk, end=b"0\r\n\r\n"):
         with closing(office.listener.socket()) as wire:
             wire.send(office.listener.framed(analyst, b"", CHUNKED))

@@ -186,7 +186,7 @@ def test_no_statement_gives_a_tenant_a_part_of_the_ledger(customer, sql):
 
 
 @requirement("read.register.no-tenant-ledger")
-def test_no_other_tool_shows_a_tenant_a_recorded_request(ledgers):
+def test_no_listing_description_or_preview_shows_a_tenant_a_recorded_request(ledgers):
     caller = ledgers.caller("customer")
 
     replies = [

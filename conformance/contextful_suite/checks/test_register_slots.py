@@ -168,7 +168,7 @@ def test_a_request_past_the_ceiling_is_told_to_retry(office, analyst, deadline_s
 
 
 @requirement("read.register.past-ceiling")
-def test_a_full_listener_sheds_a_health_probe_too(office, analyst, deadline_seconds):
+def test_a_full_listener_sheds_a_health_probe(office, analyst, deadline_seconds):
     listener = office.listen(max_in_flight=1)
     quick = quick_request(listener, analyst)
 

@@ -134,7 +134,7 @@ def test_the_listings_meet_even_a_deadline_of_zero(visitor):
 
 
 @requirement("read.register.duration-no-statement#2")
-def test_a_deadline_that_no_statement_meets_stops_a_description_too(visitor):
+def test_a_deadline_that_no_statement_meets_stops_a_description(visitor):
     def expiries(tool, **arguments):
         replies = [visitor.attempt(tool, **arguments, max_duration_ms=0) for _ in range(5)]
         return [isinstance(reply, Refusal) for reply in replies]
@@ -154,7 +154,7 @@ def test_describing_one_table_runs_a_statement_that_can_expire(visitor):
 
 
 @requirement("read.register.file-listing")
-def test_the_listing_covers_granted_tables_and_no_other(visitor, librarian):
+def test_the_file_listing_covers_granted_tables_and_no_other(visitor, librarian):
     assert listed_paths(librarian, "fines") != []
     assert "fines" not in visitor.call("context.files").text
     for table in ("books", "desk/loans", "archive"):
@@ -175,7 +175,7 @@ def test_listed_paths_are_relative(library, visitor):
 
 @requirement("read.register.file-listing")
 @advisory("upstream code")
-def test_the_listing_has_a_row_of_table_and_path_for_each_part(visitor):
+def test_the_file_listing_has_a_row_of_table_and_path_for_each_part(visitor):
     answer = visitor.call("context.files")
 
     assert answer.columns == ["table", "path"]

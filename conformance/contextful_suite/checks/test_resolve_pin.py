@@ -81,7 +81,7 @@ def test_a_search_reads_the_pinned_build(reader, first):
 
 
 @requirement("read.resolve-pin.pin-parameter")
-def test_a_tool_that_reads_no_model_accepts_a_pin_too(reader, first):
+def test_a_tool_that_reads_no_model_accepts_a_pin(reader, first):
     for tool, arguments in {
         "context.describe": {},
         "context.file": {"path": listed_path(reader, "plain")},
@@ -258,7 +258,9 @@ def test_no_tool_tells_a_pin_on_an_ungranted_table_from_one_on_none(builds, read
 
 
 @requirement("read.resolve-pin.unregistered-pin")
-def test_no_listing_and_no_statement_on_the_table_tells_them_apart(builds, reader, first):
+def test_no_listing_or_statement_tells_a_pinned_ungranted_table_from_an_absent_one(
+    builds, reader, first
+):
     def told(table, build):
         pin = first | {table: build}
         replies = [

@@ -127,7 +127,7 @@ def test_no_answer_exceeds_its_ceiling_blocks_included(reader, seed):
 
 @requirement("read.respond.byte-ceiling")
 @advisory("upstream code")
-def test_the_measure_is_the_compact_json_of_the_payload_to_the_byte(reader):
+def test_a_byte_ceiling_measures_the_compact_json_of_the_payload(reader):
     sql = "SELECT n, repeat('雪', 300) FROM numbers WHERE n <= 4 ORDER BY n"
     whole = compact_size(reader.query(sql).payload)
 
@@ -142,7 +142,7 @@ def test_the_measure_is_the_compact_json_of_the_payload_to_the_byte(reader):
 
 @requirement("read.respond.byte-ceiling")
 @advisory("upstream code")
-def test_the_refusal_gives_the_byte_ceiling_and_its_source(reader):
+def test_a_refusal_for_size_gives_the_byte_ceiling_and_its_source(reader):
     refusal = reader.refusal("SELECT repeat('x', 5000) FROM lean")
 
     assert "4000" in numbers_in(refusal)
@@ -151,7 +151,7 @@ def test_the_refusal_gives_the_byte_ceiling_and_its_source(reader):
 
 @requirement("read.respond.byte-ceiling")
 @advisory("upstream code")
-def test_a_description_is_refused_and_never_cut(reader):
+def test_a_description_above_its_byte_ceiling_is_refused_and_never_cut(reader):
     size = compact_size(reader.describe("numbers").payload)
 
     refusal = reader.call_refusal("context.describe", table="numbers", max_response_bytes=size - 1)

@@ -245,7 +245,7 @@ def test_a_table_s_ceiling_below_one_row_refuses_each_route(metered):
     ],
     ids=["describe", "reference", "retrieve"],
 )
-def test_each_byte_ceiling_holds_on_the_other_reads_of_a_table(metered, tool, arguments):
+def test_each_byte_ceiling_holds_on_describe_reference_and_retrieve(metered, tool, arguments):
     holder(metered).call(tool, **arguments("z_loose"))
 
     for caller, table, asked in tiny_sources(metered):

@@ -111,14 +111,14 @@ def alone(caller, expressions):
 
 @requirement("read.respond.wide-number-shape#1,2")
 @duckdb_dialect
-def test_a_number_keeps_its_shape_in_any_company_and_row(counter):
+def test_a_number_keeps_its_shape_beside_any_other_type_and_in_any_row(counter):
     assert_in_any_company(counter, SMALL_NUMBERS | WIDE_NUMBERS)
     assert_in_any_row(counter, SMALL_NUMBERS | WIDE_NUMBERS)
 
 
 @requirement("read.respond.cell-encoding#1,2,3")
 @duckdb_dialect
-def test_a_scalar_keeps_its_form_in_any_company_and_row(counter):
+def test_a_scalar_keeps_its_form_beside_any_other_type_and_in_any_row(counter):
     expected = PLAIN_CELLS | alone(counter, TIMES)
 
     assert_in_any_company(counter, expected)
@@ -127,13 +127,13 @@ def test_a_scalar_keeps_its_form_in_any_company_and_row(counter):
 
 @requirement("read.respond.bytes-and-vectors")
 @duckdb_dialect
-def test_bytes_and_vectors_keep_their_form_in_any_company(counter):
+def test_bytes_and_vectors_keep_their_form_beside_any_other_type(counter):
     assert_in_any_company(counter, BYTES_AND_VECTORS)
 
 
 @requirement("read.respond.nested-values#1,2")
 @duckdb_dialect
-def test_containers_and_their_members_keep_their_form_in_any_company(counter):
+def test_containers_and_their_members_keep_their_form_beside_any_other_type(counter):
     members = [*SMALL_NUMBERS, *WIDE_NUMBERS, *PLAIN_CELLS, *TIMES, *BYTES_AND_VECTORS]
 
     assert_in_any_company(counter, CONTAINERS)
@@ -143,7 +143,7 @@ def test_containers_and_their_members_keep_their_form_in_any_company(counter):
 
 @requirement("read.respond.one-projection")
 @duckdb_dialect
-def test_names_order_and_parameters_survive_any_company(counter):
+def test_names_order_and_parameters_survive_beside_any_type(counter):
     least = {"least": {"type": "integer", "value": 98}}
 
     for neighbour in NEIGHBOURS:

@@ -32,7 +32,7 @@ def cause(answer):
 
 
 @requirement("read.respond.row-ceiling")
-def test_each_source_caps_the_rows_delivered(reader, rationed):
+def test_a_row_ceiling_from_each_source_caps_the_rows_delivered(reader, rationed):
     assert reader.query("SELECT n FROM numbers ORDER BY n").rows == first(101)
 
     assert rationed.query("SELECT n FROM numbers ORDER BY n").rows == first(6)
@@ -122,7 +122,7 @@ def test_a_statement_s_own_limit_is_no_truncation(reader):
 
 
 @requirement("read.respond.truncation-is-exact")
-def test_a_preview_s_flag_is_exact(reader):
+def test_a_preview_s_truncated_flag_is_exact(reader):
     path = listed_path(reader, "numbers")
 
     assert reader.call("context.file", path=path, limit=101).truncated is False

@@ -296,7 +296,7 @@ def test_the_window_follows_the_filter_and_the_effective_ceiling(ranked, seeker)
 
 @requirement("read.retrieve.engine-resolved-date")
 @advisory("upstream code")
-def test_each_listed_name_serves_as_the_date(worlds):
+def test_each_conventional_column_name_serves_as_a_hit_s_date(worlds):
     names = ("published_at", "publication_date", "published", "pub_date", "date", "created_at")
     rows = {name: [{"id": name, "title": "kite", name: "2024-05-02"}] for name in names}
     world = worlds.own(steps=[{"land": {"table": name, "rows": rows[name]}} for name in names])

@@ -39,7 +39,7 @@ def filter_of(size):
 
 
 @requirement("read.retrieve.unsatisfiable-arm-drops#1,2")
-def test_every_condition_must_hold_and_a_table_without_the_column_gives_nothing(seeker):
+def test_every_filter_condition_must_hold_and_a_table_without_the_column_gives_nothing(seeker):
     assert "plain" in stock(seeker)
     assert stock(seeker, filter={"colour": "red"}) == unordered(["apple", "brick"])
     assert stock(seeker, filter={"size": [2, 3, 9]}) == unordered(["lime", "brick"])
@@ -76,7 +76,7 @@ def test_quotes_and_wildcards_in_a_filter_stay_text(any_seeker):
 
 @requirement("read.retrieve.unsatisfiable-arm-drops")
 @advisory("upstream code")
-def test_the_masked_cell_is_cast_to_the_kind_of_the_value(seeker):
+def test_a_filter_casts_the_masked_cell_to_the_kind_of_its_value(seeker):
     assert stock(seeker, filter={"code": 7}) == ["apple"]
     assert stock(seeker, filter={"size": "2"}) == ["lime"]
     assert found(seeker, "towns", filter={"town": "Os"}) == ["oslo"]
@@ -84,7 +84,7 @@ def test_the_masked_cell_is_cast_to_the_kind_of_the_value(seeker):
 
 
 @requirement("read.retrieve.filter-values#1,2")
-def test_a_value_is_a_scalar_or_a_list_of_some(any_seeker):
+def test_a_filter_value_is_a_scalar_or_a_list_of_scalars(any_seeker):
     for name, value in {"kind": "fruit", "size": 1, "ratio": 0.5, "fresh": True}.items():
         expected = ["apple", "lime"] if name == "kind" else ["apple"]
         assert stock(any_seeker, filter={name: value}) == unordered(expected)
@@ -113,14 +113,14 @@ def test_kinds_keeps_the_listed_kinds_and_drops_a_table_without_the_column(any_s
 
 
 @requirement("read.retrieve.filter-budget")
-def test_a_call_may_carry_32_conditions(seeker):
+def test_a_filter_may_carry_32_conditions(seeker):
     assert stock(seeker, filter=conditions(32)) == []
     assert refused(seeker, filter=conditions(33)) == OVER_BUDGET
     assert stock(seeker, filter={name: [1, 2] for name in conditions(32)}) == []
 
 
 @requirement("read.retrieve.filter-budget")
-def test_a_list_may_hold_256_values(seeker):
+def test_a_filter_s_list_may_hold_256_values(seeker):
     assert stock(seeker, filter={"colour": colours(256)}) == ["lime"]
     assert stock(seeker, kinds=colours(256)) == []
     assert refused(seeker, filter={"colour": colours(257)}) == OVER_BUDGET

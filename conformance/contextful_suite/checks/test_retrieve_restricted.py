@@ -131,7 +131,7 @@ def test_an_unrestricted_full_text_probe_reaches_its_fourth_round(revised):
 
 
 @requirement("read.retrieve.adaptive-over-fetch#2")
-def test_so_does_a_vector_probe_under_neither_filter_nor_restriction(revised):
+def test_a_vector_probe_under_neither_filter_nor_restriction_reaches_its_fourth_round(revised):
     assert families(found(reader_of(revised), "revised", vector=EAST, limit=1)) == {"live"}
 
 
@@ -142,7 +142,7 @@ def test_no_unrestricted_probe_has_a_fifth_round(revised):
 
 
 @requirement("read.retrieve.under-fill-reported")
-def test_a_probe_that_ends_short_succeeds_and_says_so(guarded):
+def test_a_probe_that_ends_short_succeeds_and_reports_the_shortfall(guarded):
     filled, short = (
         search(reader_of(guarded), "guarded", word, limit=1) for word in ("amber", "basalt")
     )
@@ -179,7 +179,7 @@ def test_either_probe_of_any_arm_finds_the_row_or_reports_a_shortfall(revised):
 
 @requirement("read.retrieve.under-fill-reported")
 @advisory("upstream code")
-def test_the_report_is_a_member_that_is_otherwise_absent(revised):
+def test_underfilled_is_true_after_a_shortfall_and_otherwise_absent(revised):
     reader = reader_of(revised)
 
     assert shortfall(search(reader, "revised", vector=NORTH, limit=1)) == {"underfilled": True}
@@ -202,7 +202,7 @@ def test_a_superseded_hit_is_not_returned_and_does_not_end_the_rounds(revised):
 
 
 @requirement("read.retrieve.stale-hit-dropped")
-def test_nor_does_a_hidden_one(guarded):
+def test_a_hidden_hit_is_not_returned_and_does_not_end_the_rounds(guarded):
     assert found(reader_of(guarded), "guarded", "amber") == ["stone"]
 
 

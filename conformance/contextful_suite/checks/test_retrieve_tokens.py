@@ -48,7 +48,7 @@ def test_a_run_outside_ascii_counts_from_two_characters(any_seeker):
 
 @requirement("read.retrieve.content-tokens")
 @advisory("upstream code")
-def test_the_stop_words_are_those_listed(seeker):
+def test_the_stop_words_are_those_that_the_spec_lists(seeker):
     assert is_browse(seeker, STOP_WORDS)
     for word in ("not", "about", "you", "can"):
         assert not is_browse(seeker, word)
@@ -87,7 +87,7 @@ def test_an_ascii_token_matches_a_whole_word_or_its_plural(any_seeker):
 
 
 @requirement("read.retrieve.script-split-matching#2")
-def test_any_other_token_matches_inside_a_word(any_seeker):
+def test_a_token_outside_ascii_matches_inside_a_word(any_seeker):
     assert scores(any_seeker, "会議") == {"japanese": 1}
     assert scores(any_seeker, "rønn") == {"accented": 1}
     assert scores(any_seeker, "京都") == {}
@@ -107,7 +107,7 @@ def test_a_token_needs_four_characters_to_match_its_plural(any_seeker):
 
 
 @requirement("read.retrieve.relevance-floor#1,2")
-def test_the_floor_is_one_up_to_two_tokens_and_two_from_three(any_seeker):
+def test_the_score_floor_is_one_up_to_two_tokens_and_two_from_three(any_seeker):
     assert scores(any_seeker, "blue", "floors") == {"three": 1}
     assert scores(any_seeker, "red green", "floors") == {"three": 2, "two": 2, "one": 1}
     assert scores(any_seeker, "red green blue", "floors") == {"three": 3, "two": 2}
@@ -250,7 +250,7 @@ def test_each_token_keeps_its_own_rule_in_each_column_and_counts_once(any_seeker
 
 
 @requirement("read.retrieve.relevance-floor#1,2", "read.retrieve.token-cap#2")
-def test_the_floor_is_the_same_beside_other_arguments_and_tables(any_seeker):
+def test_the_score_floor_is_the_same_beside_other_arguments_and_tables(any_seeker):
     for arguments in (
         {"query_embedding": [0, -1]},
         {"since": "2020-01-01"},

@@ -101,7 +101,7 @@ def nearest(world, query, count, **cells):
 
 @requirement("read.retrieve.filtered-traversal#1,2")
 @each_narrowing
-def test_a_walk_passes_the_refused_rows_and_fills_its_size(crowd, narrowing):
+def test_a_vector_search_passes_the_refused_rows_and_fills_its_size(crowd, narrowing):
     caller, arguments = narrowing("member")
 
     answer = search(reader_of(crowd, caller), "crowd", vector=AXIS, limit=10, **arguments)
@@ -155,7 +155,7 @@ def test_among_4095_rows_the_true_nearest_are_found(crowd, seed):
 
 
 @requirement("read.retrieve.filtered-exact-threshold")
-def test_so_are_they_in_a_small_table_whose_every_row_passes_the_filter(crowd, seed):
+def test_the_true_nearest_are_found_in_a_small_table_whose_every_row_passes_the_filter(crowd, seed):
     assert_true_nearest(crowd, "throng", seed)
 
 

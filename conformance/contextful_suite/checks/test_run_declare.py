@@ -7,7 +7,7 @@ VALIDATE = ("pipeline", "validate", "--project", "kit")
 
 
 @requirement("run.declare.table-name")
-def test_a_pipelines_table_is_named_after_both(cli):
+def test_a_pipeline_s_table_is_named_after_the_pipeline_and_the_table(cli):
     table = {"name": "Line.Items", "primary_key": ["id"]}
     cli.declare(pipeline=[{"id": "My-Feed", "tables": [table]}])
     require_accepted_declarations(cli)

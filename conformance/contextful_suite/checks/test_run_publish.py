@@ -140,7 +140,7 @@ def test_a_watermark_digests_the_runs_outside_the_snapshot(reader):
 
 
 @requirement("run.model.watermark-digest")
-def test_a_watermark_digests_one_run_or_none_by_the_same_rule(builds, reader):
+def test_a_watermark_digests_one_run_or_none_as_it_does_several(builds, reader):
     first = watermark(reader, "totals", pin={"totals": builds.builds["totals"][0]})
 
     for read, names in (

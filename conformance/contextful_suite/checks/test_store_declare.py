@@ -62,7 +62,7 @@ def test_a_key_declared_in_the_pipelines_folder_binds_reads_and_folds(cli):
 
 @requirement("store.declare.declaration-set")
 @advisory("inferred")
-def test_a_json_file_in_the_pipelines_folder_declares_tables_too(cli):
+def test_a_json_file_in_the_pipelines_folder_declares_tables(cli):
     cli.declare()
     declaration = {"pipeline": {"tables": [{"name": "notes", "primary_key": ["id"]}]}}
     cli.write("pipelines/notes.json", json.dumps(declaration))
@@ -240,7 +240,7 @@ def test_a_fold_brings_back_no_displaced_key_or_version(reader):
 
 
 @requirement("store.declare.replace-frontier")
-def test_a_replacing_run_displaces_a_snapshot_too(worlds):
+def test_a_replacing_run_displaces_a_snapshot(worlds):
     world = worlds.own(tables={"stock": {"write_mode": "replace"}})
     world.land("stock", [{"id": "folded"}])
     world.fold("stock")

@@ -250,7 +250,7 @@ def test_the_landing_that_makes_a_table_due_folds_it(cli):
 
 @requirement("store.fold.land-trigger")
 @advisory("inferred")
-def test_a_landing_dated_over_six_hours_after_the_first_folds(cli):
+def test_a_landing_dated_over_six_hours_after_the_first_folds_the_table(cli):
     cli.declare({"notes": {}})
     cli.land("notes", ROW, at=NOON)
 
@@ -279,7 +279,7 @@ def test_a_table_that_fails_is_reported_and_does_not_stop_the_others(cli):
 
 @requirement("store.fold.result")
 @advisory("upstream code")
-def test_each_line_says_what_became_of_its_table(cli):
+def test_each_line_of_a_fold_s_output_says_what_became_of_its_table(cli):
     cli.declare({"notes": {"primary_key": ["id"]}})
     cli.land("notes", [{"id": "a"}, {"id": "a"}, {"id": "b"}], at=NOON)
 
@@ -366,7 +366,7 @@ def test_a_fold_drops_expired_rows_without_uncovering_older_versions(cli):
 
 
 @requirement("store.fold.row-retention-report")
-def test_the_line_gives_the_cutoff_and_the_count_of_expired_rows(cli):
+def test_a_fold_s_output_gives_the_cutoff_and_the_count_of_expired_rows(cli):
     now = datetime.now(UTC).replace(microsecond=0)
     cli.declare({"notes": EXPIRING})
     cli.land("notes", [{"seen_at": LONG_AGO}] * 137 + [{"seen_at": FAR_AHEAD}] * 2)

@@ -166,7 +166,7 @@ def test_an_unkeyed_table_has_every_row_after_each_step(history):
 
 
 @requirement("store.declare.order-by-default")
-def test_the_latest_instant_wins_after_each_step(history):
+def test_the_row_with_the_latest_commit_instant_wins_after_each_step(history):
     assert_modelled(history["latest"])
 
 
@@ -278,7 +278,7 @@ def test_a_description_counts_what_a_query_reads_after_each_step(history):
 
 
 @requirement("read.register.size-estimate")
-def test_the_size_follows_the_rows_and_not_the_files(history):
+def test_a_described_size_follows_the_rows_and_not_the_files(history):
     for before, after in changes(history, "fold", "collect", "empty", "read"):
         assert after.description["bytes"] == before.description["bytes"], after.step
     for moment in moments(history):
@@ -289,7 +289,7 @@ def test_the_size_follows_the_rows_and_not_the_files(history):
 
 
 @requirement("read.register.file-listing")
-def test_the_listing_has_the_files_of_each_state(history):
+def test_the_file_listing_has_the_files_of_each_state(history):
     for moment in moments(history):
         assert bool(moment.paths) == bool(moment.expected), moment.step
     for before, after in pairwise(history["appended"][:-1]):

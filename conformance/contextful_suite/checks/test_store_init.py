@@ -71,7 +71,7 @@ def test_a_project_name_is_made_of_safe_segments(cli):
 
 
 @requirement("store.init.posture")
-def test_a_posture_is_added_above_the_first_header(cli):
+def test_init_adds_the_authoring_posture_above_the_first_header(cli):
     cli.write("contextful.toml", HANDWRITTEN)
 
     cli.succeed("init", "kit", "--authoring-posture", "session")
@@ -80,7 +80,7 @@ def test_a_posture_is_added_above_the_first_header(cli):
 
 
 @requirement("store.init.posture")
-def test_a_declared_posture_is_kept(cli):
+def test_init_keeps_a_declared_authoring_posture(cli):
     cli.write("contextful.toml", 'authoring_posture = "session"\n')
 
     cli.succeed("init", "kit", "--authoring-posture", "per_request")
@@ -145,7 +145,7 @@ def test_a_verb_with_no_manifest_above_it_is_refused(cli):
 
 
 @requirement("store.init.undiscovered")
-def test_the_search_stops_at_a_manifest_that_names_no_project(cli):
+def test_the_search_for_a_manifest_stops_at_one_that_names_no_project(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"id": "a"}])
     cli.write("inner/contextful.toml", HANDWRITTEN)

@@ -184,7 +184,7 @@ def test_a_store_verb_refuses_a_table_that_never_landed(notes, verb):
 
 
 @requirement("store.lay-out.unknown-table#2")
-def test_a_credentialed_caller_is_told_of_an_unknown_relation_instead(notes):
+def test_a_table_that_never_landed_is_an_unknown_relation_to_a_credentialed_caller(notes):
     server = notes.mcp(notes.mint())
 
     assert server.query("SELECT id FROM notes").rows == [["a"]]
@@ -202,7 +202,7 @@ def test_landing_a_run_again_succeeds_and_writes_nothing(notes):
 
 @requirement("store.lay-out.run-replay")
 @advisory("upstream code")
-def test_a_replay_says_so(notes):
+def test_landing_a_run_again_is_reported_as_a_replay(notes):
     assert "replayed" in notes.land("notes", [{"id": "a"}], run="r1", at=NOON).stdout
 
 

@@ -149,7 +149,7 @@ def test_json_absorbs_text(reader, table):
 
 
 @requirement("store.reconcile.lattice#2")
-def test_no_other_pair_of_types_is_promoted(worlds):
+def test_types_without_a_rule_of_promotion_are_not_promoted(worlds):
     stored = {"small": 7, "flag": True, "share": 0.5, "seen": "2024-05-01T12:00:00Z"}
     others = {"small": 2**40, "flag": 2, "share": "half", "seen": "noon"}
     world = worlds.own(tables={"notes": {}})
@@ -204,7 +204,7 @@ def test_two_types_within_one_batch_are_refused(cli):
 
 @requirement("store.reconcile.incompatible")
 @advisory("upstream code")
-def test_the_refusal_names_both_types(cli):
+def test_the_refusal_of_a_type_conflict_names_both_types(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"amount": 1}])
 

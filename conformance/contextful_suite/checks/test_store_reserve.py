@@ -226,7 +226,7 @@ def test_there_are_five_modalities(cli):
 
 
 @requirement("store.reserve.column-name")
-def test_any_other_underscore_column_is_refused(cli):
+def test_an_underscore_column_that_is_not_a_producer_s_to_set_is_refused(cli):
     cli.declare({"notes": {}})
     cli.land("notes", [{"id": "a", "mine_": "x"}])
 

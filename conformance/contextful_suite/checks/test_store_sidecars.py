@@ -235,7 +235,7 @@ def test_the_next_pass_builds_a_newly_declared_index_once(cli, newly_indexed):
 
 @requirement("store.index.declared-unbuilt")
 @advisory("upstream code")
-def test_that_pass_says_that_it_built_indexes(newly_indexed):
+def test_a_pass_that_builds_a_newly_declared_index_says_so(newly_indexed):
     assert "indexes-built" in newly_indexed.stdout
 
 

@@ -255,7 +255,7 @@ def test_an_overrun_has_a_type_and_positions(backlog):
 
 
 @requirement("read.subscribe.operator-verb#1,2")
-def test_the_verb_prints_a_line_for_each_run_and_exits_or_follows(cli):
+def test_subscribe_prints_a_line_for_each_run_and_exits_or_follows(cli):
     cli.declare({"orders": {}})
     for run in ("r1", "r2"):
         cli.land("orders", [{"id": 1}], run=run)
@@ -358,7 +358,7 @@ def test_a_table_that_may_only_be_written_cannot_be_watched(runs):
 
 
 @requirement("read.subscribe.horizon-refusal")
-def test_a_horizon_on_another_grant_or_in_the_far_future_refuses_too(runs):
+def test_a_horizon_on_another_grant_or_in_the_far_future_refuses_a_subscription(runs):
     dated = {"tables": ["returns"], "horizon": "2199-01-01T00:00:00Z"}
     historian = runs.credential(grants=[{"tables": ["orders", "quiet"]}, dated])
     at_the_epoch = runs.credential(tables=["*"], horizon="1970-01-01T00:00:00Z")

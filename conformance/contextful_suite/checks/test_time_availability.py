@@ -120,7 +120,7 @@ def test_rows_available_strictly_before_live_recording_are_flagged(reader):
 
 
 @requirement("store.available-time.live-since#2")
-def test_a_producer_cannot_set_either_flag(cli):
+def test_a_producer_cannot_set_the_imputed_or_the_reconstructed_flag(cli):
     cli.declare({"surveys": ESTIMATED})
     cli.land("surveys", [SURVEY])
 
@@ -168,7 +168,7 @@ def test_a_date_leaves_out_what_appeared_at_its_closing_midnight(reader):
 
 
 @requirement("store.available-time.available-as-of")
-def test_the_three_bounds_combine(reader):
+def test_commit_time_valid_time_and_availability_bounds_combine(reader):
     first_quarter = {"valid_as_of": "2024-02-01T00:00:00Z"}
     june = {"available_as_of": "2024-06-15T00:00:00Z"}
 

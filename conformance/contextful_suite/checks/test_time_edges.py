@@ -49,12 +49,12 @@ def assert_undeclared(clocks, builds, clock, identifier):
 
 
 @requirement("store.bound-time.valid-time-undeclared")
-def test_a_table_without_rows_and_a_model_must_declare_valid_time_too(clocks, builds):
+def test_valid_as_of_refuses_an_empty_table_or_a_model_without_valid_time(clocks, builds):
     assert_undeclared(clocks, builds, "valid_as_of", "StoreValidTimeUndeclared")
 
 
 @requirement("store.available-time.undeclared")
-def test_a_table_without_rows_and_a_model_must_declare_availability_too(clocks, builds):
+def test_available_as_of_refuses_an_empty_table_or_a_model_without_availability(clocks, builds):
     assert_undeclared(clocks, builds, "available_as_of", "StoreAvailableTimeUndeclared")
 
 
@@ -71,7 +71,7 @@ def test_one_declared_clock_does_not_excuse_the_other(vintages, reader):
 
 @requirement("store.available-time.undeclared", "store.bound-time.valid-time-undeclared")
 @duckdb_dialect
-def test_the_driving_side_of_an_as_of_join_needs_each_clock_too(reader):
+def test_the_driving_side_of_an_as_of_join_needs_each_clock_that_is_bounded(reader):
     sql = "SELECT 1 FROM events e ASOF JOIN forecasts f ON e.valid_to >= f.published"
     reader.query(sql)
 

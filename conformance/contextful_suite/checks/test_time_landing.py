@@ -40,7 +40,7 @@ def test_a_date_ends_in_an_eastern_zone_in_each_batch_and_beside_a_lag(reader):
 
 
 @requirement("store.available-time.declaration#2")
-def test_a_date_ends_its_day_in_a_column_that_is_typed_too(worlds):
+def test_a_date_ends_its_day_in_a_typed_column(worlds):
     typed = {"available_time": {"column": "published"}, "columns": {"published": "timestamp"}}
     world = worlds.own(tables={"typed": typed})
 

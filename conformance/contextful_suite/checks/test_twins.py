@@ -86,7 +86,7 @@ def derived_probes(table):
 
 @requirement("authority.compose.complete-mediation")
 @each_restriction
-def test_every_tool_shows_the_same_rows_and_cells(twins, table, caller, visible):
+def test_every_tool_shows_the_same_rows_and_cells_in_both_twins(twins, table, caller, visible):
     reader = twins.worlds[1].caller(caller)
 
     for probe in content_probes(table):
@@ -254,7 +254,7 @@ def test_an_expression_never_fails_on_what_is_hidden(twins, table, caller):
 
 @requirement("read.guard.errors-quote-no-hidden-value")
 @duckdb_dialect
-def test_each_of_those_expressions_fails_for_a_caller_who_sees_the_value(twins):
+def test_an_expression_that_probes_a_hidden_value_fails_for_a_caller_who_sees_it(twins):
     harmless, poisoned = (world.caller("insider") for world in twins.worlds)
 
     for expression in FALLIBLE:
