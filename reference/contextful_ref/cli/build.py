@@ -12,7 +12,7 @@ from contextful_ref.base.clock import format_instant, parse_duration
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.cli.options import add_clock_option, add_store_options, clock, open_project
 from contextful_ref.frontier.exclusion import writing
-from contextful_ref.manifest.model_blocks import Model
+from contextful_ref.manifest.blocks import Model
 from contextful_ref.manifest.project import Project
 from contextful_ref.store import journal
 from contextful_ref.store.state import Store

@@ -17,8 +17,7 @@ from contextful_ref.cli.admission import add_admission_options, admit, presented
 from contextful_ref.cli.options import add_clock_option, add_store_options, clock, open_project
 from contextful_ref.frontier.publication import settle_if_needed
 from contextful_ref.manifest.blocks import Manifest, Table
-from contextful_ref.manifest.model_blocks import name_collision
-from contextful_ref.manifest.rules import POSTURES
+from contextful_ref.manifest.rules import POSTURES, name_collision
 from contextful_ref.store.identity import node_identity
 from contextful_ref.store.rows import choose_files, rows_sql
 from contextful_ref.store.state import Store

@@ -20,9 +20,7 @@ from contextful_ref.inference.rerank import Reranker
 from contextful_ref.ingest.embedding import with_vectors
 from contextful_ref.ingest.fold import run_pass
 from contextful_ref.ingest.land import Landing, land
-from contextful_ref.manifest.blocks import Manifest, Table
-from contextful_ref.manifest.index_blocks import Index, Retrieve
-from contextful_ref.manifest.inference_blocks import Embed
+from contextful_ref.manifest.blocks import Embed, Index, Manifest, Retrieve, Table
 from contextful_ref.manifest.project import MANIFEST_NAME, Project
 from contextful_ref.read.bounds import Bounds
 from contextful_ref.read.ceilings import Declared

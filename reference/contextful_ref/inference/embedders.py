@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from contextful_ref.base.arrays import Vectors, unit
 from contextful_ref.base.words import terms, words
 from contextful_ref.inference import local
-from contextful_ref.manifest.inference_blocks import HASHING, NamedModel
+from contextful_ref.manifest.blocks import HASHING, NamedModel
 from contextful_ref.manifest.project import Project
 
 HASHING_DIMENSIONS = 512

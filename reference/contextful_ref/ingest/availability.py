@@ -8,9 +8,8 @@ from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.base.types import BOOLEAN, TIMESTAMP, UTF8, Column, ColumnType
 from contextful_ref.ingest.intake.batch import Batch, Field
 from contextful_ref.ingest.intake.values import DATE_PATTERN, Conversion, from_text, matches
-from contextful_ref.manifest.blocks import Table
+from contextful_ref.manifest.blocks import AvailableTime, Table
 from contextful_ref.manifest.schema import ENGINE_OWNED, Columns
-from contextful_ref.manifest.time_blocks import AvailableTime
 from contextful_ref.store.engine import one_row
 from contextful_ref.store.rows import instant_sql, row_key
 

@@ -21,7 +21,7 @@ from contextful_ref.ingest.intake.formats import read_batch
 from contextful_ref.ingest.intake.requests import Requests, read_requests
 from contextful_ref.ingest.intake.values import matches
 from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.model_blocks import name_collision
+from contextful_ref.manifest.rules import name_collision
 from contextful_ref.manifest.schema import (
     ENGINE_TYPES,
     Columns,

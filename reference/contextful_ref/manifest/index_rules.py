@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.types import NULL, UTF8, ColumnType
-from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.index_blocks import Index
+from contextful_ref.manifest.blocks import Index, Table
 
 
 def check_declared(table: Table) -> None:

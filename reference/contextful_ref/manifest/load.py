@@ -11,18 +11,22 @@ import msgspec
 
 from contextful_ref.base.declarations import convert, describe_unknown, malformed, refuse_unenforced
 from contextful_ref.base.errors import Refusal
-from contextful_ref.manifest.blocks import Lexicon, Manifest, Pipeline, ProjectBlock, Table
-from contextful_ref.manifest.inference_blocks import (
+from contextful_ref.manifest.blocks import (
     HASHING,
     Inference,
+    Lexicon,
+    Manifest,
     NamedModel,
-    read_named_models,
+    Pipeline,
+    ProjectBlock,
+    Table,
 )
-from contextful_ref.manifest.memory_rules import read_memory_table, read_relations
-from contextful_ref.manifest.model_blocks import read_models
+from contextful_ref.manifest.memory import read_memory_table, read_relations
 from contextful_ref.manifest.rules import (
     check_adjustments,
     read_job,
+    read_models,
+    read_named_models,
     read_principal,
     read_table,
     read_template,

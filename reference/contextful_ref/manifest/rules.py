@@ -1,15 +1,28 @@
-"""What table, template and job blocks must satisfy beyond their shape."""
+"""Reads each kind of block, and checks what it must satisfy beyond its shape."""
 
 import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from contextful_ref.base.clock import parse_duration, parse_instant
 from contextful_ref.base.declarations import convert, malformed
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.layout import check_table_name
-from contextful_ref.base.types import TIMESTAMP
+from contextful_ref.base.types import TIMESTAMP, parse_type
 from contextful_ref.manifest import index_rules
-from contextful_ref.manifest.blocks import Job, Manifest, Table, Template, TemplateBlock
+from contextful_ref.manifest.blocks import (
+    HASHING,
+    Job,
+    Manifest,
+    Model,
+    NamedModel,
+    Table,
+    Template,
+    TemplateBlock,
+)
 from contextful_ref.manifest.policy_rules import check_declared
 from contextful_ref.manifest.schema import check_column_roles
 from contextful_ref.policy.declarations import Principal
@@ -141,3 +154,66 @@ def tables_never_folded(manifest: Manifest) -> list[str]:
     keyed = [name for name, table in manifest.tables.items() if table.primary_key]
     # spec: store.declare.fold-job
     return [name for name in keyed if not targets & {name, None}]
+
+
+def read_models(
+    blocks: Iterable[tuple[dict[str, Any], str]], folder: Path, tables: Collection[str]
+) -> dict[str, Model]:
+    models: dict[str, Model] = {}
+    for block, place in blocks:
+        model = _read_model(block, place, folder)
+        # spec: run.model.model-id
+        if model.id.lower() in map(str.lower, (*tables, *models)):
+            raise name_collision(model.id)
+        models[model.id] = model
+    return models
+
+
+def name_collision(name: str) -> Refusal:
+    return Refusal("PipelineTableNameCollision", f"`{name}` names a model and another table")
+
+
+def _read_model(block: dict[str, Any], place: str, folder: Path) -> Model:
+    model = convert(block, Model, place)
+    check_table_name(model.id)
+    # spec: run.model.sql
+    if ("sql" in block) == ("sql_file" in block):
+        raise malformed(place, "a model has exactly one of `sql` and `sql_file`")
+    # spec: run.model.contract-required
+    if model.publish and model.contract is None:
+        raise Refusal("ModelContractUndeclared", f"{place}: add a contract, or `publish = false`")
+    try:
+        _check_details(model)
+        if model.sql_file is not None:
+            return replace(model, sql=(folder / model.sql_file).read_text(encoding="utf-8-sig"))
+    except (ContextfulError, OSError, ValueError) as error:
+        raise malformed(place, error) from None
+    return model
+
+
+def _check_details(model: Model) -> None:
+    if len({test.name for test in model.test}) < len(model.test):
+        raise ContextfulError("two tests have one name")
+    if model.freshness.max_lag is not None and not parse_duration(model.freshness.max_lag):
+        raise ContextfulError("`max_lag` must be positive")
+    if model.contract is not None:
+        types = {column.name: parse_type(column.type) for column in model.contract.columns}
+        if len(types) < len(model.contract.columns):
+            raise ContextfulError("the contract lists a column twice")
+        if strangers := set(model.unique_key) - types.keys():
+            raise ContextfulError(f"`unique_key` names `{min(strangers)}`, not in the contract")
+
+
+def read_named_models(blocks: Iterable[tuple[dict[str, Any], str]]) -> dict[str, NamedModel]:
+    found: dict[str, NamedModel] = {}
+    for block, place in blocks:
+        declared = convert(block, NamedModel, place)
+        if declared.name in (HASHING, *found):
+            raise malformed(place, "the name is taken")
+        try:
+            for checkpoint in declared.checkpoints:
+                parse_instant(checkpoint.trained_through)
+        except ContextfulError as error:
+            raise malformed(place, error) from None
+        found[declared.name] = declared
+    return found

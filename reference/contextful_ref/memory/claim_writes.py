@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from contextful_ref.base.clock import format_instant, parse_instant
 from contextful_ref.base.errors import Refusal
-from contextful_ref.manifest.memory_blocks import CLAIMS, DEAD_LETTER_SUFFIX
+from contextful_ref.manifest.memory import CLAIMS, DEAD_LETTER_SUFFIX
 from contextful_ref.memory import citing, claims
 from contextful_ref.memory.claims import Citation, StatedClaim, citations_in, evidence_cell
 from contextful_ref.memory.revision import Claim, Revision, revise

@@ -3,7 +3,7 @@
 import msgspec
 
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.manifest.memory_blocks import EDGES, ENTITIES
+from contextful_ref.manifest.memory import EDGES, ENTITIES
 from contextful_ref.memory.entities import Entity, directory_of
 from contextful_ref.memory.secrets import refuse_secrets
 from contextful_ref.memory.tables import among, tables_of_shape

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from contextful_ref.base.errors import Refusal
-from contextful_ref.manifest.memory_blocks import ENTITIES, SHAPES
+from contextful_ref.manifest.memory import ENTITIES, SHAPES
 from contextful_ref.memory.tables import records, rows_of
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation

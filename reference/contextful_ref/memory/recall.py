@@ -8,7 +8,7 @@ from typing import Any
 
 from contextful_ref.base.errors import InvalidArguments, Refusal
 from contextful_ref.base.quoting import literal
-from contextful_ref.manifest.memory_blocks import CLAIMS, SHAPES
+from contextful_ref.manifest.memory import CLAIMS, SHAPES
 from contextful_ref.memory import calibration
 from contextful_ref.memory.claims import TIERS
 from contextful_ref.memory.evidence import Gate, served

@@ -7,7 +7,7 @@ import msgspec
 
 from contextful_ref.base.clock import SECOND, format_instant, parse_instant
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.manifest.memory_blocks import CLAIMS, OUTCOMES, PREDICTIONS, SHAPES
+from contextful_ref.manifest.memory import CLAIMS, OUTCOMES, PREDICTIONS, SHAPES
 from contextful_ref.memory import calibration
 from contextful_ref.memory.recall import SAMPLE
 from contextful_ref.memory.tables import Record, among, rows_of, tables_of_shape

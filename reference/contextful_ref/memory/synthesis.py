@@ -10,7 +10,7 @@ import msgspec
 from contextful_ref.base import disk
 from contextful_ref.base.clock import format_instant
 from contextful_ref.base.errors import Refusal
-from contextful_ref.manifest.memory_blocks import CLAIMS, DEAD_LETTER_SUFFIX, EDGES, ENTITIES
+from contextful_ref.manifest.memory import CLAIMS, DEAD_LETTER_SUFFIX, EDGES, ENTITIES
 from contextful_ref.memory import citing
 from contextful_ref.memory.batches import Batch, Cursor, batched, source_rows
 from contextful_ref.memory.claim_writes import Ledger, check_storable, dead_letter

@@ -8,7 +8,7 @@ from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.base.types import parse_type
 from contextful_ref.manifest.blocks import Manifest
-from contextful_ref.manifest.memory_blocks import COLUMN_TYPES, DEAD_LETTER_SUFFIX
+from contextful_ref.manifest.memory import COLUMN_TYPES, DEAD_LETTER_SUFFIX
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from contextful_ref.base.errors import Refusal
-from contextful_ref.manifest.memory_blocks import RelationType
+from contextful_ref.manifest.blocks import RelationType
 from contextful_ref.memory.tables import Record
 
 # spec: read.traverse.hop-bound

@@ -4,7 +4,7 @@ import time
 
 from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.manifest.blocks import Manifest
-from contextful_ref.manifest.memory_blocks import EDGES, INTERVAL, SHAPES
+from contextful_ref.manifest.memory import EDGES, INTERVAL, SHAPES
 from contextful_ref.memory.recall import Clocks
 from contextful_ref.memory.tables import among, rows_of, shape_of
 from contextful_ref.read.as_of_join import View

@@ -18,7 +18,7 @@ from contextful_ref.frontier.exclusion import writing
 from contextful_ref.frontier.verification import overtaken
 from contextful_ref.ingest.fold import run_pass
 from contextful_ref.ingest.land import Landing, land
-from contextful_ref.manifest.memory_blocks import SHAPES
+from contextful_ref.manifest.memory import SHAPES
 from contextful_ref.memory.tables import Record, records, rows_of, shape_of
 from contextful_ref.read.bounds import Bounds
 from contextful_ref.read.ceilings import Ceilings, Declared

@@ -13,7 +13,7 @@ from contextful_ref.frontier.exclusion import writing
 from contextful_ref.ingest.collect import collect
 from contextful_ref.ingest.land import announcing
 from contextful_ref.ingest.snapshots import next_id, publish
-from contextful_ref.manifest.model_blocks import Model
+from contextful_ref.manifest.blocks import Model
 from contextful_ref.manifest.project import Project
 from contextful_ref.manifest.schema import ENGINE_OWNED, ENGINE_TYPES, Columns, check_column_names
 from contextful_ref.models import contracts, graph

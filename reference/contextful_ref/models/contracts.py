@@ -8,7 +8,7 @@ from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import identifier
 from contextful_ref.base.types import Column, parse_type
 from contextful_ref.ingest.intake.parquet import column_type
-from contextful_ref.manifest.model_blocks import Contract, Model
+from contextful_ref.manifest.blocks import Contract, Model
 from contextful_ref.manifest.schema import Columns
 from contextful_ref.store.engine import Cursor, one_row
 from contextful_ref.store.records import Build

@@ -5,8 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.quoting import lowercase
-from contextful_ref.manifest.blocks import Manifest
-from contextful_ref.manifest.model_blocks import Model, name_collision
+from contextful_ref.manifest.blocks import Manifest, Model
+from contextful_ref.manifest.rules import name_collision
 from contextful_ref.policy.declarations import Policy
 from contextful_ref.read import guard
 from contextful_ref.read.relation import Relations

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from contextful_ref.base.clock import format_instant, parse_duration
-from contextful_ref.manifest.model_blocks import Model
+from contextful_ref.manifest.blocks import Model
 from contextful_ref.read.relation import Stored
 from contextful_ref.store.records import Build, Run, Snapshot
 from contextful_ref.store.state import Store

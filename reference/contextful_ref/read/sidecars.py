@@ -9,8 +9,7 @@ import numpy as np
 
 from contextful_ref.base.arrays import Positions
 from contextful_ref.base.errors import ContextfulError
-from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.index_blocks import Index
+from contextful_ref.manifest.blocks import Index, Table
 from contextful_ref.read.pool import Pool
 from contextful_ref.sidecars import files
 from contextful_ref.sidecars.fulltext import FullText

@@ -12,7 +12,7 @@ from contextful_ref.base.clock import DAY
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.quoting import identifier
 from contextful_ref.manifest.index_rules import id_column
-from contextful_ref.manifest.memory_blocks import CLAIMS
+from contextful_ref.manifest.memory import CLAIMS
 from contextful_ref.memory.evidence import Gate
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation

@@ -9,7 +9,7 @@ import numpy as np
 from contextful_ref.base.arrays import Vectors, unit
 from contextful_ref.base.errors import InvalidArguments
 from contextful_ref.inference.embedders import embed
-from contextful_ref.manifest.inference_blocks import NamedModel
+from contextful_ref.manifest.blocks import NamedModel
 from contextful_ref.read.arguments import Arguments
 from contextful_ref.read.session import Session
 from contextful_ref.retrieval.arm import Arm

@@ -7,7 +7,7 @@ import numpy as np
 from contextful_ref.base.arrays import Positions, Scores
 from contextful_ref.base.clock import parse_duration
 from contextful_ref.base.quoting import identifier
-from contextful_ref.manifest.memory_blocks import MemoryTable
+from contextful_ref.manifest.blocks import MemoryTable
 from contextful_ref.memory.claims import standing
 from contextful_ref.memory.evidence import Gate
 from contextful_ref.memory.tables import Record, records, rows_of

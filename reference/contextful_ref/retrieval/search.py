@@ -10,7 +10,7 @@ from contextful_ref.base.clock import DAY, format_instant
 from contextful_ref.base.errors import InvalidArguments, Refusal
 from contextful_ref.base.words import content_tokens, relevance_floor
 from contextful_ref.inference import rerank
-from contextful_ref.manifest.memory_blocks import CLAIMS
+from contextful_ref.manifest.memory import CLAIMS
 from contextful_ref.memory.evidence import Gate, served
 from contextful_ref.memory.tables import shape_of
 from contextful_ref.read.arguments import Arguments, strings

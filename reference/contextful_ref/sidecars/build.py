@@ -9,8 +9,7 @@ from contextful_ref.base import disk
 from contextful_ref.base.arrays import Vectors
 from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import identifier, literal
-from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.index_blocks import Index
+from contextful_ref.manifest.blocks import Index, Table
 from contextful_ref.manifest.index_rules import id_column
 from contextful_ref.manifest.schema import Columns, types_by_name
 from contextful_ref.sidecars import files, fulltext, vectors

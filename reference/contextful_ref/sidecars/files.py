@@ -5,8 +5,7 @@ from pathlib import Path
 import msgspec
 
 from contextful_ref.base import disk
-from contextful_ref.manifest.blocks import Table
-from contextful_ref.manifest.index_blocks import Index
+from contextful_ref.manifest.blocks import Index, Table
 from contextful_ref.manifest.index_rules import id_column
 from contextful_ref.store.records import Snapshot
 

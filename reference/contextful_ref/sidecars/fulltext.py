@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from contextful_ref.base.arrays import Positions, Scores, best, distinct
 from contextful_ref.base.words import Terms, spellings, terms, words
-from contextful_ref.manifest.index_blocks import Index
+from contextful_ref.manifest.blocks import Index
 
 _ARRAYS = ("vocabulary", "starts", "postings", "frequencies", "offsets", "sequence")
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contextful_ref.base.arrays import Positions, Vectors, best, unit
-from contextful_ref.manifest.index_blocks import Index
+from contextful_ref.manifest.blocks import Index
 
 # spec: read.retrieve.filtered-exact-threshold
 EXACT_BELOW = 4096

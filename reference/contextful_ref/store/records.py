@@ -10,7 +10,7 @@ from contextful_ref.base import layout
 from contextful_ref.base.clock import parse_instant
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.types import Column
-from contextful_ref.manifest.model_blocks import Contract
+from contextful_ref.manifest.blocks import Contract
 
 FORMAT_VERSION = 2
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from contextful_ref.base.quoting import identifier, lowercase
-from contextful_ref.manifest.index_blocks import UNICODE, Index
+from contextful_ref.manifest.blocks import UNICODE, Index
 from contextful_ref.read.arguments import SHARED, Argument, Arguments
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.projection import Result, render_whole

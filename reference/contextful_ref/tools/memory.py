@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from contextful_ref.manifest.memory_blocks import CLAIMS, EDGES, ENTITIES, INTERVAL, SHAPES
+from contextful_ref.manifest.memory import CLAIMS, EDGES, ENTITIES, INTERVAL, SHAPES
 from contextful_ref.memory import traversal
 from contextful_ref.memory.entities import directory_of
 from contextful_ref.memory.evidence import Gate, served
