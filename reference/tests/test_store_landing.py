@@ -111,6 +111,13 @@ def test_rows_keep_file_order_and_a_late_column_is_seen(shop):
     assert set(shop.read("n = _row_seq")) == {(True,)}
 
 
+@pytest.mark.parametrize("lines", [2, 2000])
+def test_columns_are_ordered_alike_in_files_of_any_size(shop, lines):
+    shop.land([{"a": "x" * 600, "c": 1}] * lines + [{}, {"a": "x", "b": 1, "c": 1}])
+
+    assert list(shop.types()) == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize("last", ['{"n":"1"}', '{"s":1}', '{"n":1,"n":2}', '{"N":1}', "7"])
 def test_the_last_line_of_a_large_file_is_checked_like_the_first(shop, last):
     lines = (json.dumps({"n": 1, "s": 'x"' * 300}) + "\n") * 2000

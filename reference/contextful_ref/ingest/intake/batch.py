@@ -7,7 +7,7 @@ from functools import cached_property
 
 from contextful_ref.base.errors import ContextfulError
 from contextful_ref.base.quoting import identifier
-from contextful_ref.base.types import NULL, Column, ColumnType, incompatible
+from contextful_ref.base.types import Column, ColumnType, incompatible
 from contextful_ref.ingest.intake.values import Conversion
 from contextful_ref.manifest.schema import ENGINE_OWNED, Columns, check_column_names
 from contextful_ref.store.engine import Cursor, one_row
@@ -31,10 +31,6 @@ class Field:
     column: Column
     source: str
     conversion: Conversion
-
-
-def null_field(name: str, source: str) -> Field:
-    return Field(Column(name, NULL), source, Conversion("NULL"))
 
 
 def staged_names(names: Iterable[str]) -> dict[str, str]:

@@ -25,13 +25,13 @@ from contextful_ref.ingest.intake.batch import (
     Batch,
     Field,
     Hints,
-    null_field,
     stage,
     staged_names,
 )
 from contextful_ref.ingest.intake.values import (
     DATE_PATTERN,
     EXPORTED_INSTANT,
+    Conversion,
     from_text,
     matches,
 )
@@ -95,8 +95,8 @@ def read_csv(engine: Cursor, path: Path, hints: Hints) -> Batch:
     batch = Batch(engine, [], staged, lambda position: f"data row {position + 1} of {path}")
     for name, source in sources.items():
         wanted = _column_type(batch, name, source, hints)
-        field = Field(Column(name, wanted), source, from_text(source, wanted))
-        batch.fields.append(null_field(name, source) if wanted == NULL else field)
+        conversion = Conversion("NULL") if wanted == NULL else from_text(source, wanted)
+        batch.fields.append(Field(Column(name, wanted), source, conversion))
     return batch
 
 

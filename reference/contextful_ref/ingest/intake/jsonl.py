@@ -1,9 +1,9 @@
 """JSON Lines, typed by what each value is and never by what a string looks like."""
 
-import re
+import json
 from collections.abc import Iterator
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 import duckdb
@@ -28,11 +28,10 @@ from contextful_ref.ingest.intake.batch import (
     Batch,
     Field,
     Hints,
-    null_field,
     stage,
     staged_names,
 )
-from contextful_ref.ingest.intake.values import Conversion, from_json, matches
+from contextful_ref.ingest.intake.values import Conversion, from_json
 from contextful_ref.store.engine import Cursor, first_line, one_row
 from contextful_ref.store.rows import path_sql
 
@@ -46,16 +45,7 @@ _INFERRED = {
     "ARRAY": JSON,
     "OBJECT": JSON,
 }
-_KIND_PATTERNS = {
-    "BOOLEAN": "true|false",
-    "BIGINT": r"-?\d{1,18}",
-    "UBIGINT": r"-?\d{1,18}",
-    "DOUBLE": r"[-+.eE\d]+",
-    "VARCHAR": r'"([^"\\]|\\.)*"',
-}
-_SMALL_FILE_BYTES = 2**13
-_LARGE_FILE_BYTES = 2**20
-_MAX_PATTERN_KEYS = 100
+_MAX_INT64 = 2**63 - 1
 
 
 def read_jsonl(engine: Cursor, path: Path, hints: Hints) -> Batch:
@@ -73,13 +63,14 @@ def _read(engine: Cursor, path: Path, hints: Hints) -> Batch:
     # takes the kind of every value, and a second stages the rows under types that lose nothing.
     options = _reader_options(path)
     lines = f"read_json_objects({path_sql(path)}, {options})"
-    kinds = _survey_file(engine, path, lines)
+    kinds = _kinds_by_key(engine, path, lines)
     sources = staged_names(kinds)
     given = {name: _given_type(name, hints) for name in sources}
     types = {name: given[name] or _infer(engine, path, lines, name, kinds[name]) for name in given}
     # A value that is not plainly of its column's type is staged as JSON, to be checked.
     plain = {name for name in sources if _is_plain(types[name], kinds[name])}
     staging = {name: types[name].sql if name in plain else "JSON" for name in sources}
+    # Integers are staged wider than int64, so that one beyond it is found and not refused.
     staging |= {name: "HUGEINT" for name in plain if types[name] == INT64}
     if sources:
         columns = ", ".join(f"{literal(name)}: '{sql}'" for name, sql in staging.items())
@@ -92,17 +83,17 @@ def _read(engine: Cursor, path: Path, hints: Hints) -> Batch:
     fields = []
     for name, source in sources.items():
         wanted = types[name]
-        if wanted == NULL:
-            fields.append(null_field(name, source))
-        elif not kinds[name]:
-            fields.append(Field(Column(name, wanted), source, Conversion("NULL")))
+        if wanted == NULL or not kinds[name]:
+            conversion = Conversion("NULL")
         elif name not in plain:
-            fields.append(Field(Column(name, wanted), source, from_json(source, wanted)))
-        elif wanted == INT64 and _exceeds_int64(engine, source):
-            conversion = Conversion(source, f"{source} <= {2**63 - 1}" if given[name] else "true")
-            fields.append(Field(Column(name, given[name] or FLOAT64), source, conversion))
+            conversion = from_json(source, wanted)
+        elif wanted == INT64 and given[name]:
+            conversion = Conversion(source, f"{source} <= {_MAX_INT64}")
         else:
-            fields.append(Field(Column(name, wanted), source, Conversion(source)))
+            conversion = Conversion(source)
+            if wanted == INT64 and _exceeds_int64(engine, source):
+                wanted = FLOAT64
+        fields.append(Field(Column(name, wanted), source, conversion))
     return Batch(engine, fields, staged, partial(_locate, path))
 
 
@@ -115,57 +106,31 @@ def _reader_options(path: Path) -> str:
     )
 
 
-def _survey_file(engine: Cursor, path: Path, lines: str) -> dict[str, set[str]]:
-    if path.stat().st_size < _LARGE_FILE_BYTES:
-        return _survey(engine, path, lines)
-    # Most lines are like the first ones, and a pattern shows that far faster than a parse.
-    kinds = _survey(engine, path, f"(FROM {lines} LIMIT 1000)")
-    unlike = f"(FROM {lines} WHERE NOT {matches('json', _line_pattern(kinds))})"
-    for key, found in _survey(engine, path, unlike, is_many=True).items():
-        kinds.setdefault(key, set()).update(found)
-    return kinds
-
-
-def _line_pattern(kinds: dict[str, set[str]]) -> str:
-    """Matches only lines, already known to be JSON, that add no key and no kind to `kinds`."""
-    members = []
-    for key, found in islice(kinds.items(), _MAX_PATTERN_KEYS):
-        if re.fullmatch(r"[\w .-]+", key):
-            values = ["null", *(_KIND_PATTERNS[kind] for kind in found & _KIND_PATTERNS.keys())]
-            members.append(rf'"\Q{key}\E"\s*:\s*({"|".join(values)})')
-    return rf"\{{\s*(({'|'.join(members)})\s*,?\s*)*\}}"
-
-
-def _survey(engine: Cursor, path: Path, lines: str, is_many: bool = False) -> dict[str, set[str]]:
+def _kinds_by_key(engine: Cursor, path: Path, lines: str) -> dict[str, set[str]]:
     """The JSON kinds that each key takes, with the keys in the order that lines hold them."""
-    # Setting up to drop repeats costs more than fetching a few lines' shapes does.
-    which = "ALL" if path.stat().st_size < _SMALL_FILE_BYTES else "DISTINCT"
     shapes = f"""
-        SELECT {which} starts_with(json, '{{') AS is_object, 0 AS place,
+        SELECT DISTINCT starts_with(json, '{{') AS is_object,
             json_keys(json) AS keys, json_type(json, '$.*') AS kinds
         FROM {lines}"""
-    if is_many:
-        # Each line may have a shape of its own, so the engine splits them into single members.
-        shapes = f"""
-            SELECT is_sound, place, [key], [kind] FROM (
-                SELECT DISTINCT is_sound, unnest(range(greatest(len(keys), 1))) AS place,
-                    unnest(keys) AS key, unnest(kinds) AS kind
-                FROM (SELECT *, is_object AND list_unique(keys) = len(keys) AS is_sound
-                    FROM ({shapes}))
-            ) WHERE key IS NOT NULL OR NOT is_sound"""
-    members: set[tuple[int, str, str]] = set()
-    names: set[str] = set()
-    engine.execute(shapes)
-    while len(names) <= MAX_COLUMNS and (shape := engine.fetchone()):
-        is_object, place, keys, kinds = shape
-        if not is_object or len(set(keys)) < len(keys):
+    # Each line may have a shape of its own, so the engine splits them into single members.
+    # A line with no keys still gives one row, whose key is null.
+    engine.execute(f"""
+        SELECT DISTINCT is_object AND list_unique(keys) = len(keys),
+            unnest(range(greatest(len(keys), 1))), unnest(keys), unnest(kinds)
+        FROM ({shapes})""")
+    members: list[tuple[int, str, str]] = []
+    keys: set[str] = set()
+    while len(keys) <= MAX_COLUMNS and (member := engine.fetchone()):
+        is_valid, place, key, kind = member
+        if not is_valid:
             raise _bad_line(path, "each line holds one object")
-        members.update(zip(count(place), keys, kinds))
-        names.update(keys)
+        if key is not None:
+            members.append((place, key, kind))
+            keys.add(key)
     found: dict[str, set[str]] = {}
     for _, key, kind in sorted(members):
         # A key goes to the end each time, and so keeps the last place that it has in any line.
-        found[key] = found.pop(key, set()) | {kind} - {"NULL"}
+        found[key] = found.pop(key, set()) | ({kind} - {"NULL"})
     return found
 
 
@@ -206,7 +171,7 @@ def _is_plain(wanted: ColumnType, kinds: set[str]) -> bool:
 
 
 def _exceeds_int64(engine: Cursor, source: str) -> bool:
-    return bool(one_row(engine, f"SELECT max({source}) > {2**63 - 1} FROM staged")[0])
+    return bool(one_row(engine, f"SELECT max({source}) > {_MAX_INT64} FROM staged")[0])
 
 
 def _numbered_lines(path: Path) -> Iterator[tuple[int, bytes]]:
@@ -222,8 +187,6 @@ def _locate(path: Path, position: int) -> str:
 
 def _bad_line(path: Path, fallback: str) -> ContextfulError:
     """Find the line at fault. The engine reads in parallel and skips blanks, so it cannot say."""
-    import json
-
     for number, line in _numbered_lines(path):
         try:
             if len(line) > MAX_LINE_BYTES:

@@ -124,8 +124,8 @@ def _collection(json: str, wanted: ColumnType, depth: int) -> Conversion:
     items, item = f"json_extract({json}, '{path}')", f"_item{depth}"
     each = from_json(item, wanted.element, depth + 1)
     value = f"list_transform({items}, lambda {item}: {each.value})"
-    misfits = f"list_filter({items}, lambda {item}: NOT {each.fits})"
-    fits = f"json_type({json}) = '{kind}' AND len({misfits}) = 0"
+    mismatches = f"list_filter({items}, lambda {item}: NOT {each.fits})"
+    fits = f"json_type({json}) = '{kind}' AND len({mismatches}) = 0"
     if wanted.kind == "list":
         return Conversion(value, fits)
     return Conversion(f"map(json_keys({json}), {value})", f"{fits} AND {_no_repeated_key(json)}")
