@@ -24,7 +24,7 @@ from contextful_ref.store.state import Store
 
 if TYPE_CHECKING:
     from contextful_ref.authority.credential import Credential
-    from contextful_ref.ingest.fold import Pass
+    from contextful_ref.ingest.fold import PassReport
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -189,7 +189,7 @@ def run_compact(options: argparse.Namespace) -> int:
     return int(failed)
 
 
-def _report(table: Table, report: "Pass", when_idle: str) -> None:
+def _report(table: Table, report: "PassReport", when_idle: str) -> None:
     line = f"{table.name}: {when_idle}"
     if snapshot := report.snapshot:
         counts = f"{len(snapshot.includes_runs)} runs, {snapshot.row_count} rows"

@@ -17,7 +17,8 @@ def derived_builds(
     builds = [
         each for name in store.table_names() for each in store.state(name).snapshots if each.build
     ]
-    reached, first, found = {*selected, *first_commits}, dict(first_commits), dict[str, Snapshot]()
+    reached = {*selected, *first_commits}
+    found: dict[str, Snapshot] = {}
 
     def saw_erased(name: str, read: Mapping[str, Any]) -> bool:
         state = store.state(name)
@@ -28,7 +29,7 @@ def derived_builds(
                 (each.table, each.snapshot_id) == (name, read.get("snapshot_id"))
                 for each in found.values()
             )
-        return name in first and first[name] <= (read.get("through") or 0)
+        return name in first_commits and first_commits[name] <= (read.get("through") or 0)
 
     while True:
         before = len(reached), len(found)

@@ -21,15 +21,15 @@ from contextful_ref.base.clock import format_instant
 from contextful_ref.base.errors import Refusal
 from contextful_ref.erasure.builds import derived_builds
 from contextful_ref.erasure.cascade import cascade
-from contextful_ref.erasure.doomed import ErasureSet, extended
+from contextful_ref.erasure.erasure_set import ErasureSet, extended_index
 from contextful_ref.erasure.rewrite import Rewriter
 from contextful_ref.erasure.selectors import Selection, unsupported
-from contextful_ref.erasure.traces import Spellings, sweep_leftovers
+from contextful_ref.erasure.traces import ErasedValues, sweep_leftovers
 from contextful_ref.frontier import publication
 from contextful_ref.frontier.exclusion import erasing
 from contextful_ref.frontier.publication import Journal
 from contextful_ref.frontier.record import Record, digest
-from contextful_ref.frontier.verification import check_record, verified_frontier
+from contextful_ref.frontier.verification import verified_frontier, verified_index
 from contextful_ref.manifest.project import Project
 from contextful_ref.store import erasure_files
 from contextful_ref.store.engine import workspace
@@ -65,9 +65,8 @@ def erase(
         selection = select(store)
         try:
             staged = _stage(project, store, selection, credential, signer)
-            return Erased(
-                _commit(project, selection, staged, credential, signer), staged.emptied_builds
-            )
+            frontier = _commit(project, selection, staged, credential, signer)
+            return Erased(frontier, staged.emptied_builds)
         finally:
             if not erasure_files.is_unsettled(root):
                 publication.discard_staged(root)
@@ -79,9 +78,7 @@ def recover(project: Project, pins: str | None) -> Record | None:
     with erasing(root):
         publication.discard_staged(root)
         if (kept := erasure_files.content_of(root / erasure_files.KEPT_FRONTIER)) is not None:
-            check_record(
-                root, kept, erasure_files.content_of(root / erasure_files.INDEX) or b"", pins
-            )
+            verified_index(root, kept, pins)
             # spec: disclosure.erase.recovery
             publication.restore_frontier(root)
         content = verified_frontier(root, pins).content
@@ -117,22 +114,22 @@ def _stage(
     _check_granted(credential, selection.tables)
     earlier = verified_frontier(store.root, ",".join(map(str, signer.pins)))
     with workspace() as engine:
-        doomed = ErasureSet(engine, store, project)
+        erasure = ErasureSet(engine, store, project)
         for match in selection.matches:
-            doomed.add_match(match)
-        cascade(doomed)
-        erased = doomed.counts()
+            erasure.add_match(match)
+        cascade(erasure)
+        erased = erasure.counts()
         _check_granted(credential, erased)
         counts = dict.fromkeys(selection.tables, 0) | erased
 
         sweep_leftovers(store, project.directory)
-        rewriter, spellings = Rewriter(doomed), Spellings(doomed, selection)
+        rewriter, values = Rewriter(erasure), ErasedValues(erasure, selection)
         for table in erased:
             rewriter.remove_rows(table)
         for table in counts:
-            spellings.stage_ledgers(table)
+            values.stage_ledgers(table)
         emptied: dict[str, list[str]] = {}
-        for build in derived_builds(store, counts, doomed.first_commits()):
+        for build in derived_builds(store, counts, erasure.first_commits()):
             rewriter.empty_build(build)
             emptied.setdefault(build.table, []).append(build.snapshot_id)
         journal = Journal(
@@ -140,12 +137,10 @@ def _stage(
             extractions_directory=os.path.relpath(project.extractions_directory, store.root),
             tables=sorted({*erased, *emptied}),
             rewritten=rewriter.rewritten,
-            kept_queries=spellings.clean_queries(
-                AuditFiles(project.directory), {*counts, *emptied}
-            ),
+            kept_queries=values.queries_to_keep(AuditFiles(project.directory), {*counts, *emptied}),
         )
         # spec: read.reference.erased-verdict
-        index = msgspec.json.encode(extended(earlier.index, doomed.ranges()))
+        index = msgspec.json.encode(extended_index(earlier.index, erasure.ranges()))
     publication.stage_file(store.root, erasure_files.INDEX, index)
     return _Staged(journal, dict(sorted(counts.items())), digest(index), emptied)
 

@@ -1,4 +1,4 @@
-"""Stages each run and snapshot that holds a doomed row as it will be without it."""
+"""Stages each run and snapshot that holds an erased row as it will be without it."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from contextful_ref.base import disk, layout
-from contextful_ref.erasure.doomed import ErasureSet
+from contextful_ref.erasure.erasure_set import ErasureSet
 from contextful_ref.frontier.publication import stage_file, staged_path
 from contextful_ref.manifest.schema import Columns
 from contextful_ref.sidecars.files import are_missing
@@ -23,21 +23,21 @@ C = TypeVar("C", bound=Commit)
 
 
 class Rewriter:
-    def __init__(self, doomed: ErasureSet) -> None:
-        self._doomed = doomed
-        self._root = doomed.store.root
+    def __init__(self, erasure: ErasureSet) -> None:
+        self._erasure = erasure
+        self._root = erasure.store.root
         self.rewritten: dict[str, list[str]] = {}
         """Each changed directory and the files that stay in it. Publication removes all others."""
 
     def remove_rows(self, table: str) -> None:
-        state = self._doomed.store.state(table)
+        state = self._erasure.store.state(table)
         for run in state.runs:
-            if cleaned := self._without_doomed(run):
+            if cleaned := self._without_erased(run):
                 # With the original digest a retry is still known as one, and lands nothing.
-                digest = run_digest(self._doomed.engine, self._doomed.store, run)
+                digest = run_digest(self._erasure.engine, self._erasure.store, run)
                 self._stage(replace(cleaned, batch_digest=digest))
         for snapshot in state.snapshots:
-            if folded := self._without_doomed(snapshot):
+            if folded := self._without_erased(snapshot):
                 self._stage(folded)
                 if snapshot is state.snapshot:
                     self._stage_sidecars(folded, state.columns)
@@ -51,10 +51,11 @@ class Rewriter:
 
     def _stage_sidecars(self, snapshot: Snapshot, columns: Columns) -> None:
         """Build the current snapshot's sidecars anew, so that the other rows can still be found."""
-        table = self._doomed.manifest.table(snapshot.table)
+        table = self._erasure.manifest.table(snapshot.table)
         # An index that no fold has built yet might be refused, and must not stop an erasure.
         if not table.indexes or not snapshot.row_count or are_missing(self._root, table, snapshot):
             return
+        # Imported late, since it loads numpy.
         from contextful_ref.sidecars.build import build_sidecars
 
         staged = staged_path(self._root, f"{snapshot.directory}/{layout.MANIFEST}").parent
@@ -64,7 +65,7 @@ class Rewriter:
         )
         parts = [new if new.exists() else old for new, old in places]
         rows = scan_sql(self._root, (str(part.relative_to(self._root)) for part in parts))
-        build_sidecars(self._doomed.engine, table, columns, rows, staged)
+        build_sidecars(self._erasure.engine, table, columns, rows, staged)
         self.rewritten[snapshot.directory] += [
             path.relative_to(staged).as_posix()
             for index in table.indexes
@@ -76,14 +77,14 @@ class Rewriter:
         stage_file(self._root, f"{commit.directory}/{layout.MANIFEST}", encode_record(commit))
         self.rewritten[commit.directory] = [layout.MANIFEST, *(part.name for part in commit.parts)]
 
-    def _without_doomed(self, commit: C) -> C | None:
-        engine, is_doomed = self._doomed.engine, self._doomed.includes(commit.table)
+    def _without_erased(self, commit: C) -> C | None:
+        engine, is_erased = self._erasure.engine, self._erasure.includes(commit.table)
         integrity.verify(self._root, [commit])
         numbers = _unused_numbers(commit)
         parts, rows, size = [], 0, 0
         for part, path in zip(commit.parts, commit.paths, strict=True):
             scan, file = scan_sql(self._root, [path]), self._root / path
-            counts = f"SELECT count(*), count(*) FILTER (NOT {is_doomed}) FROM {scan}"
+            counts = f"SELECT count(*), count(*) FILTER (NOT {is_erased}) FROM {scan}"
             total, kept = one_row(engine, counts)
             # A run keeps even an empty part: one with none would stop displacing earlier runs.
             if kept == 0 and not isinstance(commit, Run):
@@ -93,7 +94,7 @@ class Rewriter:
                 name = str(PurePosixPath(part.name).with_name(layout.part_name(next(numbers))))
                 file = staged_path(self._root, f"{commit.directory}/{name}")
                 # spec: disclosure.erase.physical-removal
-                write_part(engine, _in_file_order(scan, f"NOT {is_doomed}"), file, kept)
+                write_part(engine, _in_file_order(scan, f"NOT {is_erased}"), file, kept)
                 part = Part(name, disk.checksum(file))
             parts.append(part)
             rows += kept

@@ -1,4 +1,4 @@
-"""The places outside a table's committed parts where an erased value may still be spelled."""
+"""The places outside a table's committed parts where an erased value may still be quoted."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from contextful_ref.audit.files import AuditFiles
 from contextful_ref.audit.queries import stored_queries
 from contextful_ref.base import layout
 from contextful_ref.base.quoting import identifier, literal
-from contextful_ref.erasure.doomed import ErasureSet
+from contextful_ref.erasure.erasure_set import ErasureSet
 from contextful_ref.erasure.selectors import Selection
 from contextful_ref.frontier.publication import staged_path
 from contextful_ref.ingest.collect import sweep_uncommitted
@@ -39,41 +39,40 @@ def sweep_leftovers(store: Store, project: Path) -> None:
             sweep_uncommitted(store, name)
 
 
-class Spellings:
-    """The keys that were asked for, and the text cells that only doomed rows of a table hold."""
+class ErasedValues:
+    """The keys that were asked for, and the text cells that only erased rows of a table hold."""
 
-    def __init__(self, doomed: ErasureSet, selection: Selection) -> None:
-        self._doomed = doomed
-        self._engine = doomed.engine
+    def __init__(self, erasure: ErasureSet, selection: Selection) -> None:
+        self._erasure = erasure
+        self._engine = erasure.engine
         keys = {cell for match in selection.matches for key in match.keys for cell in key}
-        selects = [f"SELECT unnest({_list_sql(keys)})", *map(self._cells, doomed.counts())]
+        selects = [f"SELECT unnest({_list_sql(keys)})", *map(self._cells, erasure.counts())]
         self._engine.execute(
-            "CREATE TEMP TABLE spellings AS SELECT DISTINCT lower(value) AS value "
+            "CREATE TEMP TABLE erased_values AS SELECT DISTINCT lower(value) AS value "
             f"FROM ({' UNION ALL '.join(f'({each})' for each in selects)}) AS cells (value) "
             "WHERE value <> ''"
         )
-        self._too_many = one_row(self._engine, "SELECT count(*) FROM spellings")[0] > (
-            _MOST_VALUES_COMPARED
-        )
+        (count,) = one_row(self._engine, "SELECT count(*) FROM erased_values")
+        self._too_many = count > _MOST_VALUES_COMPARED
 
     def stage_ledgers(self, table: str) -> None:
-        """Blank the cells of a table's request ledger that spell an erased value."""
-        root, state = self._doomed.store.root, self._doomed.store.state(table)
-        spelled = {name: self._spelled(name) for name in _LEDGER_TEXTS}
+        """Blank the cells of a table's request ledger that quote an erased value."""
+        root, state = self._erasure.store.root, self._erasure.store.state(table)
+        quoting = {name: self._quotes_erased(name) for name in _LEDGER_TEXTS}
         blanked = ", ".join(
-            f"CASE WHEN NOT {found} THEN {name} END AS {name}" for name, found in spelled.items()
+            f"CASE WHEN NOT {found} THEN {name} END AS {name}" for name, found in quoting.items()
         )
         for path in {path for each in (*state.runs, *state.snapshots) for path in each.ledgers}:
             scan = scan_sql(root, [path])
-            count = f"SELECT count(*) FROM {scan} WHERE {' OR '.join(spelled.values())}"
+            count = f"SELECT count(*) FROM {scan} WHERE {' OR '.join(quoting.values())}"
             if one_row(self._engine, count)[0]:
                 select = f"SELECT * REPLACE ({blanked}) FROM {scan}"
                 write_part(self._engine, select, staged_path(root, path))
 
-    def clean_queries(self, audit: AuditFiles, affected: Collection[str]) -> list[str]:
+    def queries_to_keep(self, audit: AuditFiles, affected: Collection[str]) -> list[str]:
         """The digests of the logged statements that can stay.
 
-        One over an affected table may hint at a value without spelling it, so none of those do.
+        One over an affected table may hint at a value without quoting it, so none of those do.
         """
         texts = {
             digest: query.text
@@ -83,28 +82,28 @@ class Spellings:
         if self._too_many or not texts:
             return []
         # In a string literal, a quote is doubled.
-        spelled = self._spelled("replace(text, '''''', '''')")
+        quoting = self._quotes_erased("replace(text, '''''', '''')")
         listed = f"SELECT unnest({_list_sql(texts)}) AS digest, "
         listed += f"unnest({_list_sql(texts.values())}) AS text"
-        clean = self._engine.execute(f"SELECT digest FROM ({listed}) WHERE NOT {spelled}")
+        clean = self._engine.execute(f"SELECT digest FROM ({listed}) WHERE NOT {quoting}")
         return [digest for (digest,) in clean.fetchall()]
 
     def _cells(self, table: str) -> str:
-        columns = self._doomed.store.state(table).columns
+        columns = self._erasure.store.state(table).columns
         texts = [c.name for c in columns if c.type.kind == "utf8" and c.name not in ENGINE_OWNED]
         cells = f"SELECT unnest([{', '.join(map(identifier, texts))}]::VARCHAR[])"
-        rows, is_doomed = self._doomed.every_version(table), self._doomed.includes(table)
+        rows, is_erased = self._erasure.every_version(table), self._erasure.includes(table)
         return (
-            f"{cells} FROM {rows} WHERE {is_doomed} "
-            f"EXCEPT {cells} FROM {rows} WHERE NOT {is_doomed}"
+            f"{cells} FROM {rows} WHERE {is_erased} "
+            f"EXCEPT {cells} FROM {rows} WHERE NOT {is_erased}"
         )
 
-    def _spelled(self, text: str) -> str:
-        whole = f"coalesce(lower({text}) IN (FROM spellings), false)"
+    def _quotes_erased(self, text: str) -> str:
+        whole = f"coalesce(lower({text}) IN (FROM erased_values), false)"
         if self._too_many:
             return whole
         inside = f"length(value) >= {_SHORTEST_SUBSTRING} AND contains(lower({text}), value)"
-        return f"({whole} OR EXISTS (FROM spellings WHERE {inside}))"
+        return f"({whole} OR EXISTS (FROM erased_values WHERE {inside}))"
 
 
 def _list_sql(texts: Collection[str]) -> str:

@@ -2,30 +2,23 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.frontier.publication import settle_if_needed
+from contextful_ref.frontier.record import Record, digest, incomplete
 from contextful_ref.store import erasure_files
 from contextful_ref.store.identity import store_identity
-
-if TYPE_CHECKING:
-    from biscuit_auth import PublicKey
-
-from contextful_ref.frontier.record import Record, digest, incomplete
 
 Index = dict[str, dict[str, list[tuple[int, int]]]]
 """By table and run, the erased `_row_seq` values as sorted ranges that include both ends."""
 
 # How often a read is redone because an erasure overtook it.
 MAX_ATTEMPTS = 8
-_READ_BYTES = 16384
 
 
 @dataclass(frozen=True)
@@ -84,52 +77,38 @@ def verified_frontier(root: Path, pins: str | None) -> Frontier:
 def _verify(root: Path, found: Frontier, pins: str | None) -> Frontier:
     index = b"{}"
     if found.content is not None:
-        index = erasure_files.content_of(root / erasure_files.INDEX) or b""
-        check_record(root, found.content, index, pins)
+        index = verified_index(root, found.content, pins)
     # spec: disclosure.erase.recovery
     if found.content != erasure_files.content_of(root / erasure_files.KEPT_FRONTIER):
         raise incomplete("the frontier is not the latest erasure's; run `context erase --recover`")
     return Frontier(found.path, found.content, index)
 
 
-def check_record(root: Path, content: bytes, index: bytes, pins: str | None) -> None:
+def verified_index(root: Path, content: bytes, pins: str | None) -> bytes:
+    """The store's index of erased rows, if `content` is a genuine frontier that names it."""
+    # Imported late, since they load the Biscuit library, and most stores have no erasure.
     from contextful_ref.audit.signing import pin_that_signed
+    from contextful_ref.authority.keys import parse_pins
 
+    index = erasure_files.content_of(root / erasure_files.INDEX) or b""
     try:
         record = msgspec.json.decode(content, type=Record)
         fact = record.fact
     except (msgspec.DecodeError, ValueError):
         raise incomplete("the erasure frontier is damaged; run `context erase --recover`") from None
+    if pins is None:
+        raise incomplete("rows have been erased here; set CONTEXTFUL_ISSUER_PUBKEY to verify that")
     # spec: disclosure.erase.signer-binding
-    if pin_that_signed(record.signature, fact, _parsed(pins)) is None:
+    if pin_that_signed(record.signature, fact, parse_pins(pins)) is None:
         raise incomplete("no pinned key signed the erasure frontier")
     # spec: disclosure.erase.store-binding
     if record.store_id != store_identity(root):
         raise incomplete("the erasure frontier belongs to another store")
     if record.index_digest != digest(index):
         raise incomplete("the erasure index is not the one that the frontier names")
-
-
-def _parsed(pins: str | None) -> "Sequence[PublicKey]":
-    from contextful_ref.authority.keys import parse_pins
-
-    if pins is None:
-        raise incomplete("rows have been erased here; set CONTEXTFUL_ISSUER_PUBKEY to verify that")
-    return parse_pins(pins)
+    return index
 
 
 def _read(path: str) -> bytes | None:
     # Every call pays for this, and an exception costs more than a look.
-    if not os.access(path, os.F_OK):
-        return None
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-    except FileNotFoundError:
-        return None
-    try:
-        content = os.read(descriptor, _READ_BYTES)
-        while len(content) % _READ_BYTES == 0 and (more := os.read(descriptor, _READ_BYTES)):
-            content += more
-        return content
-    finally:
-        os.close(descriptor)
+    return erasure_files.content_of(Path(path)) if os.access(path, os.F_OK) else None

@@ -20,6 +20,7 @@ def embed(project: Project, embedder: NamedModel, model: str, texts: Sequence[st
     if embedder.name == HASHING:
         return unit(np.array([_hashed(text) for text in texts]))
     if embedder.remote:
+        # Imported late, since it loads `http.client` and TLS.
         from contextful_ref.inference.endpoint import Endpoint
 
         return unit(np.array(Endpoint(project).embeddings(model, texts)))

@@ -24,12 +24,12 @@ MAX_REPLY_BYTES = 16 * 2**20
 _CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
 
 
-class _Said(msgspec.Struct):
+class _Content(msgspec.Struct):
     content: str
 
 
 class _Choice(msgspec.Struct):
-    message: _Said
+    message: _Content
 
 
 class _Chat(msgspec.Struct):
@@ -95,11 +95,10 @@ class Endpoint:
         target = f"{address.path}/{route}" + (address.query and f"?{address.query}")
         try:
             connect = _CONNECTIONS[address.scheme]
-            with closing(
-                connect(str(address.hostname), address.port, timeout=TIMEOUT_SECONDS)
-            ) as link:
-                link.request("POST", target, body, headers)
-                response = link.getresponse()
+            connection = connect(str(address.hostname), address.port, timeout=TIMEOUT_SECONDS)
+            with closing(connection):
+                connection.request("POST", target, body, headers)
+                response = connection.getresponse()
                 # spec: read.synthesize.endpoint-failure
                 if not 200 <= response.status < 300:
                     raise _failed(f"it answered with status {response.status}")

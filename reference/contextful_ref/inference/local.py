@@ -19,6 +19,7 @@ _TEXTS_AT_A_TIME = 8
 
 class LocalModel:
     def __init__(self, folder: Path) -> None:
+        # Imported late, since these are heavy, and an extra that may be missing.
         from onnxruntime import InferenceSession, SessionOptions
         from tokenizers import Tokenizer, Truncation
 
@@ -78,6 +79,7 @@ def load(directory: Path, model: str) -> LocalModel:
     try:
         if (directory / model).is_dir():
             return LocalModel(directory / model)
+        # Imported late, since a model in a folder does not need the hub's client.
         from huggingface_hub import snapshot_download
 
         needed = [*_GRAPHS, *_SETTINGS, "tokenizer.json"]

@@ -41,6 +41,7 @@ class Reranker:
     def scores(self, query: str, texts: Sequence[str]) -> list[float]:
         if not self._remote:
             return local.load(self._project.directory, self._model).scores(query, texts)
+        # Imported late, since it loads `http.client` and TLS.
         from contextful_ref.inference.endpoint import Endpoint
 
         # spec: read.rank.rerank-egress
@@ -49,11 +50,11 @@ class Reranker:
         def score(text: str) -> float:
             # spec: read.rank.rerank-input
             pair = json.dumps({"query": query, "text": text}, ensure_ascii=False)
-            said = endpoint.chat(
+            reply = endpoint.chat(
                 self._model,
                 [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": pair}],
             )
-            if (found := _SCORE.search(said)) is None:
+            if (found := _SCORE.search(reply)) is None:
                 raise ContextfulError("the reranker's reply has no `score`")
             return float(found[1])
 

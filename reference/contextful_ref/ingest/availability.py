@@ -2,7 +2,13 @@
 
 from dataclasses import replace
 
-from contextful_ref.base.clock import SECOND, format_instant, parse_duration, parse_instant
+from contextful_ref.base.clock import (
+    MICROSECOND,
+    SECOND,
+    format_instant,
+    parse_duration,
+    parse_instant,
+)
 from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.base.types import BOOLEAN, TIMESTAMP, UTF8, Column, ColumnType
@@ -11,6 +17,7 @@ from contextful_ref.ingest.intake.values import DATE_PATTERN, Conversion, from_t
 from contextful_ref.manifest.blocks import AvailableTime, Table
 from contextful_ref.manifest.schema import ENGINE_OWNED, Columns
 from contextful_ref.store.engine import one_row
+from contextful_ref.store.records import Run
 from contextful_ref.store.rows import instant_sql, row_key
 
 _AUTHORS = ("_authored_by", "_authored_agent", "_taint")
@@ -118,14 +125,14 @@ def without_repeats(table: Table, batch: Batch, stored_rows: str | None) -> Batc
 
 
 def first_landed_at(
-    table: Table, batch: Batch, known: Columns, columns: Columns, committed_at: str
+    table: Table, batch: Batch, known: Columns, run: Run
 ) -> tuple[tuple[str, str], ...]:
     """When each column that the batch adds to the table first became known."""
     seen = {column.name for column in known}
-    added = [c.name for c in columns if c.name not in seen]
+    added = [c.name for c in run.columns if c.name not in seen]
     added = [name for name in added if name not in ENGINE_OWNED or name in _AUTHORS]
     if table.available_time is None or not (added and batch.row_count):
-        return tuple((name, committed_at) for name in added)
+        return tuple((name, run.committed_at) for name in added)
     released = f"min(epoch_us({identifier(table.available_time.column)}))"
     # spec: read.horizon.late-columns
     earliest = (
@@ -136,5 +143,5 @@ def first_landed_at(
     )
     instants = one_row(batch.engine, f"SELECT {', '.join(earliest)} FROM ({batch.select})")
     return tuple(
-        (name, format_instant(at * 1000)) for name, at in zip(added, instants, strict=True)
+        (name, format_instant(at * MICROSECOND)) for name, at in zip(added, instants, strict=True)
     )

@@ -37,9 +37,9 @@ def collect(store: Store, table: Table, now: int) -> tuple[int, int]:
     with disk.locked(directory / layout.COMMIT_LOCK):
         # Manifests go before parts, and the chain is cut at its newest collected link first, so
         # a pass killed at any point leaves nothing that a read could find half of.
-        if doomed := [*reversed(superseded), *runs]:
+        if collected := [*reversed(superseded), *runs]:
             with disk.publishing(directory / layout.GENERATION):
-                for commit in doomed:
+                for commit in collected:
                     (store.root / commit.directory / layout.MANIFEST).unlink()
                     disk.sync(store.root / commit.directory)
         _sweep_runs(store, table.name)

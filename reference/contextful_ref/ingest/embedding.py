@@ -1,5 +1,6 @@
 """Gives the rows of a table that declares `embed` their vectors, as they land."""
 
+import math
 from dataclasses import replace
 
 import msgspec
@@ -55,7 +56,7 @@ def _store(batch: Batch, source: str, places: list[int], vectors: list[list[floa
     lines = (
         b"%d:%b" % (place, msgspec.json.encode(vector))
         for place, vector in zip(places, vectors, strict=True)
-        if vector[0] == vector[0]
+        if not math.isnan(vector[0])
     )
     batch.engine.execute(
         f"UPDATE staged SET {source} = line[2] "

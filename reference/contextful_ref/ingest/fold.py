@@ -37,9 +37,7 @@ SMALL_PARTITION_BYTES = 16 * 2**20
 
 
 @dataclass
-class Pass:
-    """What one pass over one table did."""
-
+class PassReport:
     snapshot: Snapshot | None = None
     cutoff: int | None = None
     expired_rows: int = 0
@@ -69,10 +67,10 @@ def is_due(table: Table, state: TableState, now: int) -> bool:
     return now - since >= MAX_UNFOLDED_AGE
 
 
-def run_pass(store: Store, table: Table, now: int, *, only_if_due: bool = False) -> Pass:
+def run_pass(store: Store, table: Table, now: int, *, only_if_due: bool = False) -> PassReport:
     """Fold, then collect. Landings and reads go on meanwhile; other passes wait."""
     store.landed_state(table.name)
-    report = Pass()
+    report = PassReport()
     directory = store.root / layout.table_directory(table.name)
     with writing(store.root), disk.locked(directory / layout.FOLD_LOCK):
         state = store.state(table.name)
@@ -88,7 +86,7 @@ def run_pass(store: Store, table: Table, now: int, *, only_if_due: bool = False)
     return report
 
 
-def _fold(store: Store, table: Table, state: TableState, now: int, report: Pass) -> None:
+def _fold(store: Store, table: Table, state: TableState, now: int, report: PassReport) -> None:
     # spec: store.index.declared-unbuilt
     report.lacked_indexes = are_missing(store.root, table, state.snapshot)
     if not state.unfolded and table.retain_rows is None and not report.lacked_indexes:
@@ -135,6 +133,7 @@ def _publish(
         most = choose_files(table, state).row_count
         parts = dict(_write_parts(engine, table, rows, most, staging)) if rows else {}
         if table.indexes and any(parts.values()):
+            # Imported late, since it loads numpy.
             from contextful_ref.sidecars.build import build_sidecars
 
             build_sidecars(engine, table, state.columns, scan_sql(staging, parts), staging)
@@ -152,7 +151,7 @@ def _publish(
             order_by=table.order_by,
             row_count=sum(parts.values()),
             part_bytes=sum((staging / name).stat().st_size for name in parts),
-            parts=tuple(integrity.sealed(staging, name) for name in parts),
+            parts=tuple(integrity.checksummed(staging, name) for name in parts),
             # spec: store.reconcile.fold-never-narrows
             columns=state.columns,
             first_landed_at=tuple(

@@ -78,7 +78,7 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
             f"run id {landing.run_id!r} is not 1 to 128 letters, digits, `.`, `_` or `-`"
         )
     directory = store.root / layout.table_directory(table.name)
-    with workspace() as engine, ExitStack() as further:
+    with workspace() as engine, ExitStack() as stack:
         # A retry is typed as its first attempt was, however the schema has grown since.
         earlier = earlier_run(store, table.name, landing.run_id)
         stored = types_by_name((earlier or store.state(table.name)).columns)
@@ -88,7 +88,7 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
         _check_values(table, batch)
         requests = None
         if landing.requests:
-            staging = further.enter_context(workspace())
+            staging = stack.enter_context(workspace())
             requests = read_requests(staging, landing.requests, landing.run_id)
         # Every refusal comes here, before any file is touched, and again under the lock in case
         # another writer came between.
@@ -98,8 +98,7 @@ def land(store: Store, table: Table, landing: Landing) -> Landed:
         with writing(store.root), disk.locked(directory / layout.COMMIT_LOCK):
             # spec: store.lay-out.run-replay
             if earlier := earlier_run(store, table.name, landing.run_id):
-                _check_replay(store, earlier, landing, batch)
-                _check_replayed_requests(earlier, requests)
+                _check_replay(store, earlier, landing, batch, requests)
                 return Landed(earlier, replayed=True)
             before = store.state(table.name)
             run = _commit(store, table, landing, batch, requests)
@@ -123,25 +122,18 @@ def _check_values(table: Table, batch: Batch) -> None:
             raise Refusal("StoreRetentionColumnInvalid", f"rows expire by `{name}`, but {mismatch}")
 
 
-def _check_replay(store: Store, earlier: Run, landing: Landing, batch: Batch) -> None:
+def _check_replay(
+    store: Store, earlier: Run, landing: Landing, batch: Batch, requests: Requests | None
+) -> None:
     rows = f"({batch.select})" if batch.row_count else None
-    same = rows_digest(batch.engine, rows, batch.columns) == run_digest(
-        batch.engine, store, earlier
-    )
+    digest = rows_digest(batch.engine, rows, batch.columns)
+    same = digest == run_digest(batch.engine, store, earlier)
+    landed = f"run `{earlier.run_id}` of `{earlier.table}` has already landed"
     # spec: store.lay-out.run-conflict
     if not same or (rows is None and landing.complete != earlier.replace_frontier):
-        raise Refusal(
-            "StoreRunConflict",
-            f"run `{earlier.run_id}` of `{earlier.table}` has already landed with other rows",
-        )
-
-
-def _check_replayed_requests(earlier: Run, requests: Requests | None) -> None:
+        raise Refusal("StoreRunConflict", f"{landed} with other rows")
     if earlier.ledger_digest != (requests.digest if requests else None):
-        raise Refusal(
-            "StoreRunConflict",
-            f"run `{earlier.run_id}` of `{earlier.table}` has already landed with other requests",
-        )
+        raise Refusal("StoreRunConflict", f"{landed} with other requests")
 
 
 def _stamps(landing: Landing, committed_at: str, commit_seq: int) -> dict[str, str]:
@@ -172,7 +164,7 @@ def _plan(store: Store, table: Table, landing: Landing, batch: Batch) -> tuple[R
     if state.is_model:
         raise name_collision(table.name)
     if not state.landed:
-        _refuse_twin(store, table.name)
+        _refuse_name_clash(store, table.name)
     committed_at = format_instant(landing.clock())
     # spec: store.reserve.commit-seq, store.reserve.commit-order
     commit_seq = state.commit_seq + 1
@@ -200,7 +192,7 @@ def _plan(store: Store, table: Table, landing: Landing, batch: Batch) -> tuple[R
     return run, schema
 
 
-def _refuse_twin(store: Store, name: str) -> None:
+def _refuse_name_clash(store: Store, name: str) -> None:
     for other in store.table_names():
         if other != name and other.lower() == name.lower():
             raise ContextfulError(f"`{name}` and the table `{other}` are one name in SQL")
@@ -217,9 +209,7 @@ def _commit(
         known = table.content_hash_column in types_by_name(state.columns)
         batch = availability.without_repeats(table, batch, stored if known else None)
     run, schema = _plan(store, table, landing, batch)
-    first = availability.first_landed_at(
-        table, offered, state.columns, run.columns, run.committed_at
-    )
+    first = availability.first_landed_at(table, offered, state.columns, run)
     run = replace(run, first_landed_at=first)
     if batch is not offered:
         # The part lacks the dropped rows, so it cannot vouch for a retry.
@@ -235,7 +225,7 @@ def _commit(
         for path in run.paths:
             rows = _stamped_rows(run, landing, batch)
             write_part(batch.engine, rows, store.root / path, run.row_count)
-            part = integrity.sealed(run_directory, run.parts[0].name)
+            part = integrity.checksummed(run_directory, run.parts[0].name)
             run = replace(run, parts=(part,), part_bytes=(store.root / path).stat().st_size)
         if requests:
             name = f"run-{run.commit_seq}.parquet"
@@ -243,7 +233,7 @@ def _commit(
             disk.make_directories(directory / layout.REQUESTS)
             requests.write(directory / layout.REQUESTS / name)
         landing.before_commit()
-        with announcing(store, table.name), disk.publishing(directory / layout.GENERATION):
+        with adding_table(store, table.name), disk.publishing(directory / layout.GENERATION):
             # spec: store.lay-out.run-manifest
             disk.write_file(run_directory / layout.MANIFEST, encode_record(run))
     finally:
@@ -256,13 +246,13 @@ def _commit(
 
 
 @contextmanager
-def announcing(store: Store, name: str) -> Iterator[None]:
+def adding_table(store: Store, name: str) -> Iterator[None]:
     """Around a table's first commit, which also changes the store's list of tables."""
     if store.state(name).landed:
         yield
         return
     with disk.locked(store.root / layout.COMMIT_LOCK):
-        _refuse_twin(store, name)
+        _refuse_name_clash(store, name)
         with disk.publishing(store.root / "tables" / layout.GENERATION):
             yield
 

@@ -11,7 +11,7 @@ from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.base.types import Column
 from contextful_ref.frontier.exclusion import writing
 from contextful_ref.ingest.collect import collect
-from contextful_ref.ingest.land import announcing
+from contextful_ref.ingest.land import adding_table
 from contextful_ref.ingest.snapshots import next_id, publish
 from contextful_ref.manifest.blocks import Model
 from contextful_ref.manifest.project import Project
@@ -70,17 +70,14 @@ class _Builder:
 
     def run(self, engine: Cursor, store: Store, build_id: str, site: str, now: int) -> Snapshot:
         model, previous = self._model, store.state(self._model.id)
-        published = (
-            each.build for each in previous.snapshots if each.build and each.build.contract
-        )
-        contracts.check_version(model, next(published, None))
+        builds = (each.build for each in previous.snapshots if each.build and each.build.contract)
+        contracts.check_version(model, next(builds, None))
         sql, inputs = self._prepare(engine, model.sql)
         columns = self._stage(engine, sql)
         contracts.check_rows(engine, model, identifier(model.id))
         for test in model.test:
-            (failures,) = one_row(
-                engine, f"SELECT count(*) FROM {self._prepare(engine, test.sql)[0]}"
-            )
+            failing_rows, _ = self._prepare(engine, test.sql)
+            (failures,) = one_row(engine, f"SELECT count(*) FROM {failing_rows}")
             # spec: run.model.test-failed, run.publish.staging
             if failures:
                 raise Refusal(
@@ -116,7 +113,7 @@ class _Builder:
                 order_by="_ingested_at",
                 row_count=write_part(engine, rows, part),
                 part_bytes=part.stat().st_size,
-                parts=(integrity.sealed(staging, part.name),),
+                parts=(integrity.checksummed(staging, part.name),),
                 columns=columns + tuple(Column(name, ENGINE_TYPES[name]) for name in stamps),
                 build=Build(
                     published=model.publish,
@@ -128,7 +125,7 @@ class _Builder:
                 ),
             )
 
-        with announcing(store, model.id):
+        with adding_table(store, model.id):
             return publish(store, model.id, build_id, write)
 
     def _prepare(self, engine: Cursor, sql: str) -> tuple[str, list[Stored]]:

@@ -47,9 +47,9 @@ def check_rows(engine: Cursor, model: Model, staged: str) -> None:
 
 
 def check_version(model: Model, previous: Build | None) -> None:
-    new, old = model.contract, previous and previous.contract
-    if new is None or previous is None or not old:
+    if model.contract is None or previous is None or previous.contract is None:
         return
+    new, old = model.contract, previous.contract
     before = {c.name: (parse_type(c.type), c.nullable) for c in old.columns}
     after = {c.name: (parse_type(c.type), c.nullable) for c in new.columns}
     breaks = (

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
+from uuid import uuid4
 
 from contextful_ref.base.disk import locked, write_file
 from contextful_ref.base.errors import Refusal
@@ -17,8 +18,6 @@ def store_identity(root: Path) -> str:
     """The store's UUID, making the store first if there is none."""
     path = root / "store-id"
     if not path.exists():
-        from uuid import uuid4
-
         with locked(root / COMMIT_LOCK):
             # spec: store.init.store-identity
             if not path.exists():

@@ -12,7 +12,7 @@ from contextful_ref.store.records import Commit, Part
 _PARTS_REMEMBERED = 2**16
 
 
-def sealed(directory: Path, name: str) -> Part:
+def checksummed(directory: Path, name: str) -> Part:
     """The manifest's entry for a part that has just been written."""
     return Part(name, checksum(directory / name))
 

@@ -55,11 +55,11 @@ def choose_files(table: Table, state: TableState, as_of: int | None = None) -> F
 def _files_as_of(state: TableState, as_of: int) -> Files:
     # spec: store.bound-time.as-of, store.fold.supersedes
     snapshot = next((kept for kept in state.snapshots if kept.instant <= as_of), None)
-    later = [kept for kept in state.snapshots if kept.instant > as_of][-1:]
-    if snapshot and state.is_model and later and later[0].parent != snapshot.snapshot_id:
+    successor = next((kept for kept in reversed(state.snapshots) if kept.instant > as_of), None)
+    if snapshot and state.is_model and successor and successor.parent != snapshot.snapshot_id:
         raise Refusal(
             "StoreAsOfUnretained",
-            f"the builds of `{snapshot.table}` before {later[0].created_at} have been collected",
+            f"the builds of `{snapshot.table}` before {successor.created_at} have been collected",
         )
     # spec: store.bound-time.as-of-unretained
     if snapshot is None and (oldest := state.history_start):

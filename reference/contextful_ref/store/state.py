@@ -89,7 +89,7 @@ NOT_LANDED = TableState()
 
 
 @dataclass(frozen=True)
-class _Seen(Generic[T]):
+class _Cached(Generic[T]):
     generation: bytes
     value: T
 
@@ -102,8 +102,8 @@ class Store:
         self._tables = f"{root}/tables"
         # Each entry is replaced whole and checked against the disk on use, so a race between
         # threads costs a rescan at worst.
-        self._states: dict[str, _Seen[TableState]] = {}
-        self._names: _Seen[list[str]] | None = None
+        self._states: dict[str, _Cached[TableState]] = {}
+        self._names: _Cached[list[str]] | None = None
 
     def table_names(self) -> list[str]:
         """The landed tables, sorted."""
@@ -145,7 +145,7 @@ class Store:
                     pass
 
 
-def _refresh(known: _Seen[T] | None, generation_path: str, scan: Callable[[], T]) -> _Seen[T]:
+def _refresh(known: _Cached[T] | None, generation_path: str, scan: Callable[[], T]) -> _Cached[T]:
     if known and known.generation and known.generation == read_generation(generation_path):
         return known
     while True:
@@ -153,7 +153,7 @@ def _refresh(known: _Seen[T] | None, generation_path: str, scan: Callable[[], T]
             value = scan()
         # With no generation file there was no lock, and a first writer may have come meanwhile.
         if generation or not read_generation(generation_path):
-            return _Seen(generation, value)
+            return _Cached(generation, value)
 
 
 def _keep_if_same(old: TableState, new: TableState) -> TableState:
@@ -161,13 +161,16 @@ def _keep_if_same(old: TableState, new: TableState) -> TableState:
         return old
     # Caches hold on to earlier states, which must not each have a copy of the whole history.
     return TableState(
-        new.columns, _shared(old.runs, new.runs), _shared(old.snapshots, new.snapshots)
+        new.columns, _reusing(old.runs, new.runs), _reusing(old.snapshots, new.snapshots)
     )
 
 
-def _shared(old: tuple[C, ...], new: tuple[C, ...]) -> tuple[C, ...]:
+def _reusing(old: tuple[C, ...], new: tuple[C, ...]) -> tuple[C, ...]:
+    """`new`, made of the objects of `old` wherever they are equal."""
     known = {each.commit_seq: each for each in old}
-    return tuple(known[c.commit_seq] if known.get(c.commit_seq) == c else c for c in new)
+    return tuple(
+        known[each.commit_seq] if known.get(each.commit_seq) == each else each for each in new
+    )
 
 
 def subdirectories(path: Path | str) -> list[str]:

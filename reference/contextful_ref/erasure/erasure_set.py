@@ -25,13 +25,13 @@ class ErasureSet:
         self.manifest = project.manifest
         self.pepper = partial(load_pepper, project.directory)
         engine.execute(
-            "CREATE TEMP TABLE doomed "
+            "CREATE TEMP TABLE erased "
             "(owner VARCHAR, _run_id VARCHAR, _row_seq BIGINT, _commit_seq BIGINT)"
         )
 
     def includes(self, table: str) -> str:
-        """The condition that a row of `table` is doomed."""
-        listed = f"SELECT {_CITATION} FROM doomed WHERE owner = {literal(table)}"
+        """The condition that a row of `table` is to be erased."""
+        listed = f"SELECT {_CITATION} FROM erased WHERE owner = {literal(table)}"
         return f"(({_CITATION}) IN ({listed}))"
 
     def every_version(self, table: str) -> str:
@@ -61,15 +61,15 @@ class ErasureSet:
         self.add(match.table, f"({stored}) IN (SELECT {wanted} FROM ({listed}))")
 
     def add(self, name: str, condition: str) -> int:
-        """Doom the rows that meet `condition`, and count those that were not doomed yet."""
+        """Add the rows that meet `condition`, and count those that are new to the set."""
         table, chosen = self.manifest.table(name), "_matches"
         if table.primary_key:
-            # The versions that a doomed row superseded go with it, or one would take its place.
+            # The versions that an erased row superseded go with it, or one would take its place.
             chosen = f"bool_or(_matches) OVER ({_newest_first(table)})"
         (added,) = one_row(
             self.engine,
             f"""
-            INSERT INTO doomed
+            INSERT INTO erased
             SELECT DISTINCT {literal(name)}, {_CITATION}, _commit_seq FROM (
                 SELECT {_CITATION}, _commit_seq, {chosen} AS _chosen
                 FROM (SELECT *, {condition} AS _matches FROM {self.every_version(name)})
@@ -79,11 +79,11 @@ class ErasureSet:
         return int(added)
 
     def counts(self) -> dict[str, int]:
-        return dict(self.engine.execute("SELECT owner, count(*) FROM doomed GROUP BY 1").fetchall())
+        return dict(self.engine.execute("SELECT owner, count(*) FROM erased GROUP BY 1").fetchall())
 
     def first_commits(self) -> dict[str, int]:
-        """For each table, the earliest commit that brought a doomed row."""
-        earliest = "SELECT owner, min(_commit_seq) FROM doomed GROUP BY 1"
+        """For each table, the earliest commit that brought an erased row."""
+        earliest = "SELECT owner, min(_commit_seq) FROM erased GROUP BY 1"
         return dict(self.engine.execute(earliest).fetchall())
 
     def ranges(self) -> Iterable[tuple[str, str, int, int]]:
@@ -92,7 +92,7 @@ class ErasureSet:
             SELECT owner, _run_id, min(_row_seq), max(_row_seq) FROM (
                 SELECT *, _row_seq - dense_rank() OVER (
                     PARTITION BY owner, _run_id ORDER BY _row_seq
-                ) AS stretch FROM doomed
+                ) AS stretch FROM erased
             ) GROUP BY owner, _run_id, stretch
         """).fetchall()
 
@@ -106,7 +106,7 @@ class ErasureSet:
         raise unsupported(f"`{table}` has no column `{name}`")
 
 
-def extended(index: Index, ranges: Iterable[tuple[str, str, int, int]]) -> Index:
+def extended_index(index: Index, ranges: Iterable[tuple[str, str, int, int]]) -> Index:
     merged = {table: {run: [*each] for run, each in runs.items()} for table, runs in index.items()}
     for table, run, first, last in ranges:
         merged.setdefault(table, {}).setdefault(run, []).append((first, last))
