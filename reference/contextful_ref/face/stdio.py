@@ -1,15 +1,15 @@
 """The stdio transport: one message per line, under the credential that the server started with.
 
-The thread that reads a request also answers it, so quick calls cost no hand-over and come back
-in order. When a call runs long, another thread takes over the reading.
+The next line is read once a call is answered, so quick calls come back in order. A call that runs
+long is left to its thread, so that it can be overtaken or cancelled.
 """
 
 import os
 import select
 import sys
 import threading
-import time
 from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -37,60 +37,49 @@ class _Server:
         self._source = source
         self._output = output
         self._writing = threading.Lock()
-        self._state = threading.Lock()
-        self._busy = threading.Event()
-        self._running: dict[Interruption, messages.RequestId] = {}
-        self._holding_up_input: Interruption | None = None
-        self._ended = threading.Event()
+        self._threads = ThreadPoolExecutor(MAX_CONCURRENT_CALLS)
+        self._running: dict[Future[None], tuple[messages.RequestId, Interruption]] = {}
 
     def run(self) -> None:
-        self._start_reader()
         try:
-            while not self._ended.is_set():
-                self._relieve_a_busy_reader()
+            while line := self._source.readline(messages.MAX_MESSAGE_BYTES + 1):
+                self._receive(line)
+                if not self._wait_until_fewer_than(MAX_CONCURRENT_CALLS):
+                    return
             # spec: read.protocol.end-of-input
-            while self._running and not self._client_is_gone():
-                time.sleep(0.002)
+            self._wait_until_fewer_than(1)
         finally:
             self._cancel(lambda request_id: True)
-            while self._running:
-                time.sleep(0.002)
+            self._threads.shutdown()
 
-    def _start_reader(self) -> None:
-        threading.Thread(target=self._read, daemon=True).start()
+    def _receive(self, line: bytes) -> None:
+        try:
+            message = self._decode(line)
+        except messages.ProtocolError as error:
+            self._write(error.answer)
+            return
+        if message is None:
+            return
+        # spec: read.protocol.notification-unanswered
+        if message.id is None:
+            self._cancel(message.cancels)
+        else:
+            stop = Interruption()
+            call = self._threads.submit(self._respond, message, stop)
+            self._running[call] = message.id, stop
+            wait([call], _PATIENCE_SECONDS)
 
-    def _relieve_a_busy_reader(self) -> None:
-        self._busy.wait()
-        self._busy.clear()
-        call = self._holding_up_input
-        self._ended.wait(_PATIENCE_SECONDS)
-        with self._state:
-            if call is None or call is not self._holding_up_input:
-                return
-            if len(self._running) < MAX_CONCURRENT_CALLS:
-                self._holding_up_input = None
-                self._start_reader()
-            elif self._client_is_gone():
-                self._ended.set()
-            else:
-                self._busy.set()
-
-    def _read(self) -> None:
-        while line := self._source.readline(messages.MAX_MESSAGE_BYTES + 1):
-            try:
-                message = self._decode(line)
-            except messages.ProtocolError as error:
-                self._write(error.answer)
-                continue
-            if message is None:
-                continue
-            # spec: read.protocol.notification-unanswered
-            if message.id is None:
-                self._cancel(message.cancels)
-            elif not self._run(message, message.id):
-                return
-        self._ended.set()
-        self._busy.set()
+    def _wait_until_fewer_than(self, calls: int) -> bool:
+        """Wait for running calls to end. False if the client leaves first."""
+        while True:
+            for call in [each for each in self._running if each.done()]:
+                del self._running[call]
+                call.result()  # raises if its answer could not be written
+            if len(self._running) < calls:
+                return True
+            if self._client_is_gone():
+                return False
+            wait(self._running, _PATIENCE_SECONDS, FIRST_COMPLETED)
 
     def _decode(self, line: bytes) -> messages.Message | None:
         if len(line) > messages.MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
@@ -105,28 +94,15 @@ class _Server:
             return None
         return messages.decode(line)
 
-    def _run(self, request: messages.Message, request_id: messages.RequestId) -> bool:
-        """Answer a request, and tell whether this thread is still the one that reads."""
-        stop = Interruption()
-        with self._state:
-            self._running[stop] = request_id
-            self._holding_up_input = stop
-        self._busy.set()
+    def _respond(self, request: messages.Message, stop: Interruption) -> None:
         answer = self._answer(request, stop)
         if not stop.cancelled:
             self._write(answer)
-        with self._state:
-            del self._running[stop]
-            if self._holding_up_input is not stop:
-                return False
-            self._holding_up_input = None
-            return True
 
     def _cancel(self, chosen: Callable[[messages.RequestId], bool]) -> None:
-        with self._state:
-            for stop, request_id in self._running.items():
-                if chosen(request_id):
-                    stop.cancel()
+        for request_id, stop in self._running.values():
+            if chosen(request_id):
+                stop.cancel()
 
     def _write(self, answer: bytes) -> None:
         with self._writing, suppress(BrokenPipeError):

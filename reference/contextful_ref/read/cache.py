@@ -1,14 +1,13 @@
 """Results kept for reuse, for tables that opt in and within the process's byte budget."""
 
-import threading
 import time
-from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from contextful_ref.base.clock import parse_duration
+from contextful_ref.base.lru import Lru
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.read import functions
 from contextful_ref.read.syntax import Outline
@@ -31,21 +30,17 @@ class _KeptOutcome(Outcome):
 
 class _Entry(NamedTuple):
     encoded: bytes
-    size: int
     expires_at: int
 
 
 class ResultCache:
     def __init__(self, budget: int) -> None:
-        self._budget = budget
-        self._lock = threading.Lock()
-        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
-        self._size = 0
+        self._entries: Lru[Hashable, _Entry] = Lru(budget)
 
     def lifetime(self, statement: Outline, touched: Sequence[Table]) -> int:
         """How long a statement's result may be reused, in nanoseconds; 0 if it may not."""
         # spec: read.cache.budget
-        if not self._budget:
+        if not self._entries.budget:
             return 0
         words = statement.functions | statement.bare_names
         # spec: read.cache.volatile-bypasses
@@ -58,23 +53,14 @@ class ResultCache:
         return min((parse_duration(table.result_cache or "0s") for table in touched), default=0)
 
     def get(self, key: Hashable) -> Outcome | None:
-        with self._lock:
-            entry = self._entries.get(key)
-            if entry is None or entry.expires_at <= time.monotonic_ns():
-                return None
-            self._entries.move_to_end(key)
+        entry = self._entries.get(key)
+        if entry is None or entry.expires_at <= time.monotonic_ns():
+            return None
         # spec: read.cache.hit-identical
         return msgspec.json.decode(entry.encoded, type=_KeptOutcome)
 
     def put(self, key: Hashable, key_bytes: int, outcome: Outcome, lifetime: int) -> None:
         encoded = msgspec.json.encode(outcome)
         size = len(encoded) + key_bytes + _ENTRY_OVERHEAD_BYTES
-        if size > self._budget:
-            return
-        with self._lock:
-            replaced = self._entries.pop(key, None)
-            self._entries[key] = _Entry(encoded, size, time.monotonic_ns() + lifetime)
-            self._size += size - (replaced.size if replaced else 0)
-            # spec: read.cache.budget
-            while self._size > self._budget:
-                self._size -= self._entries.popitem(last=False)[1].size
+        # spec: read.cache.budget
+        self._entries.put(key, _Entry(encoded, time.monotonic_ns() + lifetime), size)

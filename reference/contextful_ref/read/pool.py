@@ -4,6 +4,7 @@ import threading
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
+from contextful_ref.base.lru import Lru
 from contextful_ref.read.engine import Connection, Engine
 
 # spec: read.cache.pool-entries
@@ -22,13 +23,13 @@ class Pool:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._lock = threading.Lock()
-        self._idle: dict[Hashable, list[Connection]] = {}
+        self._idle: Lru[Hashable, list[Connection]] = Lru(MAX_ENTRIES)
 
     @contextmanager
     def connection(self, key: Hashable) -> Iterator[Connection]:
         with self._lock:
             # spec: read.cache.session-pool
-            idle = self._idle.get(key)
+            idle = self._idle.peek(key)
             connection = idle.pop() if idle else self._engine.connect()
         try:
             yield connection
@@ -39,8 +40,8 @@ class Pool:
     def _keep(self, key: Hashable, connection: Connection) -> list[Connection]:
         """Put a connection back, and return those for which there is no room."""
         with self._lock:
-            idle = self._idle[key] = self._idle.pop(key, [])
+            idle = self._idle.get(key) or []
             if len(idle) >= MAX_IDLE_CONNECTIONS:
                 return [connection]
-            idle.append(connection)
-            return self._idle.pop(next(iter(self._idle))) if len(self._idle) > MAX_ENTRIES else []
+            evicted = self._idle.put(key, [*idle, connection])
+            return [each for connections in evicted for each in connections]

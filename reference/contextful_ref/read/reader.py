@@ -14,7 +14,7 @@ from contextful_ref.read.cache import ResultCache
 from contextful_ref.read.engine import ConfinedEngine, Engine, EngineLimits, UnconfinedEngine
 from contextful_ref.read.hot import HotTables
 from contextful_ref.read.memo import Memo
-from contextful_ref.read.parses import Parses
+from contextful_ref.read.parses import ParseCache
 from contextful_ref.read.pool import Pool
 from contextful_ref.read.relation import Relations
 from contextful_ref.read.syntax import Outline
@@ -51,7 +51,7 @@ class Reader:
         # spec: read.guard.startup-time-check
         self.templates = check_templates(project, engine)
         self.relations.check_policies()
-        self.parse = Parses(self._parse).get
+        self.parse = ParseCache(self._parse).get
 
     def current_frontier(self) -> Frontier:
         """The store's erasure frontier, verified, with nothing cached from an earlier one."""

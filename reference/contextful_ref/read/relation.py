@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from contextful_ref.base.lru import Lru
 from contextful_ref.base.quoting import identifier, lowercase
 from contextful_ref.manifest import policy_rules
 from contextful_ref.manifest.blocks import Table
@@ -42,7 +43,9 @@ class Stored:
     files: Files
     sql: str
     root: Path
-    restrictions: dict[Viewer, Restriction] = dataclasses.field(default_factory=dict)
+    restrictions: Lru[Viewer, Restriction] = dataclasses.field(
+        default_factory=lambda: Lru(_RESTRICTIONS_KEPT)
+    )
     """Those worked out so far, kept here so that they go when this does."""
 
     @cached_property
@@ -71,8 +74,6 @@ class Relation:
     hidden: frozenset[str]
     copy: Copy | None
     """Held so that the copy outlives the statement that reads it."""
-    share: Copy | None = None
-    """A copy of the rows as the timeline and the restriction leave them."""
 
     @property
     def name(self) -> str:
@@ -86,7 +87,7 @@ class Relation:
     @cached_property
     def sql(self) -> str:
         # spec: authority.compose.registered-relation, authority.compose.before-the-cut
-        rows = self.share.sql if self.share else self.restriction.over(self.timed_sql)
+        rows = self.restriction.over(self.timed_sql)
         if self.hidden:
             return (
                 f"SELECT {', '.join(identifier(each.name) for each in self.columns)} FROM ({rows})"
@@ -96,8 +97,7 @@ class Relation:
     @property
     def is_whole_copy(self) -> bool:
         """Whether it reads a copy that holds nothing but what the caller may see."""
-        copy = self.share or self.copy
-        return copy is not None and self.sql == copy.sql
+        return self.copy is not None and self.sql == self.copy.sql
 
     @property
     def dropped_count_sql(self) -> str:
@@ -186,11 +186,7 @@ class Relations:
         """What `viewer` may not see; the operator, who is None, sees everything."""
         if viewer is None:
             return Restriction(stored.columns)
-        if (known := stored.restrictions.get(viewer)) is None:
-            if len(stored.restrictions) >= _RESTRICTIONS_KEPT:
-                stored.restrictions.clear()
-            known = stored.restrictions[viewer] = self._restrict(stored, viewer)
-        return known
+        return stored.restrictions.get_or_make(viewer, lambda: self._restrict(stored, viewer))
 
     def compose(
         self,
@@ -203,23 +199,15 @@ class Relations:
         hidden = timeline.beyond_horizon(stored.state, stored.columns, bounds.horizon)
         # spec: authority.compose.complete-mediation
         restriction = self.restriction(stored, viewer)
-        return Relation(
-            stored, clocks, restriction, hidden, *self._copies(stored, clocks, restriction)
-        )
+        return Relation(stored, clocks, restriction, hidden, self._copy(stored))
 
-    def _copies(
-        self, stored: Stored, clocks: Timeline, restriction: Restriction
-    ) -> tuple[Copy | None, Copy | None]:
+    def _copy(self, stored: Stored) -> Copy | None:
         # Rows that expire by the clock change while their files do not.
         if self._hot is None or stored.table.retain_rows is not None:
-            return None, None
-        name, share = stored.table.name, None
-        if restriction.row_conditions and clocks is UNTIMED:
-            own = restriction.over(stored.sorted_sql)
-            share = self._hot.share_of(name, own, stored.files, lambda: stored.verified_sql)
+            return None
         return self._hot.copy_of(
-            name, stored.sorted_sql, stored.files, lambda: stored.verified_sql
-        ), share
+            stored.table.name, stored.sorted_sql, stored.files, lambda: stored.verified_sql
+        )
 
     def _timeline(self, stored: Stored, bounds: Bounds, every_vintage: bool) -> Timeline:
         table = stored.table

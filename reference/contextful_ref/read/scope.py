@@ -30,7 +30,7 @@ def check_scope(
     # spec: authority.refuse.top-level, authority.refuse.undecidable
     for term in conjuncts(select.get("where_clause", {})):
         for subject, value in _equalities(term):
-            asked = _text(statement, value, bindings)
+            asked = _text(value, bindings)
             names_tenant = [*map(lowercase, subject.get("column_names", ()))] in spellings
             # spec: authority.refuse.scope-denied, authority.refuse.not-empty
             if names_tenant and asked is not None and asked not in tenants:
@@ -60,10 +60,10 @@ def _equalities(term: Node) -> list[tuple[Node, Node]]:
     return []
 
 
-def _text(statement: Outline, value: Node, bindings: Bindings) -> str | None:
+def _text(value: Node, bindings: Bindings) -> str | None:
     """A text or integer literal, or such a parameter, as the tenant column would spell it."""
     if value.get("class") == "PARAMETER":
         bound = bindings[value["identifier"]]
         return str(bound.object) if bound.type.id in ("varchar", "bigint") else None
     is_plain = value.get("literal", {}).get("kind") in ("STRING", "INTEGER")
-    return statement.constant(value) if is_plain else None
+    return value["literal"].get("text", "") if is_plain else None

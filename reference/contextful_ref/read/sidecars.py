@@ -3,12 +3,13 @@
 import os
 import threading
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from contextful_ref.base.arrays import Positions
 from contextful_ref.base.errors import ContextfulError
+from contextful_ref.base.lru import Lru
 from contextful_ref.manifest.blocks import Index, Table
 from contextful_ref.read.pool import Pool
 from contextful_ref.sidecars import files
@@ -44,22 +45,23 @@ class Sidecars:
         if not cap.isdecimal():
             raise ContextfulError(f"{CAP_VARIABLE} must be a number of bytes")
         self._cap = int(cap)
-        self._lock = threading.Lock()
-        self._open: dict[tuple[str, str, str], Opened | None] = {}
+        self._loading = threading.Lock()
+        # One that is absent is remembered as False, so that its files are checked only once.
+        self._open: Lru[tuple[str, str, str], Opened | Literal[False]] = Lru(MAX_OPEN)
 
     def get(self, table: Table, snapshot: Snapshot, index: Index) -> Opened | None:
         key = (table.name, index.directory, snapshot.snapshot_id)
-        if key not in self._open:
-            with self._lock:
-                if key not in self._open:
-                    folder = self._root / snapshot.directory / index.directory
+        # A peek is no use, so the first to be opened is the first to be closed.
+        if self._open.peek(key) is None:
+            with self._loading:
+                if self._open.peek(key) is None:
                     # One earlier snapshot's is kept, for reads of the past; each may be large.
-                    for old in [each for each in self._open if each[:2] == key[:2]][:-1]:
-                        del self._open[old]
-                    self._open[key] = self._load(table, index, folder)
-                    if len(self._open) > MAX_OPEN:
-                        del self._open[next(iter(self._open))]
-        return self._open.get(key)
+                    same_index = [each for each in self._open.oldest_first() if each[:2] == key[:2]]
+                    for older in same_index[:-1]:
+                        self._open.discard(older)
+                    folder = self._root / snapshot.directory / index.directory
+                    self._open.put(key, self._load(table, index, folder) or False)
+        return self._open.peek(key) or None
 
     def _load(self, table: Table, index: Index, folder: Path) -> Opened | None:
         sidecar = files.read_manifest(table, index, folder)

@@ -52,13 +52,6 @@ class Outline:
     as_of_joins: list[Node] = field(default_factory=list)
     samples: bool = False
     entries: int = 0
-    constant_spans: set[tuple[int, int]] = field(default_factory=set)
-    replaced_constants: dict[int, str] = field(default_factory=dict)
-    """If the tree is that of a text with other constants: this text's, by their places in it."""
-
-    def constant(self, node: Node) -> str:
-        written: str = node["literal"].get("text", "")
-        return self.replaced_constants.get(node.get("query_location", -1), written)
 
 
 def check_size(text: str) -> None:
@@ -148,9 +141,6 @@ def _note(node: Node, scope: frozenset[str], found: Outline) -> None:
             found.functions.add(lowercase(node["function_name"]))
         elif node["class"] == "PARAMETER":
             found.placeholders.add(node["identifier"])
-        elif "literal" in node and "query_location_length" in node:
-            start = node.get("query_location", 0)
-            found.constant_spans.add((start, start + node["query_location_length"]))
         elif len(node.get("column_names", ())) == 1:
             found.bare_names.add(lowercase(node["column_names"][0]))
     elif "cte_map" in node:

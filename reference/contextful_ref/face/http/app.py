@@ -4,6 +4,7 @@ import asyncio
 import sys
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -18,7 +19,6 @@ from contextful_ref.face.http.exchange import (
     unavailable,
 )
 from contextful_ref.face.http.routes import Route
-from contextful_ref.face.http.workers import Workers
 from contextful_ref.face.messages import MAX_MESSAGE_BYTES
 from contextful_ref.read.interruption import Interruption
 
@@ -43,7 +43,8 @@ class Application:
         self._routes = routes
         self._max_in_flight = max_in_flight
         self._trusted_origins = {origin.encode() for origin in trusted_origins}
-        self._workers = Workers()
+        # A thread for each slot, so that no request queues behind another.
+        self._workers = ThreadPoolExecutor(max_in_flight)
 
     async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
         reply = _reply_to_upgrade if scope["type"] == "websocket" else _reply
@@ -106,7 +107,7 @@ class Application:
         watcher = loop.call_later(_WATCH_AFTER_SECONDS, watch)
         try:
             # The slot is kept until the statement has really stopped, hang-up or not.
-            return await self._workers.start(partial(_guarded, work))
+            return await loop.run_in_executor(self._workers, _guarded, work)
         finally:
             watcher.cancel()
 
