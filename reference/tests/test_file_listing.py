@@ -14,7 +14,6 @@ from contextful_ref.read.bounds import Bounds
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
-from contextful_ref.read.session import Session
 from contextful_ref.tools.files import list_files
 
 ROWS = [
@@ -58,8 +57,8 @@ def listed_values(policy="", tenant=None, zone="on-prem:hq"):
     grant = Grant(actions=("read",), tables=("orders",), tenant=scope)
     credential = Credential("id", Subject("user://reader", zone=zone), (grant,), expires_at=0)
     reader = Reader(project, AuditChain(project.directory))
-    session = Session(reader, credential, Bounds(), Declared(None), Interruption())
-    rows = json.loads(list_files(session, {}).payload)["rows"]
+    session = reader.session(credential, Bounds(), Declared(None), Interruption())
+    rows = json.loads(list_files(session, {}).result.payload)["rows"]
     parts = {unquote(part.partition("=")[2]) for _, path in rows for part in path.split("/")}
     return parts & VALUES
 

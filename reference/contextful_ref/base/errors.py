@@ -11,6 +11,9 @@ Any other exception is a defect in the reference.
 class ContextfulError(Exception):
     """A failure whose message names its cause."""
 
+    tables: frozenset[str] = frozenset()
+    """Those that a refused call had asked for, which its audit entry lists."""
+
 
 class Refusal(ContextfulError):
     """A failure with a contract identifier, such as `TableFunctionRefused`."""

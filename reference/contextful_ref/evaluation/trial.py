@@ -26,10 +26,10 @@ from contextful_ref.read.bounds import Bounds
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
-from contextful_ref.read.session import Session
-from contextful_ref.retrieval.search import search
+from contextful_ref.retrieval.search import Retriever
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.state import Store
+from contextful_ref.tools.retrieve import retrieve
 
 _NAME = "evaluation"
 _TEXT = ("title", "text")
@@ -114,7 +114,9 @@ class Trial:
     def _ask(self, leg: Leg, query: Query) -> list[str]:
         # R-precision looks as deep as the query has relevant documents.
         depth = Declared(max_rows=max(DEPTH, len(query.grades)))
-        session = Session(self._reader, self._credential, Bounds(), depth, Interruption())
-        result = search(session, {"query": query.text, **leg.arguments}, leg.calibration)
+        reader = self._reader
+        session = reader.session(self._credential, Bounds(), depth, Interruption())
+        retriever = Retriever(self._project, reader.sidecars, reader.hot_bytes, leg.calibration)
+        result = retrieve(session, {"query": query.text, **leg.arguments}, retriever).result
         answer = msgspec.json.decode(result.payload)
         return [row[answer["columns"].index("_row")]["id"] for row in answer["rows"]]

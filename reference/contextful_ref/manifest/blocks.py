@@ -317,6 +317,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     principals: tuple[Principal, ...] = ()
     authoring_posture: str | None = None
 
+    def shape_of(self, name: str) -> str | None:
+        return self.memory[name].shape if name in self.memory else None
+
     def table(self, name: str) -> Table:
         """The declaration of `name`; an undeclared table is an unkeyed one."""
         # spec: store.declare.table-block

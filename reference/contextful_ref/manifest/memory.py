@@ -16,6 +16,9 @@ EDGES = "memory_edges"
 PREDICTIONS = "predictions"
 OUTCOMES = "outcomes"
 DEAD_LETTER_SUFFIX = "_dead_letter"
+# SQL finds two views beside each edges table.
+OWNERS_SUFFIX = "__owners"
+VIEW_SUFFIXES = (OWNERS_SUFFIX, "__closure")
 
 # The first column of a shape is its key.
 SHAPES = {

@@ -4,15 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.memory.claims import Citation
 from contextful_ref.memory.evidence import cited_key, key_digest_sql
 from contextful_ref.memory.tables import Record, among, rows_of
 from contextful_ref.memory.writer import Writer
 from contextful_ref.read.relation import Relation
-from contextful_ref.store.rows import Files
 
 Row = tuple[str, str, int]
 
@@ -51,7 +48,7 @@ def _of_run(
         and altered.isdisjoint(map(lowercase, cited_key(stored.table)))
     ):
         # spec: read.recall.evidence-key
-        digest = key_digest_sql(stored.table, writer.session.reader.relations.pepper())
+        digest = key_digest_sql(stored.table, writer.session.pepper())
 
     def find(within: Relation) -> list[Record]:
         columns = (
@@ -73,8 +70,7 @@ def _of_run(
         return
     # What is left may be earlier versions, which only the run's own part still holds.
     runs = tuple(each for each in stored.state.runs if each.run_id == run_id)
-    unkeyed = replace(stored.table, primary_key=())
-    as_landed = writer.session.reader.relations.narrowed(unkeyed, stored.state, Files(runs=runs))
+    as_landed = stored.of_runs(runs, every_version=True)
     earlier = find(writer.session.relation(as_landed))
     chosen = among(digest, [row["digest"] for row in earlier])
     sql = f"SELECT {digest} AS digest FROM {identifier(relation.name)} WHERE {chosen}"

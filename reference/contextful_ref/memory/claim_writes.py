@@ -11,7 +11,7 @@ from contextful_ref.memory import citing, claims
 from contextful_ref.memory.claims import Citation, StatedClaim, citations_in, evidence_cell
 from contextful_ref.memory.revision import Claim, Revision, revise
 from contextful_ref.memory.secrets import redacted, refuse_secrets
-from contextful_ref.memory.tables import Record, among, shape_of
+from contextful_ref.memory.tables import Record, among
 from contextful_ref.memory.writer import Writer, now
 
 Line = tuple[str, str, str | None]
@@ -141,7 +141,7 @@ class Ledger:
 def write_directly(
     writer: Writer, table: str, stated: StatedClaim, at: int | None, dedup_key: str | None
 ) -> Written:
-    shape = shape_of(writer.manifest, table)
+    shape = writer.manifest.shape_of(table)
     if shape is None:
         raise Refusal("MemoryClaimWriteRefused", f"`{table[:128]}` is no declared memory table")
     # spec: read.revise.direct-write

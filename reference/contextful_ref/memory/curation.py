@@ -6,7 +6,7 @@ from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.manifest.memory import EDGES, ENTITIES
 from contextful_ref.memory.entities import Entity, directory_of
 from contextful_ref.memory.secrets import refuse_secrets
-from contextful_ref.memory.tables import among, tables_of_shape
+from contextful_ref.memory.tables import Statements, among, tables_of_shape
 from contextful_ref.memory.writer import Writer
 
 
@@ -26,7 +26,7 @@ def upsert_entity(writer: Writer, table: str, stated: Entity) -> tuple[Entity, b
         session = writer.session
         entities = session.relation(session.stored(table))
         limits = session.ceilings([entities.stored], face=False)
-        directory = directory_of(session, entities, limits)
+        directory = directory_of(Statements(session, limits), entities)
         # spec: read.resolve-entity.upsert-whole-table
         if entities.restriction.excluded or (limits.rows and len(directory) > limits.rows.value):
             raise Refusal("MemoryEntityTableTruncated", f"the credential reads part of `{table}`")

@@ -8,10 +8,8 @@ import msgspec
 
 from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.memory import ENTITIES, SHAPES
-from contextful_ref.memory.tables import records, rows_of
-from contextful_ref.read.ceilings import Ceilings
+from contextful_ref.memory.tables import Statements, rows_of
 from contextful_ref.read.relation import Relation
-from contextful_ref.read.session import Session
 
 
 class Entity(NamedTuple):
@@ -65,16 +63,16 @@ class Directory:
         return Entity(entity_id, kind, name, tuple(kept))
 
 
-def directory_of(session: Session, entities: Relation, limits: Ceilings) -> Directory:
+def directory_of(statements: Statements, entities: Relation) -> Directory:
     def read() -> Directory:
         sql = f"FROM {rows_of(entities, SHAPES[ENTITIES])} WHERE entity_id IS NOT NULL"
         return Directory(
             Entity(row["entity_id"], row["kind"], row["name"], _aliases(row["aliases"]))
-            for row in records(session, sql, [entities], limits)
+            for row in statements.records(sql, [entities])
         )
 
     # spec: read.resolve-entity.graph-index
-    return session.reader.memo.get("entities", [entities], read)
+    return statements.session.cached("entities", [entities], read)
 
 
 def _aliases(cell: str | None) -> tuple[str, ...]:

@@ -8,11 +8,9 @@ from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.manifest.blocks import Table
 from contextful_ref.memory.claims import Citation, citations_in, evidence_cell
-from contextful_ref.memory.tables import Record, among, is_memory, records
+from contextful_ref.memory.tables import Record, Statements, among, is_memory
 from contextful_ref.policy.masks import hmac_sql
-from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
-from contextful_ref.read.session import Session
 from contextful_ref.store.rows import row_key
 
 # spec: read.recall.evidence-gate-bound
@@ -58,8 +56,8 @@ def served(evidence: str) -> tuple[str, int]:
 class Gate:
     """Belongs to one call, so it remembers nothing that a later call could be wrong about."""
 
-    def __init__(self, session: Session, limits: Ceilings) -> None:
-        self._session, self._limits = session, limits
+    def __init__(self, statements: Statements) -> None:
+        self._session, self._statements = statements.session, statements
         self._relations: dict[str, Relation | None] = {}
         self._rows: dict[tuple[str, str, int], bool] = {}
         self._keys: dict[tuple[str, str | None], bool] = {}
@@ -116,20 +114,20 @@ class Gate:
                 self._keys[key] = False
                 keys[each.table].add(each.key_digest)
         for name, digests in keys.items():
-            table = self._session.reader.project.manifest.table(name)
+            table = self._session.manifest.table(name)
             if table.primary_key and self._relation(name):
-                digest = key_digest_sql(table, self._session.reader.relations.pepper())
-                found = self._select(name, digest, among(digest, digests))
+                digest = key_digest_sql(table, self._session.pepper())
                 # The statement spells the pepper, so it is not for `internals` to show.
-                self._session.statements[-1] = f"-- keys of {identifier(name)}, by digest"
+                shown_as = f"-- keys of {identifier(name)}, by digest"
+                found = self._select(name, digest, among(digest, digests), shown_as)
                 self._keys.update(((name, each), True) for each in found)
 
-    def _select(self, name: str, cell: str, condition: str) -> list[Any]:
+    def _select(self, name: str, cell: str, condition: str, shown_as: str = "") -> list[Any]:
         if (relation := self._relation(name)) is None:
             return []
         sql = f"SELECT {cell} AS cell FROM {identifier(name)} WHERE {condition}"
         # spec: read.recall.revocation-next-recall
-        return [row["cell"] for row in records(self._session, sql, [relation], self._limits)]
+        return [row["cell"] for row in self._statements.records(sql, [relation], shown_as)]
 
     def _relation(self, name: str) -> Relation | None:
         if name not in self._relations:
@@ -139,7 +137,7 @@ class Gate:
     def _source(self, name: str) -> Relation | None:
         session = self._session
         # spec: read.recall.evidence-unresolved
-        if not session.holds(name) or is_memory(session.reader.project.manifest, name):
+        if not session.holds(name) or is_memory(session.manifest, name):
             return None
         try:
             # spec: disclosure.record.memory-read-tables

@@ -1,23 +1,19 @@
 """Claims by subject: those valid at one instant, in order of standing, through the gate."""
 
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from contextful_ref.base.errors import InvalidArguments, Refusal
+from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import literal
 from contextful_ref.manifest.memory import CLAIMS, SHAPES
 from contextful_ref.memory import calibration
 from contextful_ref.memory.claims import TIERS
 from contextful_ref.memory.evidence import Gate, served
-from contextful_ref.memory.tables import Record, among, records, rows_of
-from contextful_ref.read.arguments import Arguments
-from contextful_ref.read.bounds import Bound, parse_bound
-from contextful_ref.read.ceilings import Ceilings
+from contextful_ref.memory.tables import Record, Statements, among, rows_of
+from contextful_ref.read.bounds import Bound
 from contextful_ref.read.relation import Relation
-from contextful_ref.read.session import Session
 from contextful_ref.read.timeline import moment_sql
 
 # spec: read.recall.keyed-columns
@@ -41,32 +37,8 @@ class Clocks:
         )
 
 
-def set_clocks(session: Session, arguments: Arguments) -> Clocks:
-    """Apply a memory tool's bounds, under their own names or those that other tools use."""
-    bounds, given = session.bounds, {}
-    for name, common in (("observed_at", "valid_as_of"), ("as_of_ingest", "as_of")):
-        if name in arguments and common in arguments:
-            raise InvalidArguments(f"`{name}` and `{common}` are one bound; give either")
-        spelled = name if name in arguments else common
-        if bound := parse_bound(spelled, arguments.get(spelled)):
-            given[spelled] = bound
-    observed = given.get("observed_at") or given.get("valid_as_of")
-    # Validity is a claim's own; the tables that it cites need declare none.
-    # spec: read.recall.keyed-clocks, read.traverse.clocks
-    as_of = given.get("as_of_ingest") or bounds.as_of
-    session.bounds = replace(bounds, as_of=as_of, valid_as_of=None)
-    if bounds.available_as_of is not None:
-        given["available_as_of"] = bounds.available_as_of
-    # spec: read.horizon.recall-horizon, read.horizon.traverse-horizon
-    present = time.time_ns() if bounds.horizon is None else bounds.horizon
-    inclusive = {name: bound.inclusive for name, bound in given.items()}
-    echo = {**{name: str(bound) for name, bound in given.items()}, "inclusive": inclusive}
-    session.own_echo = {"contextful.bounds": echo} if given else {}
-    return Clocks(observed or Bound(present), session.own_echo)
-
-
 def recall(
-    session: Session, claims: Relation, subjects: list[str], clocks: Clocks, limits: Ceilings
+    statements: Statements, claims: Relation, subjects: list[str], clocks: Clocks
 ) -> tuple[list[Record], Gate]:
     """The claims to send, and one more if the row ceiling leaves any out."""
     tiers = f"list_position([{', '.join(map(literal, TIERS))}], tier)"
@@ -75,11 +47,11 @@ def recall(
     # spec: read.recall.keyed
     chosen = f"{among('subject', subjects)} AND {clocks.is_valid_sql}"
     sql = f"FROM {rows_of(claims, SHAPES[CLAIMS])} WHERE {chosen} ORDER BY {order}"
-    gate = Gate(session, limits)
-    passing = gate.passing(records(session, sql, [claims], limits))
+    gate, limits = Gate(statements), statements.limits
+    passing = gate.passing(statements.records(sql, [claims]))
     # spec: read.recall.keyed-window
     found = list(islice(passing, limits.rows.value + 1 if limits.rows else None))
-    return list(_as_served(found, _fits(session, claims, limits) if found else {})), gate
+    return list(_as_served(found, _fits(statements, claims) if found else {})), gate
 
 
 def _as_served(claims: list[Record], fits: dict[str, calibration.Fit]) -> Iterator[Record]:
@@ -96,8 +68,9 @@ def _as_served(claims: list[Record], fits: dict[str, calibration.Fit]) -> Iterat
         }
 
 
-def _fits(session: Session, claims: Relation, limits: Ceilings) -> dict[str, calibration.Fit]:
-    name = session.reader.project.manifest.memory[claims.name].labels
+def _fits(statements: Statements, claims: Relation) -> dict[str, calibration.Fit]:
+    session = statements.session
+    name = session.manifest.memory[claims.name].labels
     # spec: read.recall.confidence-label
     if name is None or not session.holds(name):
         return {}
@@ -116,8 +89,8 @@ def _fits(session: Session, claims: Relation, limits: Ceilings) -> dict[str, cal
             f"JOIN {rows_of(claims, SHAPES[CLAIMS])} ON CAST(prediction_id AS VARCHAR) = claim_id "
             f"WHERE {SAMPLE} ORDER BY _ingested_at, claim_id"
         )
-        groups = calibration.by_predicate(records(session, sql, [claims, labels], limits))
+        groups = calibration.by_predicate(statements.records(sql, [claims, labels]))
         assessed = ((predicate, calibration.assess(each)[1]) for predicate, each in groups.items())
         return {predicate: fit for predicate, fit in assessed if fit}
 
-    return session.reader.memo.get("fits", [claims, labels], fit)
+    return session.cached("fits", [claims, labels], fit)

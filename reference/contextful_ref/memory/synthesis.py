@@ -17,7 +17,7 @@ from contextful_ref.memory.claim_writes import Ledger, check_storable, dead_lett
 from contextful_ref.memory.claims import StatedClaim, evidence_cell
 from contextful_ref.memory.entities import Directory, Entity, directory_of
 from contextful_ref.memory.extraction import Answer, CandidateEdge, Chat, Exhausted, Extractor
-from contextful_ref.memory.tables import Record, among, tables_of_shape
+from contextful_ref.memory.tables import Record, Statements, among, tables_of_shape
 from contextful_ref.memory.writer import Writer, now
 from contextful_ref.read import guard
 
@@ -112,7 +112,8 @@ class Pass:
         name = next(iter(tables_of_shape(writer.manifest, ENTITIES)), None)
         if name is None or (entities := writer.relation(name)) is None:
             return Directory()
-        return directory_of(writer.session, entities, writer.session.ceilings([entities.stored]))
+        limits = writer.session.ceilings([entities.stored])
+        return directory_of(Statements(writer.session, limits), entities)
 
     def _edge(self, directory: Directory, edge: CandidateEdge) -> Record:
         # spec: read.declare.undeclared-relation

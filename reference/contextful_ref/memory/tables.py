@@ -1,7 +1,6 @@
 """Reading a memory table through the caller's session."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from contextful_ref.base.errors import Refusal
@@ -11,13 +10,9 @@ from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.memory import COLUMN_TYPES, DEAD_LETTER_SUFFIX
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
-from contextful_ref.read.session import Session
+from contextful_ref.read.session import Session, asking_for
 
 Record = dict[str, Any]
-
-
-def shape_of(manifest: Manifest, name: str) -> str | None:
-    return manifest.memory[name].shape if name in manifest.memory else None
 
 
 def tables_of_shape(manifest: Manifest, shape: str) -> list[str]:
@@ -31,10 +26,10 @@ def is_memory(manifest: Manifest, name: str) -> bool:
 
 def shaped(session: Session, name: str, shape: str, refusal: str) -> Relation:
     """The caller's relation for a table that must have `shape`. The grant is checked first."""
-    session.named.add(name)
-    if session.holds(name) and shape_of(session.reader.project.manifest, name) != shape:
-        raise Refusal(refusal, f"`{name}` does not have the shape {shape}")
-    return session.relation(session.stored(name))
+    with asking_for([name]):
+        if session.holds(name) and session.manifest.shape_of(name) != shape:
+            raise Refusal(refusal, f"`{name}` does not have the shape {shape}")
+        return session.relation(session.stored(name))
 
 
 def rows_of(relation: Relation, columns: Iterable[str]) -> str:
@@ -49,15 +44,19 @@ def rows_of(relation: Relation, columns: Iterable[str]) -> str:
     return f"(SELECT {', '.join(cells)} FROM {identifier(relation.name)})"
 
 
-def records(
-    session: Session, sql: str, relations: Sequence[Relation], limits: Ceilings
-) -> list[Record]:
-    """Every row of a statement of the server's own, whatever the row ceiling."""
-    # The stamps order rows even where a horizon keeps them out of the answer.
-    stamped = [replace(each, hidden=frozenset()) for each in relations]
-    session.statements.append(sql)
-    columns, rows = session.fetch(sql, stamped, limits._replace(rows=None))
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+class Statements:
+    """Runs the server's own statements for one read, and keeps their texts for `internals`."""
+
+    def __init__(self, session: Session, limits: Ceilings) -> None:
+        self.session, self.limits = session, limits
+        self.texts: list[str] = []
+
+    def records(self, sql: str, relations: Sequence[Relation], shown_as: str = "") -> list[Record]:
+        """Every row, whatever the row ceiling."""
+        self.texts.append(shown_as or sql)
+        stamped = [each.with_stamps() for each in relations]
+        columns, rows = self.session.fetch(sql, stamped, self.limits._replace(rows=None))
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def among(column: str, values: Iterable[str]) -> str:

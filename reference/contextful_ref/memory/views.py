@@ -4,56 +4,22 @@ import time
 
 from contextful_ref.base.quoting import identifier, literal, lowercase
 from contextful_ref.manifest.blocks import Manifest
-from contextful_ref.manifest.memory import EDGES, INTERVAL, SHAPES
+from contextful_ref.manifest.memory import EDGES, INTERVAL, OWNERS_SUFFIX, SHAPES
 from contextful_ref.memory.recall import Clocks
-from contextful_ref.memory.tables import among, rows_of, shape_of
+from contextful_ref.memory.tables import among, rows_of
 from contextful_ref.read.as_of_join import View
 from contextful_ref.read.bounds import Bound
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
-from contextful_ref.read.syntax import Outline
-
-_OWNERS, _CLOSURE = _SUFFIXES = ("__owners", "__closure")
 
 
-def resolve(session: Session, written: str) -> str | None:
-    """The session's relation that a name in SQL reads, itself or through a view."""
-    return session.resolve(written) or _edges_behind(session, written)
-
-
-def named_in(session: Session, statement: Outline, relations: list[Relation]) -> list[View]:
-    behind = {
-        lowercase(str(each)): _edges_behind(session, str(each)) for each in statement.references
-    }
-    return [
-        _view(session, written, relation)
-        for written, table in behind.items()
-        for relation in relations
-        if relation.name == table
-    ]
-
-
-def _edges_behind(session: Session, written: str) -> str | None:
-    """The session's edges table of which `written` names a view, if it names one."""
-    for suffix in _SUFFIXES:
-        if lowercase(written).endswith(suffix) and session.resolve(written) is None:
-            table = session.resolve(written[: -len(suffix)])
-            if table and shape_of(session.reader.project.manifest, table) == EDGES:
-                return table
-    return None
-
-
-def _view(session: Session, written: str, edges: Relation) -> View:
-    bounds = session.bounds
-    present = bounds.available_as_of or Bound(time.time_ns())
+def edge_view(session: Session, written: str, edges: Relation) -> View:
+    present = session.bounds.available_as_of or Bound(time.time_ns())
     columns = rows_of(edges, (*SHAPES[EDGES], *INTERVAL, "_ingested_at"))
     live = f"(FROM {columns} WHERE {Clocks(present, {}).is_valid_sql})"
-    sql = (
-        _owners(live)
-        if lowercase(written).endswith(_OWNERS)
-        else _closure(session.reader.project.manifest, live)
-    )
-    stamped = edges.restriction.over(edges.timed_sql)
+    is_owners = lowercase(written).endswith(OWNERS_SUFFIX)
+    sql = _owners(live) if is_owners else _closure(session.manifest, live)
+    stamped = edges.with_stamps().sql
     return View(written, f"WITH {identifier(edges.name)} AS ({stamped}) FROM ({sql})", edges)
 
 

@@ -19,13 +19,12 @@ from contextful_ref.frontier.verification import overtaken
 from contextful_ref.ingest.fold import run_pass
 from contextful_ref.ingest.land import Landing, land
 from contextful_ref.manifest.memory import SHAPES
-from contextful_ref.memory.tables import Record, records, rows_of, shape_of
+from contextful_ref.memory.tables import Record, Statements, rows_of
 from contextful_ref.read.bounds import Bounds
 from contextful_ref.read.ceilings import Ceilings, Declared
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.relation import Relation
-from contextful_ref.read.session import Session
 from contextful_ref.store.identity import node_identity, store_identity
 
 _MICROSECOND = 1000
@@ -52,7 +51,8 @@ class Writer:
         self.frontier = reader.current_frontier()
         self.project, self.manifest = reader.project, reader.project.manifest
         self.credential = credential
-        self.session = Session(reader, credential, Bounds(), Declared(), Interruption())
+        self.session = reader.session(credential, Bounds(), Declared(), Interruption())
+        self._relations = reader.relations
         self.session.admit(None)
         self.state_directory = self.project.memory_directory
 
@@ -63,7 +63,7 @@ class Writer:
             raise Refusal(identifier, f"the credential lacks `{action}` on `{table}`")
 
     def require_shape(self, table: str, shape: str) -> None:
-        if shape_of(self.manifest, table) != shape:
+        if self.manifest.shape_of(table) != shape:
             raise ContextfulError(f"`{table}` is not declared with the shape {shape}")
 
     def relation(self, table: str) -> Relation | None:
@@ -71,11 +71,11 @@ class Writer:
         return session.relation(session.stored(table)) if session.holds(table) else None
 
     def records(self, sql: str, *relations: Relation) -> list[Record]:
-        return records(self.session, sql, relations, _NO_LIMITS)
+        return Statements(self.session, _NO_LIMITS).records(sql, relations)
 
     def stored(self, table: str, condition: str, *, unrestricted: bool = False) -> list[Record]:
         """The rows of a memory table that the writer sees, with every column that a writer sets."""
-        relations = self.session.reader.relations
+        relations = self._relations
         whole = relations.compose(relations.stored(table), None) if unrestricted else None
         if (relation := whole or self.relation(table)) is None:
             return []
@@ -107,7 +107,7 @@ class Writer:
     def commit(self, name: str, rows: Sequence[Record], taint: str | None = None) -> None:
         if not rows:
             return
-        table, store = self.manifest.table(name), self.session.reader.relations.store
+        table, store = self.manifest.table(name), self._relations.store
         # Of two rows with one key the later stamp wins, whatever the clocks have done.
         latest = max((each.instant for each in store.state(name).runs), default=0)
         at = max(now(), latest + _MICROSECOND)

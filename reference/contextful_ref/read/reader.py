@@ -7,16 +7,22 @@ from typing import TYPE_CHECKING
 from contextful_ref.audit.chain import AuditChain
 from contextful_ref.audit.files import AuditFiles
 from contextful_ref.audit.queries import QueryTexts
+from contextful_ref.authority.credential import Credential
 from contextful_ref.frontier.publication import settle_if_needed
 from contextful_ref.frontier.verification import Frontier, verified_frontier
 from contextful_ref.manifest.project import Project
+from contextful_ref.policy.zones import session_zone
+from contextful_ref.read.bounds import Bounds
 from contextful_ref.read.cache import ResultCache
+from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.engine import ConfinedEngine, Engine, EngineLimits, UnconfinedEngine
 from contextful_ref.read.hot import HotTables
+from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.memo import Memo
 from contextful_ref.read.parses import ParseCache
 from contextful_ref.read.pool import Pool
 from contextful_ref.read.relation import Relations
+from contextful_ref.read.session import Session
 from contextful_ref.read.syntax import Outline
 from contextful_ref.read.templates import check_templates
 from contextful_ref.store import erasure_files
@@ -52,6 +58,13 @@ class Reader:
         self.templates = check_templates(project, engine)
         self.relations.check_policies()
         self.parse = ParseCache(self._parse).get
+
+    def session(
+        self, credential: Credential, bounds: Bounds, requested: Declared, stop: Interruption
+    ) -> Session:
+        zone = session_zone(credential.subject.zone, credential.subject.incognito)
+        shared = self.relations, self.pool, self.memo
+        return Session(self.project.manifest, credential, zone, bounds, requested, stop, *shared)
 
     def current_frontier(self) -> Frontier:
         """The store's erasure frontier, verified, with nothing cached from an earlier one."""

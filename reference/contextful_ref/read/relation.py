@@ -24,6 +24,7 @@ from contextful_ref.read.hot import Copy, HotTables
 from contextful_ref.read.restriction import Restriction, Viewer, restrict, restrict_empty
 from contextful_ref.read.timeline import UNTIMED, Timeline
 from contextful_ref.store import integrity, request_ledger
+from contextful_ref.store.records import Run
 from contextful_ref.store.rows import Files, choose_files, rows_sql
 from contextful_ref.store.state import Store, TableState
 
@@ -63,6 +64,25 @@ class Stored:
             return self.sql
         return f"FROM ({self.sql}) ORDER BY {', '.join(map(identifier, order))}"
 
+    def of_runs(self, runs: tuple[Run, ...], every_version: bool = False) -> "Stored":
+        """The rows that `runs` landed; with `every_version`, one key may have several."""
+        table = replace(self.table, primary_key=()) if every_version else self.table
+        return _stored(self.root, table, self.state, Files(runs=runs))
+
+
+def _stored(
+    root: Path, table: Table, state: TableState, files: Files, pinned: bool = False
+) -> Stored:
+    # spec: read.resolve-pin.pinned-schema
+    if files.snapshot and (pinned or state.is_model):
+        shown = dataclasses.replace(state, columns=files.snapshot.columns)
+    else:
+        shown = state
+    # spec: read.respond.operator-metadata
+    sql = rows_sql(root, table, shown, files)
+    sql = timeline.with_releases(table, state, sql)
+    return Stored(table, state, shown.columns, files, sql, root)
+
 
 @dataclass(frozen=True)
 class Relation:
@@ -93,6 +113,10 @@ class Relation:
                 f"SELECT {', '.join(identifier(each.name) for each in self.columns)} FROM ({rows})"
             )
         return rows
+
+    def with_stamps(self) -> "Relation":
+        """For the server's own statements, which order and locate rows by what a horizon hides."""
+        return dataclasses.replace(self, hidden=frozenset()) if self.hidden else self
 
     @property
     def is_whole_copy(self) -> bool:
@@ -144,8 +168,8 @@ class Relations:
         files = choose_files(table, state, bounds.as_of.last if bounds.as_of else None)
         snapshot = pins.choose_snapshot(table, state, bounds, files.snapshot)
         if snapshot is not files.snapshot or (snapshot and table.name in dict(bounds.pins)):
-            return self.narrowed(table, state, Files(snapshot), pinned=True)
-        return self.narrowed(table, state, files)
+            return _stored(self.store.root, table, state, Files(snapshot), pinned=True)
+        return _stored(self.store.root, table, state, files)
 
     def _stored_now(self, name: str) -> Stored:
         state = self.store.state(name)
@@ -153,23 +177,12 @@ class Relations:
         # spec: read.cache.change-misses
         if known is None or known.state is not state:
             table = self._project.manifest.table(name)
-            known = self._latest[name] = self.narrowed(table, state, choose_files(table, state))
+            known = self._latest[name] = _stored(
+                self.store.root, table, state, choose_files(table, state)
+            )
             if self._hot is not None:
                 self._hot.forget(name)
         return known
-
-    def narrowed(
-        self, table: Table, state: TableState, files: Files, pinned: bool = False
-    ) -> Stored:
-        # spec: read.resolve-pin.pinned-schema
-        if files.snapshot and (pinned or state.is_model):
-            shown = dataclasses.replace(state, columns=files.snapshot.columns)
-        else:
-            shown = state
-        # spec: read.respond.operator-metadata
-        sql = rows_sql(self._project.store_root, table, shown, files)
-        sql = timeline.with_releases(table, state, sql)
-        return Stored(table, state, shown.columns, files, sql, self.store.root)
 
     def ledger(self, owner: Stored) -> Stored:
         """A table's request ledger, which follows that table's ceilings and zone."""

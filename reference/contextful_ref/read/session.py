@@ -1,61 +1,89 @@
 """What one credential may read during one call."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from contextful_ref.authority.credential import Credential, Grant
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.quoting import lowercase
+from contextful_ref.manifest.blocks import Manifest
+from contextful_ref.manifest.memory import EDGES, VIEW_SUFFIXES
 from contextful_ref.policy import zones
-from contextful_ref.read import ceilings, guard, pins
-from contextful_ref.read.as_of_join import View
+from contextful_ref.read import ceilings, footprint, guard, pins
+from contextful_ref.read.as_of_join import View, join_on_availability
 from contextful_ref.read.bounds import Bounds, check_horizon
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceilings, Declared
 from contextful_ref.read.engine import Connection, Fetched
 from contextful_ref.read.interruption import Interruption
-from contextful_ref.read.reader import Reader
-from contextful_ref.read.relation import Relation, Stored
-from contextful_ref.read.restriction import Viewer
+from contextful_ref.read.memo import Memo
+from contextful_ref.read.pool import Pool
+from contextful_ref.read.relation import Relation, Relations, Stored
+from contextful_ref.read.restriction import Restriction, Viewer
+from contextful_ref.read.syntax import Outline
 from contextful_ref.read.templates import CheckedTemplate
 from contextful_ref.read.withheld import restriction_block
 from contextful_ref.store import request_ledger
 from contextful_ref.store.records import Snapshot
-from contextful_ref.store.state import NOT_LANDED
+from contextful_ref.store.state import NOT_LANDED, TableState
 
 # spec: authority.compose.relations-per-session
 MAX_RELATIONS = 1024
 
+T = TypeVar("T")
 
+
+@contextmanager
+def asking_for(tables: Iterable[str]) -> Iterator[None]:
+    """A refusal from within takes `tables` with it, whether or not they were ever opened."""
+    try:
+        try:
+            yield
+        except MemoryError:
+            raise footprint.exhausted() from None
+    except ContextfulError as error:
+        error.tables = error.tables.union(tables)
+        raise
+
+
+@dataclass(frozen=True, eq=False)
 class Session:
-    def __init__(
-        self,
-        reader: Reader,
-        credential: Credential,
-        bounds: Bounds,
-        requested: Declared,
-        stop: Interruption,
-    ) -> None:
-        self.reader = reader
-        self.credential = credential
-        self.bounds = bounds
-        self.zone = zones.session_zone(credential.subject.zone, credential.subject.incognito)
-        self.started = time.monotonic()
-        self.named: set[str] = set()
-        """The relations that the call read or asked for, which its audit entry lists."""
-        self.snapshots: dict[str, Snapshot] = {}
-        """The snapshot that each of them was read from, if any."""
-        self.template: CheckedTemplate | None = None
-        """Set while a template runs, since its grants then reach the template's tables."""
-        self.statements: list[str] = []
-        """The statements that the server wrote for a memory read, which `internals` shows."""
-        self.own_echo: dict[str, Any] = {}
-        """The bounds as echoed by a tool that has clocks of its own."""
-        self.claims: list[str] | None = None
-        """The claims that the call delivered, which its audit entry lists."""
-        self._requested = requested
-        self._stop = stop
+    """The only way from a tool to a table's rows.
+
+    It remembers what it has opened, since a tool that forgot to report a table would hide a
+    disclosure. A session made by `at` or `running` shares that memory.
+    """
+
+    manifest: Manifest
+    credential: Credential
+    zone: str
+    bounds: Bounds
+    _requested: Declared
+    _stop: Interruption
+    _relations: Relations
+    _pool: Pool
+    _memo: Memo
+    _template: CheckedTemplate | None = None
+    started: float = field(default_factory=time.monotonic)
+    _opened: set[str] = field(default_factory=set)
+    _snapshots: dict[str, Snapshot] = field(default_factory=dict)
+
+    def at(self, bounds: Bounds) -> "Session":
+        return replace(self, bounds=bounds)
+
+    def running(self, template: CheckedTemplate) -> "Session":
+        """A session in which the template's grants reach the template's tables."""
+        return replace(self, _template=template)
+
+    @property
+    def opened(self) -> frozenset[str]:
+        return frozenset(self._opened)
+
+    @property
+    def snapshot_ids(self) -> dict[str, str]:
+        return {name: snapshot.snapshot_id for name, snapshot in self._snapshots.items()}
 
     def admit(self, asserted_zone: str | None) -> None:
         if self.bounds.available_as_of is not None:
@@ -66,21 +94,21 @@ class Session:
             zones.check_assertion(asserted_zone, self.zone)
         for name, build_id in self.bounds.pins:
             # spec: read.resolve-pin.unregistered-pin
-            state = self.reader.relations.state(name) if self.holds(name) else NOT_LANDED
-            table = self.reader.project.manifest.table(name)
+            state = self.state(name) if self.holds(name) else NOT_LANDED
+            table = self.manifest.table(name)
             pins.pinned_build(name, build_id, pins.pinnable(table, state, self.bounds.horizon))
-        crowded = self.reader.relations.count_at_most() > MAX_RELATIONS
+        crowded = self._relations.count_at_most() > MAX_RELATIONS
         if crowded and len(self.table_names()) > MAX_RELATIONS:
             raise ContextfulError(
                 f"the credential covers more than {MAX_RELATIONS} tables; narrow its grants"
             )
 
     def table_names(self) -> list[str]:
-        return [name for name in self.reader.relations.names() if self._grants(name)]
+        return [name for name in self._relations.names() if self._grants(name)]
 
     def holds(self, name: str) -> bool:
         # The grant comes first, so that nothing about an ungranted table is ever looked at.
-        return bool(self._grants(name)) and self.reader.relations.exists(name)
+        return bool(self._grants(name)) and self._relations.exists(name)
 
     def resolve(self, written: str) -> str | None:
         """The session's relation that a bare name in SQL means, ignoring case as SQL does."""
@@ -93,20 +121,34 @@ class Session:
         )
         return next(alike, None)
 
+    def edges_behind(self, written: str) -> str | None:
+        """The session's edges table of which `written` names a view, if it names one."""
+        for suffix in VIEW_SUFFIXES:
+            if lowercase(written).endswith(suffix) and self.resolve(written) is None:
+                table = self.resolve(written[: -len(suffix)])
+                if table and self.manifest.shape_of(table) == EDGES:
+                    return table
+        return None
+
+    def state(self, name: str) -> TableState:
+        if not self.holds(name):
+            raise guard.unknown_relation(name)
+        return self._relations.state(name)
+
     def stored(self, name: str) -> Stored:
         """A table of the session, or its ledger, named exactly."""
         table = name.removesuffix(request_ledger.SUFFIX)
         if not self.holds(table):
             raise guard.unknown_relation(name)
-        stored = self.reader.relations.stored(table, self.bounds)
+        stored = self._relations.stored(table, self.bounds)
         if table == name:
             if stored.files.snapshot is not None:
-                self.snapshots[name] = stored.files.snapshot
+                self._snapshots[name] = stored.files.snapshot
             return stored
         # spec: read.register.scoped-ledger, read.register.no-tenant-ledger
         if closer := self.closed_to_owner_reads(stored):
             raise Refusal("LedgerNotTenantScoped", f"`{name}` is closed by {closer}")
-        return self.reader.relations.ledger(stored)
+        return self._relations.ledger(stored)
 
     def closed_to_owner_reads(self, stored: Stored) -> str | None:
         """What keeps this caller from a table's metadata, which no row filter could narrow."""
@@ -120,16 +162,38 @@ class Session:
         tenants = None if None in scopes else tuple(sorted({str(scope) for scope in scopes}))
         return Viewer(self.credential.subject, self.zone, tenants)
 
+    def restriction(self, stored: Stored) -> Restriction:
+        return self._relations.restriction(stored, self.viewer(stored.table.name))
+
     def relation(self, stored: Stored, every_vintage: bool = False) -> Relation:
-        self.named.add(stored.table.name)
+        self._opened.add(stored.table.name)
         # spec: read.register.bare-name, read.register.reserved-relation
-        return self.reader.relations.compose(
+        return self._relations.compose(
             stored, self.viewer(stored.table.name), self.bounds, every_vintage
         )
 
+    def join_as_of(
+        self, statement: Outline, relations: Sequence[Relation], max_ages: Mapping[str, int]
+    ) -> tuple[str, list[View]]:
+        with self._pool.connection("parser") as connection:
+            return join_on_availability(
+                statement,
+                relations,
+                lambda relation: self.relation(relation.stored, every_vintage=True),
+                max_ages,
+                connection,
+            )
+
+    def cached(self, purpose: Hashable, relations: list[Relation], make: Callable[[], T]) -> T:
+        """What `make` gives, which must depend on `purpose` and `relations` alone."""
+        return self._memo.get(purpose, relations, make)
+
+    def pepper(self) -> bytes:
+        return self._relations.pepper()
+
     def ceilings(self, touched: Sequence[Stored], face: bool = True) -> Ceilings:
         grants = [grant for stored in touched for grant in self._grants(stored.table.name)]
-        declared = self.template.declared if self.template else None
+        declared = self._template.declared if self._template else None
         if declared is not None:
             grants += self.credential.template_grants(declared.id)
         return ceilings.least(
@@ -162,9 +226,9 @@ class Session:
         if len({lowercase(relation.name) for relation in relations}) < len(relations):
             raise ContextfulError("two of the tables have names that differ by case alone")
         # A template may read tables that its caller cannot, so its views are kept apart.
-        key = (self.credential, self.template is not None)
+        key = (self.credential, self._template is not None)
         with (
-            self.reader.pool.connection(key) as connection,
+            self._pool.connection(key) as connection,
             self._stop.watching(connection.interrupt, limits.duration_ms, self.started),
         ):
             for relation in relations:
@@ -190,7 +254,7 @@ class Session:
         resolved = {
             # spec: read.resolve-pin.resolved-echo, read.resolve-pin.absent-watermark
             name: {"build_id": snapshot.snapshot_id, "watermark": snapshot.build.watermark}
-            for name, snapshot in self.snapshots.items()
+            for name, snapshot in self._snapshots.items()
             if snapshot.build and snapshot.build.published
         }
         return self.bounds.echo() | ({"contextful.resolved": resolved} if resolved else {})
@@ -201,6 +265,6 @@ class Session:
         # spec: authority.filter-rows.default-deny, authority.refuse.ungranted-table
         covering = self.credential.covering("read", table)
         # spec: authority.grant.template-tables
-        if not covering and self.template is not None and table in self.template.tables:
-            return self.credential.template_grants(self.template.declared.id)
+        if not covering and self._template is not None and table in self._template.tables:
+            return self.credential.template_grants(self._template.declared.id)
         return covering

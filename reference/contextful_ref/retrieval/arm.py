@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,10 @@ from contextful_ref.memory.evidence import Gate
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
-from contextful_ref.read.sidecars import Opened
-from contextful_ref.retrieval.filters import Conditions, conditions_sql
+from contextful_ref.read.sidecars import Opened, Sidecars
 from contextful_ref.retrieval.matching import Evidence
 from contextful_ref.retrieval.memory_arms import STAMPS, LiveClaims
+from contextful_ref.retrieval.question import Question, conditions_sql
 from contextful_ref.retrieval.ranking import Candidates
 from contextful_ref.retrieval.roles import roles_of
 from contextful_ref.retrieval.survey import KEY, Joined, Selection, Survey
@@ -37,28 +37,21 @@ _OVERSAMPLING = 4
 _MAX_UNFOLDED = 10_000
 
 
-@dataclass(frozen=True)
-class Question:
-    tokens: list[str]
-    conditions: Conditions
-    limit: int
-    since: int | None
-    anchor: int
-
-    @property
-    def window(self) -> int:
-        # spec: read.retrieve.candidate-window
-        return max(8 * self.limit, 200)
-
-
 class Arm:
     def __init__(
-        self, session: Session, relation: Relation, limits: Ceilings, question: Question, gate: Gate
+        self,
+        session: Session,
+        relation: Relation,
+        limits: Ceilings,
+        question: Question,
+        gate: Gate,
+        sidecars: Sidecars,
+        hot_bytes: int,
     ) -> None:
         self.relation = relation
-        self.roles = session.reader.memo.get("roles", [relation], lambda: roles_of(relation))
+        self.roles = session.cached("roles", [relation], lambda: roles_of(relation))
         embed, horizon = relation.stored.table.embed, session.bounds.horizon
-        self.embedder = session.reader.project.manifest.embedders[embed.with_] if embed else None
+        self.embedder = session.manifest.embedders[embed.with_] if embed else None
         self.checkpoint = None
         # spec: read.horizon.embedder-route
         if self.embedder and self.embedder.checkpoints and horizon is not None:
@@ -67,15 +60,15 @@ class Arm:
             self.roles = replace(self.roles, vector=own if own in self.roles.visible else None)
         self.underfilled = False
         self._session, self._limits, self._question = session, limits, question
-        # The stamps order and locate rows even where a horizon keeps them out of the answer.
+        self._sidecars, self._hot_bytes = sidecars, hot_bytes
         # spec: read.horizon.local-rank
-        self._view = replace(relation, hidden=frozenset()) if relation.hidden else relation
+        self._view = relation.with_stamps()
         if not set(STAMPS).isdisjoint(relation.restriction.masked):
             raise ContextfulError(f"`{relation.name}` masks an engine column that ranking needs")
         condition = conditions_sql(question.conditions, self.roles.visible)
         self._condition = condition or "false"
         self.claims = None
-        declared = session.reader.project.manifest.memory.get(relation.name)
+        declared = session.manifest.memory.get(relation.name)
         # spec: read.recall.ranked-arm
         if declared is not None and declared.shape == CLAIMS:
             self.claims = LiveClaims(declared, question.anchor, gate)
@@ -118,7 +111,7 @@ class Arm:
             kept = transcript(
                 survey,
                 columns,
-                self._session.reader.hot_bytes,
+                self._hot_bytes,
                 lambda: self._text_bytes(columns),
                 lambda: (self._rows(columns, each) for each in survey.stretches()),
             )
@@ -171,7 +164,7 @@ class Arm:
     def _surveyed(self) -> Survey:
         relation, sidecars = self.relation, list(self._usable_sidecars())
         narrowed_to = None if sidecars else (self._condition, self._question.window)
-        return self._session.reader.memo.get(
+        return self._session.cached(
             ("survey", narrowed_to, self.roles.vector),
             [relation],
             lambda: Survey(relation, self.roles, sidecars, self._scan, narrowed_to),
@@ -186,7 +179,7 @@ class Arm:
             # An index knows stored values, so its hits would tell what a mask hides.
             # spec: read.retrieve.sidecar-falls-back
             if snapshot and serves and needed <= visible and roles.altered.isdisjoint(needed):
-                opened = self._session.reader.sidecars.get(stored.table, snapshot, index)
+                opened = self._sidecars.get(stored.table, snapshot, index)
                 if opened is not None:
                     yield opened
 

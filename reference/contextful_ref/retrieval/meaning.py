@@ -10,32 +10,33 @@ from contextful_ref.base.arrays import Vectors, unit
 from contextful_ref.base.errors import InvalidArguments
 from contextful_ref.inference.embedders import embed
 from contextful_ref.manifest.blocks import NamedModel
-from contextful_ref.read.arguments import Arguments
-from contextful_ref.read.session import Session
+from contextful_ref.manifest.project import Project
 from contextful_ref.retrieval.arm import Arm
+from contextful_ref.retrieval.question import Question
 
 
 def query_vectors(
-    session: Session, arguments: Arguments, arms: list[Arm], report: dict[str, Any]
+    project: Project, question: Question, arms: list[Arm], report: dict[str, Any]
 ) -> list[Vectors | None]:
-    numbers = arguments.get("query_embedding")
+    numbers = question.embedding
     if numbers is None:
-        return _embedded(session, arguments["query"], arms, report)
+        return _embedded(project, question.text, arms, report)
     try:
         numbers = msgspec.convert(numbers, list[float])
     except msgspec.ValidationError:
         raise InvalidArguments("`query_embedding` must be a list of numbers") from None
-    for arm in arms if "query_embedding_model" in arguments else ():
-        arm.check_model(arguments["query_embedding_model"])
+    if question.embedding_model is not None:
+        for arm in arms:
+            arm.check_model(question.embedding_model)
     return [_if_directed(unit(np.array(numbers, np.float64)))] * len(arms)
 
 
 def _embedded(
-    session: Session, query: str, arms: list[Arm], report: dict[str, Any]
+    project: Project, query: str, arms: list[Arm], report: dict[str, Any]
 ) -> list[Vectors | None]:
     @cache
     def by(embedder: NamedModel, model: str) -> Vectors | None:
-        return _if_directed(embed(session.reader.project, embedder, model, [query])[0])
+        return _if_directed(embed(project, embedder, model, [query])[0])
 
     def vector_for(arm: Arm) -> Vectors | None:
         embedder, checkpoint = arm.embedder, arm.checkpoint

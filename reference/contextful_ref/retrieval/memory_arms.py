@@ -10,7 +10,7 @@ from contextful_ref.base.quoting import identifier
 from contextful_ref.manifest.blocks import MemoryTable
 from contextful_ref.memory.claims import standing
 from contextful_ref.memory.evidence import Gate
-from contextful_ref.memory.tables import Record, records, rows_of
+from contextful_ref.memory.tables import Record, Statements, rows_of
 from contextful_ref.read.bounds import Bound
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
@@ -44,7 +44,7 @@ class LiveClaims:
         read, page = 0, window
         while len(self.by_key) < window:
             paged = f"{sql} ORDER BY {NEWEST_FIRST} LIMIT {page} OFFSET {read}"
-            rows = records(session, paged, [claims], limits)
+            rows = Statements(session, limits).records(paged, [claims])
             # spec: read.recall.ranked-arm
             passing = islice(self._gate.passing(rows), window - len(self.by_key))
             self.by_key.update((int(row["key"]), row) for row in passing)

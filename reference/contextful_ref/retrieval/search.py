@@ -1,28 +1,23 @@
-"""One ranked read, from checked arguments to the projection."""
+"""One ranked read, from the question to its hits."""
 
-import time
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from contextful_ref.base.clock import DAY, format_instant
-from contextful_ref.base.errors import InvalidArguments, Refusal
-from contextful_ref.base.words import content_tokens, relevance_floor
+from contextful_ref.base.clock import format_instant
+from contextful_ref.base.words import relevance_floor
 from contextful_ref.inference import rerank
-from contextful_ref.manifest.memory import CLAIMS
+from contextful_ref.manifest.project import Project
 from contextful_ref.memory.evidence import Gate, served
-from contextful_ref.memory.tables import shape_of
-from contextful_ref.read.arguments import Arguments, strings
-from contextful_ref.read.bounds import check_horizon, parse_bound
-from contextful_ref.read.projection import Result, render
+from contextful_ref.memory.tables import Statements
+from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
-from contextful_ref.read.tool import blocks
+from contextful_ref.read.sidecars import Sidecars
 from contextful_ref.retrieval import memory_ranking, ranking
-from contextful_ref.retrieval.arm import Arm, Question
-from contextful_ref.retrieval.filters import read_conditions
+from contextful_ref.retrieval.arm import Arm
 from contextful_ref.retrieval.meaning import query_vectors
+from contextful_ref.retrieval.question import Question
 from contextful_ref.retrieval.ranking import Calibration, Candidates
 
 Hit = dict[str, Any]
@@ -41,44 +36,57 @@ _CARRIED = {
 }
 _JUDGED = ("_table", "_row", "_snippet", "_score", "_vscore", "_in_window", "_date_basis")
 _SEPARATOR = " — "
+# spec: read.recall.evidence-omitted-column
+COLUMNS = (*_JUDGED, *_CARRIED, "evidence_omitted")
+
+
+class Retriever(NamedTuple):
+    """What ranked reads share: where models are found, the sidecars, and how scores are fused."""
+
+    project: Project
+    sidecars: Sidecars
+    hot_bytes: int
+    calibration: Calibration = ranking.reciprocal_rank
+
+
+class Found(NamedTuple):
+    hits: list[Hit]
+    has_more: bool
+    report: dict[str, Any]
+    gate: Gate
 
 
 def search(
-    session: Session, arguments: Arguments, calibration: Calibration = ranking.reciprocal_rank
-) -> Result:
-    since, reranker = _since(session, arguments), None
-    # spec: read.rank.rerank-opt-in
-    if (name := arguments.get("rerank_with")) is not None:
-        reranker = rerank.Reranker(session.reader.project, name, session.bounds.horizon)
-    conditions = read_conditions(arguments.get("filter"), arguments.get("kinds"))
-    touched = [session.stored(name) for name in _arm_names(session, arguments)]
-    relations = [session.relation(stored) for stored in touched]
-    limits = session.ceilings(touched)
-    assert limits.rows is not None
-    anchor = session.bounds.as_of.last if session.bounds.as_of else time.time_ns()
-    tokens = content_tokens(arguments["query"])
-    question = Question(tokens, conditions, limits.rows.value, since, anchor)
-    gate = Gate(session, limits)
+    retriever: Retriever,
+    session: Session,
+    relations: list[Relation],
+    limits: Ceilings,
+    question: Question,
+    reranker: rerank.Reranker | None,
+) -> Found:
+    gate = Gate(Statements(session, limits))
+    caches = retriever.sidecars, retriever.hot_bytes
     # spec: read.retrieve.excluded-arm
-    arms = [Arm(session, each, limits, question, gate) for each in relations if _has_rows(each)]
-
+    arms = [
+        Arm(session, each, limits, question, gate, *caches) for each in relations if _has_rows(each)
+    ]
     report: dict[str, Any] = {}
-    vectors = query_vectors(session, arguments, arms, report)
+    vectors = query_vectors(retriever.project, question, arms, report)
     parts = [
         arm.candidates(n, vector) for n, (arm, vector) in enumerate(zip(arms, vectors, strict=True))
     ]
     gathered = Candidates.joined(parts) if parts else ranking.none()
     kept = cleared = gathered
     # spec: read.retrieve.dedup-is-gated
-    if (floor := relevance_floor(tokens, arguments.get("min_score"))) is not None:
+    if (floor := relevance_floor(question.tokens, question.min_score)) is not None:
         cleared = gathered.keep(ranking.clears_floor(gathered, floor))
         kept = cleared.keep(cleared.is_latest_copy)
-    ranked = memory_ranking.in_order(arms, kept, calibration)
+    ranked = memory_ranking.in_order(arms, kept, retriever.calibration)
     wanted = max(question.limit, rerank.WINDOW if reranker else 0)
     hits = _hits(arms, kept.take(ranked[:wanted]))
     if reranker is not None:
         # spec: read.cache.reranker-key
-        hits = _reranked(reranker, arguments["query"], hits)[: question.limit]
+        hits = _reranked(reranker, question.text, hits)[: question.limit]
         report["reranker"] = reranker.identity
         session.check_deadline(limits)
 
@@ -86,7 +94,7 @@ def search(
     report |= {
         "window": question.window,
         "floor": floor,
-        "since": None if since is None else format_instant(since),
+        "since": None if question.since is None else format_instant(question.since),
         "candidates_prefloor": len(gathered),
         "deduped": len(cleared) - len(kept),
         "candidates": len(kept),
@@ -96,57 +104,7 @@ def search(
     }
     if any(arm.underfilled for arm in arms):
         report["underfilled"] = True
-    beside = blocks(session, arguments, limits.rows, session.withheld(relations, limits))
-
-    def with_report(delivered: int) -> dict[str, Any]:
-        # spec: read.rank.delivered-counts
-        counts = {
-            "returned": delivered,
-            "in_window": sum(h["_in_window"] for h in hits[:delivered]),
-        }
-        recalled = {}
-        # spec: read.recall.recall-block-presence
-        if any(
-            shape_of(session.reader.project.manifest, each.name) == CLAIMS for each in relations
-        ):
-            sent = [hit["claim"] for hit in hits[:delivered] if hit["claim"]]
-            recalled, session.claims = gate.block(sent), [each["claim_id"] for each in sent]
-        # spec: read.rank.absent-block
-        return {**beside(delivered), **recalled, "contextful.retrieval": report | counts}
-
-    # spec: read.recall.evidence-omitted-column
-    columns = [*_JUDGED, *_CARRIED, "evidence_omitted"]
-    if session.bounds.horizon is not None:
-        columns.remove("_ingested_at")
-    # spec: read.rank.internal-score-stays-internal
-    rows: list[Sequence[Any]] = [[hit.get(name) for name in columns] for hit in hits]
-    # A further candidate stands in for the row that shows a cut; it is never sent.
-    further = rows[-1:] or [[]] if len(ranked) > question.limit == len(rows) else []
-    return render(columns, [*rows, *further], limits, with_report)
-
-
-def _since(session: Session, arguments: Arguments) -> int | None:
-    bound = parse_bound("since", arguments.get("since"))
-    if bound is None:
-        return None
-    # A timeframe opens as its day begins, where a bound would cover the day.
-    # spec: read.retrieve.since
-    since = bound.instant if bound.inclusive else bound.instant - DAY
-    check_horizon("since", since, session.bounds.horizon)
-    return since
-
-
-def _arm_names(session: Session, arguments: Arguments) -> list[str]:
-    listed = strings(arguments, "tables")
-    if "tables" in arguments and not listed:
-        raise InvalidArguments("`tables` must name one table or more")
-    # spec: read.retrieve.table-list
-    if unavailable := [name for name in dict.fromkeys(listed) if not session.holds(name)]:
-        session.named.update(unavailable)
-        raise Refusal("RetrieveTableUnavailable", ", ".join(f"`{name}`" for name in unavailable))
-    names = sorted(set(listed)) or session.table_names()
-    # spec: read.retrieve.ranked-call
-    return [name for name in names if name.startswith(arguments.get("prefix", ""))]
+    return Found(hits, len(ranked) > question.limit, report, gate)
 
 
 def _has_rows(relation: Relation) -> bool:

@@ -1,30 +1,21 @@
 """The closed set of tools: what `tools/list` shows a credential, and what `tools/call` runs."""
 
 import hashlib
+from functools import partial
 from typing import Any
 
+from contextful_ref.audit.queries import QueryTexts
 from contextful_ref.audit.reads import REFUSED, SERVED, read_attributes
 from contextful_ref.authority.credential import Credential
 from contextful_ref.base.errors import ContextfulError, InvalidArguments, Refusal
 from contextful_ref.frontier.verification import MAX_ATTEMPTS, overtaken
 from contextful_ref.manifest.blocks import Template
 from contextful_ref.read import footprint, parameters
-from contextful_ref.read.arguments import (
-    BUDGETS,
-    CLOCKS,
-    PIN,
-    ZONE,
-    Arguments,
-    checked,
-    object_schema,
-)
 from contextful_ref.read.bounds import read_bounds
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
-from contextful_ref.read.projection import Result
 from contextful_ref.read.reader import Reader
-from contextful_ref.read.session import Session
-from contextful_ref.read.tool import Tool
+from contextful_ref.read.session import Session, asking_for
 from contextful_ref.tools import (
     describe,
     files,
@@ -32,8 +23,51 @@ from contextful_ref.tools import (
     memory,
     query,
     reference,
-    retrieve,
     subscribe,
+)
+from contextful_ref.tools.tool import (
+    BUDGETS,
+    CLOCKS,
+    PIN,
+    SHARED,
+    ZONE,
+    Answer,
+    Argument,
+    Arguments,
+    Handler,
+    Tool,
+    checked,
+    object_schema,
+)
+
+
+def _bind_retrieve(reader: Reader) -> Handler:
+    # Ranking needs numpy, whose import a server that only answers SQL should not wait for.
+    from contextful_ref.retrieval.search import Retriever
+    from contextful_ref.tools.retrieve import retrieve
+
+    return partial(retrieve, retriever=Retriever(reader.project, reader.sidecars, reader.hot_bytes))
+
+
+_RETRIEVE = Tool(
+    "Find the rows that best match a question, by words and by meaning, across the tables that you "
+    "may read. A low score proves no absence: to show that nothing matches, count with SQL.",
+    {
+        "query": Argument("string", "The question; empty to browse the newest.", required=True),
+        "prefix": Argument("string", "Search only tables whose names begin with this."),
+        "tables": Argument("array", "Search only these tables."),
+        "filter": Argument("object", "From a column to a value, or a list of values.", loose=True),
+        "kinds": Argument("array", "Keep rows whose `kind` is one of these.", loose=True),
+        "since": Argument("string", "Rank rows published from this date or instant first."),
+        "min_score": Argument("integer", "How many of the question's words a row must hold."),
+        "limit": Argument("integer", "Return at most this many rows.", default=10),
+        "query_embedding": Argument("array", "The question as a vector.", items="number"),
+        # spec: read.retrieve.rerank-argument
+        "rerank_with": Argument("string", "A declared reranker, to reorder the first 50 rows."),
+        "query_embedding_model": Argument("string", "The model that made that vector."),
+        **SHARED,
+    },
+    _bind_retrieve,
 )
 
 # spec: authority.resist.read-only-face, authority.profile.introspection-surface
@@ -46,7 +80,7 @@ BUILT_IN = {
     "context.files": files.FILES,
     "context.file": files.FILE,
     "context.subscribe": subscribe.SUBSCRIBE,
-    "corpus.retrieve": retrieve.RETRIEVE,
+    "corpus.retrieve": _RETRIEVE,
     "memory.recall": memory.RECALL,
     # spec: read.register.tool-set
     "memory.traverse": memory.TRAVERSE,
@@ -85,10 +119,12 @@ def call_tool(
     bounds = read_bounds(arguments, credential.horizon)
     for _ in range(MAX_ATTEMPTS):
         frontier = reader.current_frontier()
-        session = Session(reader, credential, bounds, requested, stop)
+        # Caches are taken before relations, so that old rows cannot enter a cache that is new.
+        run = tool.bind(reader)
+        session = reader.session(credential, bounds, requested, stop)
         try:
             session.admit(arguments.get("zone"))
-            outcome: Result | ContextfulError = _within_limit(tool.run(session, arguments))
+            outcome: Answer | ContextfulError = _within_limit(run(session, arguments))
         except MemoryError:
             outcome = footprint.exhausted()
         except ContextfulError as error:
@@ -96,46 +132,55 @@ def call_tool(
         # Failures are redone too: one can quote an erased cell, or come of a part's removal.
         if frontier.has_moved():
             continue
+        entry = _audit_entry(session, called, arguments, outcome, reader.query_texts)
+        # If this fails, its refusal goes out in place of the answer.
         # spec: disclosure.record.read-entry, disclosure.record.refused-read
-        _record(session, called, arguments, outcome if isinstance(outcome, Result) else None)
+        # spec: disclosure.record.unpersisted-entry
+        reader.audit.append(entry)
         # The entry may have waited for an erasure's own, so the look that counts comes last.
         if frontier.has_moved():
             continue
         if isinstance(outcome, ContextfulError):
             raise outcome
-        return outcome.payload
+        return outcome.result.payload
     raise overtaken()
 
 
-def _within_limit(result: Result) -> Result:
-    if len(result.payload) > MAX_ANSWER_BYTES:
-        raise Refusal(
-            "ReadResponseTooLarge",
-            f"an answer has {MAX_ANSWER_BYTES} bytes at most; ask for fewer rows or shorter cells",
-        )
-    return result
+def _within_limit(answer: Answer) -> Answer:
+    if len(answer.result.payload) > MAX_ANSWER_BYTES:
+        advice = "ask for fewer rows or shorter cells"
+        with asking_for(answer.tables):
+            raise Refusal(
+                "ReadResponseTooLarge", f"an answer has {MAX_ANSWER_BYTES} bytes at most; {advice}"
+            )
+    return answer
 
 
-def _record(session: Session, tool: str, arguments: Arguments, result: Result | None) -> None:
-    """Write the call's audit entry. If that fails, its refusal goes out in place of the answer."""
+def _audit_entry(
+    session: Session,
+    tool: str,
+    arguments: Arguments,
+    outcome: Answer | ContextfulError,
+    query_texts: QueryTexts,
+) -> dict[str, object]:
+    tables = sorted(session.opened.union(outcome.tables))
+    if isinstance(outcome, ContextfulError):
+        return read_attributes(tool, session.credential, tables, 0, REFUSED)
+    result = outcome.result
     further: dict[str, Any] = {}
-    tables = sorted(session.named)
     # spec: disclosure.record.bound-entry
-    if result is not None and (echo := session.own_echo or session.bounds.echo()):
+    if outcome.echo:
         text = arguments.get("sql") or arguments.get("query") or arguments.get("id") or tool
         further = {
-            "bounds": echo["contextful.bounds"],
-            "snapshots": {name: each.snapshot_id for name, each in session.snapshots.items()},
-            "query_digest": session.reader.query_texts.store(text, tables),
+            "bounds": outcome.echo["contextful.bounds"],
+            "snapshots": session.snapshot_ids,
+            "query_digest": query_texts.store(text, tables),
             "response_digest": "sha256:" + hashlib.sha256(result.payload).hexdigest(),
         }
     # spec: read.recall.usage-ledger
-    if result is not None and session.claims:
-        further["memory.claims"] = session.claims
-    outcome, rows = (REFUSED, 0) if result is None else (SERVED, result.row_count)
-    entry = read_attributes(tool, session.credential, tables, rows, outcome, **further)
-    # spec: disclosure.record.unpersisted-entry
-    session.reader.audit.append(entry)
+    if outcome.claims:
+        further["memory.claims"] = outcome.claims
+    return read_attributes(tool, session.credential, tables, result.row_count, SERVED, **further)
 
 
 def _as_execute_query(reader: Reader, template_id: str, given: Arguments) -> Arguments:

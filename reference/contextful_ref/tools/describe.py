@@ -8,22 +8,26 @@ import msgspec
 
 from contextful_ref.base.quoting import identifier, lowercase
 from contextful_ref.manifest.blocks import UNICODE, Index
-from contextful_ref.read.arguments import SHARED, Argument, Arguments
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.projection import Result, render_whole
 from contextful_ref.read.restriction import zone_admits
-from contextful_ref.read.session import Session
-from contextful_ref.read.tool import Tool, blocks
+from contextful_ref.read.session import Session, asking_for
+from contextful_ref.tools.tool import SHARED, Answer, Argument, Arguments, Tool, blocks
 
 # spec: read.register.size-estimate
 _BYTES_PER_TOKEN = 4
 
 
-def describe(session: Session, arguments: Arguments) -> Result:
+def describe(session: Session, arguments: Arguments) -> Answer:
     if "table" in arguments:
-        return _describe_table(session, arguments)
-    session.bounds = session.bounds.for_listing()
-    manifest = session.reader.project.manifest
+        with asking_for([arguments["table"]]):
+            return Answer(_describe_table(session, arguments), session.bounds.echo())
+    session = session.at(session.bounds.for_listing())
+    return Answer(_list_tables(session, arguments), session.bounds.echo())
+
+
+def _list_tables(session: Session, arguments: Arguments) -> Result:
+    manifest = session.manifest
     tables = [
         {
             "table": table.name,
@@ -41,7 +45,6 @@ def describe(session: Session, arguments: Arguments) -> Result:
 
 
 def _describe_table(session: Session, arguments: Arguments) -> Result:
-    session.named.add(arguments["table"])
     stored = session.stored(arguments["table"])
     relation = session.relation(stored)
     table, columns = stored.table, relation.columns
@@ -103,7 +106,7 @@ def _index_entry(index: Index) -> dict[str, Any]:
 
 
 def _lexicon(session: Session) -> dict[str, Any]:
-    lexicon = msgspec.to_builtins(session.reader.project.manifest.lexicon)
+    lexicon = msgspec.to_builtins(session.manifest.lexicon)
     return {name: lexicon[name] for name in ("numeric_identifiers", "badges") if lexicon.get(name)}
 
 
@@ -115,5 +118,5 @@ DESCRIBE = Tool(
     "List the tables that you may read or, given `table`, describe one: its columns, row count, "
     "size, limits and example queries. Call this first.",
     {"table": Argument("string", "The table to describe; omit it to list them all."), **SHARED},
-    describe,
+    lambda _: describe,
 )

@@ -6,29 +6,32 @@ from urllib.parse import quote
 from contextful_ref.base.errors import Refusal
 from contextful_ref.base.layout import partition_directory
 from contextful_ref.base.quoting import identifier, lowercase
-from contextful_ref.read.arguments import LIMIT, SHARED, Argument, Arguments
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceiling
-from contextful_ref.read.projection import Result, render
+from contextful_ref.read.projection import render
 from contextful_ref.read.restriction import tenant_column
-from contextful_ref.read.session import Session
-from contextful_ref.read.tool import Tool, blocks
-from contextful_ref.store.rows import Files
+from contextful_ref.read.session import Session, asking_for
+from contextful_ref.tools.tool import LIMIT, SHARED, Answer, Argument, Arguments, Tool, blocks
 
 _RUN_PART = re.compile(r"tables/(?P<table>.+)/data/runs/[^/]+/[^/]+/[^/]+\.parquet")
 
 
-def list_files(session: Session, arguments: Arguments) -> Result:
-    session.bounds = session.bounds.for_listing()
-    # spec: read.register.file-listing
-    rows = [(name, path) for name in session.table_names() for path in _paths(session, name)]
+def list_files(session: Session, arguments: Arguments) -> Answer:
+    session = session.at(session.bounds.for_listing())
     # Paths are no rows of a table, so no grant's or table's row ceiling counts them.
     limits = session.ceilings([])._replace(rows=Ceiling(FACE_MAX_ROWS, "face"))
-    return render(["table", "path"], rows, limits, blocks(session, arguments, limits.rows))
+    listed: list[str] = []
+    rows = []
+    with asking_for(listed):
+        # spec: read.register.file-listing
+        for name in session.table_names():
+            listed.append(name)
+            rows += [(name, path) for path in _paths(session, name)]
+        result = render(["table", "path"], rows, limits, blocks(session, arguments, limits.rows))
+    return Answer(result, session.bounds.echo(), listed)
 
 
 def _paths(session: Session, name: str) -> list[str]:
     """A table's paths, less those whose partition directories spell values that are hidden."""
-    session.named.add(name)
     try:
         stored, viewer = session.stored(name), session.viewer(name)
     except Refusal as refusal:
@@ -37,7 +40,7 @@ def _paths(session: Session, name: str) -> list[str]:
         return []
     if stored.files.snapshot is None:
         return stored.files.paths
-    restriction = session.reader.relations.restriction(stored, viewer)
+    restriction = session.restriction(stored)
     closed = {
         lowercase(quote(hidden, safe="")) for hidden in restriction.masked + restriction.zone_nulled
     }
@@ -60,7 +63,7 @@ def _paths(session: Session, name: str) -> list[str]:
     return [*filter(is_open, stored.files.paths)]
 
 
-def preview_file(session: Session, arguments: Arguments) -> Result:
+def preview_file(session: Session, arguments: Arguments) -> Answer:
     path = arguments["path"]
     shape = _RUN_PART.fullmatch(path)
     # spec: read.register.file-preview-target
@@ -71,18 +74,19 @@ def preview_file(session: Session, arguments: Arguments) -> Result:
     as_of = session.bounds.as_of
     if run is None or whole.table.name != run.table or (as_of and run.instant > as_of.last):
         raise Refusal("FilePreviewNotATable", f"`{path}` is not a committed part")
-    part = session.reader.relations.narrowed(whole.table, whole.state, Files(runs=(run,)))
+    part = whole.of_runs((run,))
     limits = session.ceilings([part])
     sql = f"SELECT * FROM {identifier(part.table.name)} ORDER BY _row_seq"
     columns, rows = session.fetch(sql, [session.relation(part)], limits)
     withheld = session.withheld([session.relation(whole)], limits)
-    return render(columns, rows, limits, blocks(session, arguments, limits.rows, withheld, sql=sql))
+    beside = blocks(session, arguments, limits.rows, withheld, sql=sql)
+    return Answer(render(columns, rows, limits, beside), session.bounds.echo())
 
 
-FILES = Tool("List the stored files of the tables that you may read.", SHARED, list_files)
+FILES = Tool("List the stored files of the tables that you may read.", SHARED, lambda _: list_files)
 
 FILE = Tool(
     "Preview the rows of one run's file, under the same restrictions as its table.",
     {"path": Argument("string", "A path from context.files.", required=True), **LIMIT, **SHARED},
-    preview_file,
+    lambda _: preview_file,
 )

@@ -1,14 +1,17 @@
 """`context.lineage`: which tables, models and steps feed one another, within a session."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
+from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.models import graph
 from contextful_ref.read import guard
-from contextful_ref.read.arguments import SHARED, Argument, Arguments
-from contextful_ref.read.projection import Result, render_whole
-from contextful_ref.read.session import Session
-from contextful_ref.read.tool import Tool, blocks
+from contextful_ref.read.as_of_join import Parser
+from contextful_ref.read.projection import render_whole
+from contextful_ref.read.relation import Relations
+from contextful_ref.read.session import Session, asking_for
+from contextful_ref.tools.tool import SHARED, Answer, Argument, Arguments, Tool, blocks
 
 Edge = tuple[str, str]
 
@@ -23,12 +26,12 @@ class Step(NamedTuple):
         return f"{self.kind}:{self.output}"
 
 
-def lineage(session: Session, arguments: Arguments) -> Result:
-    session.bounds = session.bounds.for_listing()
-    manifest = session.reader.project.manifest
+def lineage(session: Session, arguments: Arguments, every_step: Iterable[Step]) -> Answer:
+    session = session.at(session.bounds.for_listing())
+    manifest = session.manifest
     models = {name for name in manifest.models if session.credential.allows("read", name)}
     tables = {*session.table_names(), *models}
-    steps = list(_steps(session))
+    steps = list(every_step)
     # spec: read.lineage.table-argument
     if "table" in arguments:
         if arguments["table"] not in tables:
@@ -53,23 +56,22 @@ def lineage(session: Session, arguments: Arguments) -> Result:
     # spec: read.lineage.payload
     nodes = [{"id": name, "kind": "model" if name in models else "table"} for name in sorted(kin)]
     nodes += [{"id": step.id, "kind": "step", "step": step.kind} for step in shown]
-    session.named.update(kin)
     answer = {
         "nodes": nodes,
         "edges": [{"from": source, "to": target} for source, target in edges],
         "withheld": len(withheld),
         **blocks(session, arguments, None)(len(nodes)),
     }
-    return render_whole(answer, session.ceilings([]).response_bytes)
+    with asking_for(kin):
+        result = render_whole(answer, session.ceilings([]).response_bytes)
+    return Answer(result, session.bounds.echo(), kin)
 
 
-def _steps(session: Session) -> Iterator[Step]:
-    manifest = session.reader.project.manifest
-    known = graph.known_names(manifest, session.reader.relations)
+def _steps(manifest: Manifest, relations: Relations, parse: Parser) -> Iterator[Step]:
+    """Every step of the project, whoever may see it."""
+    known = graph.known_names(manifest, relations)
     for model in manifest.models.values():
-        yield Step(
-            "build", graph.inputs_of(session.reader.parse(model.sql), manifest, known), model.id
-        )
+        yield Step("build", graph.inputs_of(parse(model.sql), manifest, known), model.id)
     passes = [job for job in manifest.jobs if job.kind == "synthesize"]
     for target in dict.fromkeys(job.target for job in passes if job.target):
         sources = {job.source for job in passes if job.source and job.target == target}
@@ -88,5 +90,7 @@ LINEAGE = Tool(
     "Show which tables and models feed one another, and through which steps. Tables that you may "
     "not read are only counted, in `withheld`.",
     {"table": Argument("string", "Keep only what feeds this table or is fed by it."), **SHARED},
-    lineage,
+    lambda reader: partial(
+        lineage, every_step=_steps(reader.project.manifest, reader.relations, reader.parse)
+    ),
 )

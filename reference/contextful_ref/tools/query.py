@@ -1,5 +1,6 @@
 """`context.query` and `context.execute_query`: a caller's own SQL, and the operator's templates."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -8,49 +9,59 @@ from contextful_ref.base.errors import ContextfulError, InvalidArguments, Refusa
 from contextful_ref.base.quoting import lowercase
 from contextful_ref.memory import views
 from contextful_ref.read import guard, parameters
-from contextful_ref.read.arguments import LIMIT, SHARED, Argument, Arguments
-from contextful_ref.read.as_of_join import View, join_on_availability
-from contextful_ref.read.cache import Outcome
+from contextful_ref.read.as_of_join import Parser, View
+from contextful_ref.read.cache import Outcome, ResultCache
 from contextful_ref.read.parameters import Bindings
-from contextful_ref.read.projection import Result, render
+from contextful_ref.read.projection import render
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.restriction import tenant_column
 from contextful_ref.read.scope import check_scope
-from contextful_ref.read.session import Session
+from contextful_ref.read.session import Session, asking_for
 from contextful_ref.read.syntax import Outline
-from contextful_ref.read.tool import Tool, blocks
+from contextful_ref.read.templates import CheckedTemplate
+from contextful_ref.tools.tool import LIMIT, SHARED, Answer, Argument, Arguments, Tool, blocks
 
 
-def query(session: Session, arguments: Arguments) -> Result:
+def query(session: Session, arguments: Arguments, parse: Parser, cache: ResultCache) -> Answer:
     typed = arguments.get("parameters", {})
-    statement = session.reader.parse(arguments["sql"])
-    session.named.update(map(str, statement.references))
-    # spec: read.guard.statement-provenance, read.register.reads-write-nothing
-    names = guard.admit(statement, partial(views.resolve, session))
-    session.named = set(names)
-    bindings = parameters.bind_query(statement, typed)
-    # spec: read.respond.query-internals-parameters
-    return _answer(session, arguments, statement, names, bindings, parameters=typed)
+    statement = parse(arguments["sql"])
+    with asking_for(map(str, statement.references)):
+        # spec: read.guard.statement-provenance, read.register.reads-write-nothing
+        names = guard.admit(statement, partial(_table_behind, session))
+    with asking_for(names):
+        bindings = parameters.bind_query(statement, typed)
+        # spec: read.respond.query-internals-parameters
+        return _answer(session, arguments, cache, statement, names, bindings, parameters=typed)
 
 
-def execute_query(session: Session, arguments: Arguments) -> Result:
-    template = session.reader.templates.get(arguments["id"])
+def _table_behind(session: Session, written: str) -> str | None:
+    return session.resolve(written) or session.edges_behind(written)
+
+
+def execute_query(
+    session: Session,
+    arguments: Arguments,
+    templates: Mapping[str, CheckedTemplate],
+    cache: ResultCache,
+) -> Answer:
+    template = templates.get(arguments["id"])
     # spec: authority.grant.template-not-allowed
     if template is None or not session.credential.allows_template(arguments["id"]):
         raise Refusal("GrantTemplateNotAllowed", f"the credential lists no `{arguments['id']}`")
     bindings = template.bind(arguments.get("arguments", {}))
-    session.template = template
-    return _answer(session, arguments, template.statement, template.tables, bindings)
+    session = session.running(template)
+    return _answer(session, arguments, cache, template.statement, template.tables, bindings)
 
 
 def _answer(
     session: Session,
     arguments: Arguments,
+    cache: ResultCache,
     statement: Outline,
     names: list[str],
     bindings: Bindings,
     **internals: Any,
-) -> Result:
+) -> Answer:
     # spec: read.register.join-route
     touched = [session.stored(name) for name in names]
     relations = [session.relation(stored) for stored in touched]
@@ -58,7 +69,6 @@ def _answer(
         _check_tenant(session, relation, statement, bindings)
     limits = session.ceilings(touched)
 
-    cache = session.reader.results
     outcome = None
     if lifetime := cache.lifetime(statement, [stored.table for stored in touched]):
         values = repr([(name, str(each.type), each.object) for name, each in bindings.items()])
@@ -79,7 +89,7 @@ def _answer(
         internals["cache"] = "hit" if outcome else "miss"
     if outcome is None:
         sql, joined = _with_as_of_joins(session, arguments, statement, relations)
-        derived = views.named_in(session, statement, relations)
+        derived = _edge_views(session, statement, relations)
         # spec: read.recall.plain-sql
         columns, rows = session.fetch(sql, [*relations, *joined, *derived], limits, bindings)
         outcome = Outcome(columns, rows, session.withheld(relations, limits))
@@ -89,7 +99,7 @@ def _answer(
     beside = blocks(
         session, arguments, limits.rows, outcome.blocks, sql=statement.text, **internals
     )
-    return render(outcome.columns, outcome.rows, limits, beside)
+    return Answer(render(outcome.columns, outcome.rows, limits, beside), session.bounds.echo())
 
 
 def _with_as_of_joins(
@@ -101,14 +111,16 @@ def _with_as_of_joins(
         raise InvalidArguments("`max_age` must map each table to a duration such as 120d") from None
     if not statement.as_of_joins and not max_ages:
         return statement.text, []
-    with session.reader.pool.connection("parser") as connection:
-        return join_on_availability(
-            statement,
-            relations,
-            lambda relation: session.relation(relation.stored, every_vintage=True),
-            max_ages,
-            connection,
-        )
+    return session.join_as_of(statement, relations, max_ages)
+
+
+def _edge_views(session: Session, statement: Outline, relations: list[Relation]) -> list[View]:
+    by_name = {relation.name: relation for relation in relations}
+    return [
+        views.edge_view(session, written, by_name[table])
+        for written in {lowercase(str(each)) for each in statement.references}
+        if (table := session.edges_behind(written)) in by_name
+    ]
 
 
 def _check_tenant(
@@ -140,7 +152,7 @@ QUERY = Tool(
         **LIMIT,
         **SHARED,
     },
-    query,
+    lambda reader: partial(query, parse=reader.parse, cache=reader.results),
 )
 
 EXECUTE_QUERY = Tool(
@@ -151,5 +163,5 @@ EXECUTE_QUERY = Tool(
         **LIMIT,
         **SHARED,
     },
-    execute_query,
+    lambda reader: partial(execute_query, templates=reader.templates, cache=reader.results),
 )

@@ -1,22 +1,24 @@
 """`context.reference`: whether a cited row can still be read, and if not, why."""
 
+from functools import partial
+
 from contextful_ref.base.errors import InvalidArguments
 from contextful_ref.base.quoting import identifier
-from contextful_ref.read.arguments import SHARED, Argument, Arguments
-from contextful_ref.read.projection import Result, render
+from contextful_ref.frontier.verification import Frontier
+from contextful_ref.read.projection import render
 from contextful_ref.read.relation import Relation
-from contextful_ref.read.session import Session
-from contextful_ref.read.tool import Tool, blocks
+from contextful_ref.read.session import Session, asking_for
 from contextful_ref.store import request_ledger
+from contextful_ref.tools.tool import SHARED, Answer, Argument, Arguments, Tool, blocks
 
 
-def resolve(session: Session, arguments: Arguments) -> Result:
+def resolve(session: Session, arguments: Arguments, frontier: Frontier) -> Answer:
     name, run, seq = arguments["table"], arguments["run"], arguments["seq"]
-    session.named.add(name)
-    # spec: read.reference.admission
-    stored = session.stored(name)
-    if name.endswith(request_ledger.SUFFIX):
-        raise InvalidArguments("the rows of a request ledger cannot be cited")
+    with asking_for([name]):
+        # spec: read.reference.admission
+        stored = session.stored(name)
+        if name.endswith(request_ledger.SUFFIX):
+            raise InvalidArguments("the rows of a request ledger cannot be cited")
     relation, limits = session.relation(stored), session.ceilings([stored])
     # spec: read.reference.call
     sql = f"SELECT 1 FROM {identifier(name)} WHERE _run_id = $run AND _row_seq = $seq LIMIT 1"
@@ -31,10 +33,11 @@ def resolve(session: Session, arguments: Arguments) -> Result:
         reason = "unreadable"
     else:
         # spec: read.reference.erased-verdict
-        reason = "erased" if session.reader.frontier.lists(name, run, seq) else "missing"
+        reason = "erased" if frontier.lists(name, run, seq) else "missing"
     beside = blocks(session, arguments, limits.rows, sql=sql)
     # spec: read.reference.call
-    return render(["available", "reason"], [(reason == "available", reason)], limits, beside)
+    result = render(["available", "reason"], [(reason == "available", reason)], limits, beside)
+    return Answer(result, session.bounds.echo())
 
 
 def _is_restricted(session: Session, relation: Relation) -> bool:
@@ -65,5 +68,5 @@ REFERENCE = Tool(
         "seq": Argument("integer", "The row's _row_seq, as a number.", required=True),
         **SHARED,
     },
-    resolve,
+    lambda reader: partial(resolve, frontier=reader.frontier),
 )

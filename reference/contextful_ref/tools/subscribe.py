@@ -1,15 +1,13 @@
 """`context.subscribe`: a poll for the runs committed since a position."""
 
 from contextful_ref.base.errors import InvalidArguments, Refusal
-from contextful_ref.read import guard
-from contextful_ref.read.arguments import PIN, ZONE, Argument, Arguments, strings
-from contextful_ref.read.projection import Result, render_whole
-from contextful_ref.read.session import Session
-from contextful_ref.read.tool import Tool
+from contextful_ref.read.projection import render_whole
+from contextful_ref.read.session import Session, asking_for
 from contextful_ref.store.notifications import poll
+from contextful_ref.tools.tool import PIN, ZONE, Answer, Argument, Arguments, Tool, strings
 
 
-def subscribe(session: Session, arguments: Arguments) -> Result:
+def subscribe(session: Session, arguments: Arguments) -> Answer:
     # That a run has arrived is itself news from beyond the horizon.
     # spec: read.subscribe.horizon-refusal
     if session.bounds.horizon is not None:
@@ -19,15 +17,11 @@ def subscribe(session: Session, arguments: Arguments) -> Result:
         raise InvalidArguments("`tables` must name one table or more, each once")
     if not all(name in tables and isinstance(at, str | None) for name, at in after.items()):
         raise InvalidArguments("`after` must map tables from `tables` to positions")
-    session.named.update(tables)
-    for name in tables:
+    with asking_for(tables):
         # spec: read.subscribe.ungranted-table
-        if not session.holds(name):
-            raise guard.unknown_relation(name)
-    messages, positions = poll(
-        {name: session.reader.relations.state(name) for name in tables}, after
-    )
-    return render_whole({"messages": messages, "after": positions}, None)
+        states = {name: session.state(name) for name in tables}
+        messages, positions = poll(states, after)
+    return Answer(render_whole({"messages": messages, "after": positions}, None), {}, tables)
 
 
 SUBSCRIBE = Tool(
@@ -39,5 +33,5 @@ SUBSCRIBE = Tool(
         **ZONE,
         **PIN,
     },
-    subscribe,
+    lambda _: subscribe,
 )

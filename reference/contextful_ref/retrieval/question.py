@@ -1,12 +1,15 @@
-"""A call's `filter` and `kinds`: checked whole, then written as SQL for each table."""
+"""What a ranked read asks. Its filter is checked whole, then written as SQL for each table."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import identifier, literal
+from contextful_ref.base.words import content_tokens
 
 # spec: read.retrieve.filter-budget
 MAX_CONDITIONS = 32
@@ -69,3 +72,24 @@ def _any_of(column: str, values: list[Value]) -> str:
         tests.setdefault(cell, []).append(wanted)
     memberships = (f"{cell} IN ({', '.join(wanted)})" for cell, wanted in tests.items())
     return f"({' OR '.join(memberships)})"
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    conditions: Conditions
+    limit: int
+    since: int | None
+    anchor: int
+    min_score: int | None
+    embedding: list[Any] | None
+    embedding_model: str | None
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return content_tokens(self.text)
+
+    @property
+    def window(self) -> int:
+        # spec: read.retrieve.candidate-window
+        return max(8 * self.limit, 200)

@@ -1,9 +1,14 @@
-"""Tool arguments, declared once for both the advertised schema and the check."""
+"""What a tool is: its arguments, declared once for both schema and check, and its answer."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from contextful_ref.base.errors import InvalidArguments
+from contextful_ref.read.ceilings import Ceiling
+from contextful_ref.read.projection import Blocks, Result
+from contextful_ref.read.reader import Reader
+from contextful_ref.read.session import Session
 
 Arguments = Mapping[str, Any]
 
@@ -84,3 +89,45 @@ def checked(declared: Mapping[str, Argument], given: Arguments) -> Arguments:
         elif argument.type == "integer" and not 0 <= present[name] <= _LARGEST_COUNT:
             raise InvalidArguments(f"`{name}` must be between 0 and {_LARGEST_COUNT}")
     return present
+
+
+class Answer(NamedTuple):
+    """A result, and what its audit entry says beyond the tables that the session opened."""
+
+    result: Result
+    echo: Mapping[str, Any]
+    """The block that echoes the bounds which the tool applied."""
+    tables: Collection[str] = ()
+    """Those that the result names without reading their rows."""
+    claims: Sequence[str] = ()
+
+
+Handler = Callable[[Session, Arguments], Answer]
+
+
+class Tool(NamedTuple):
+    description: str
+    arguments: Mapping[str, Argument]
+    bind: Callable[[Reader], Handler]
+    """Hands the tool's function what it needs beside a session. It never sees the reader."""
+
+
+def blocks(
+    session: Session,
+    arguments: Arguments,
+    limit: Ceiling | None,
+    fixed: Mapping[str, Any] = {},
+    **internals: Any,
+) -> Blocks:
+    """The blocks beside an answer; the `fixed` ones, and `internals` if the caller asks."""
+    fixed = {**session.frontier_blocks(), **fixed}
+    # spec: read.respond.internals-opt-in
+    if not arguments.get("internals"):
+        return lambda delivered: fixed
+    report = {
+        **internals,
+        "engine": "duckdb",
+        "limit": limit.value if limit else None,
+        "elapsed_ms": round((time.monotonic() - session.started) * 1000),
+    }
+    return lambda delivered: {**fixed, "contextful.internals": {**report, "row_count": delivered}}
