@@ -213,7 +213,7 @@ def test_a_run_is_seen_only_through_a_readable_table(client, shop):
 
 
 def test_a_slow_sender_is_timed_out_and_loses_its_slot(shop):
-    with shop.serving(1, tuning="connection.PATIENCE_SECONDS = 0.3") as client:
+    with shop.serving(1, tuning="connection.CLIENT_TIMEOUT_SECONDS = 0.3") as client:
         silent = opened(client, b"")
         half_a_head = opened(client, b"GET /health HT")
         half_a_body = opened(client, wire(client, PING)[:-1])
@@ -227,7 +227,7 @@ def test_a_slow_sender_is_timed_out_and_loses_its_slot(shop):
 def test_a_client_that_stops_reading_loses_its_slot(shop):
     params = {"name": "context.query", "arguments": {"sql": "SELECT repeat('x', 8000000)"}}
     with (
-        shop.serving(1, tuning="connection.PATIENCE_SECONDS = 0.3") as client,
+        shop.serving(1, tuning="connection.CLIENT_TIMEOUT_SECONDS = 0.3") as client,
         opened(client, wire(client, {**ENDLESS, "params": params})) as connection,
     ):
         assert connection.recv(12) == b"HTTP/1.1 200"

@@ -29,7 +29,7 @@ def connect():
 
 
 def test_quick_calls_are_answered_in_order(connect, monkeypatch):
-    monkeypatch.setattr(stdio, "_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(stdio, "_LONG_CALL_SECONDS", 60)
 
     def answer(request, stop):
         threading.Event().wait(0.002 * (request.id % 2))
@@ -59,7 +59,7 @@ def test_a_long_call_is_overtaken_and_still_answered_after_the_input_ends(connec
 
 @pytest.mark.parametrize("calls", [1, stdio.MAX_CONCURRENT_CALLS + 4])
 def test_a_client_that_leaves_has_its_running_calls_cancelled(connect, monkeypatch, calls):
-    monkeypatch.setattr(stdio, "_PATIENCE_SECONDS", 0.001)
+    monkeypatch.setattr(stdio, "_LONG_CALL_SECONDS", 0.001)
     running, started = min(calls, stdio.MAX_CONCURRENT_CALLS), []
     all_started = threading.Barrier(running + 1)
 

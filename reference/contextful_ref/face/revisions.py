@@ -15,7 +15,7 @@ from contextful_ref.face.messages import (
 
 HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS = "2026-07-28"
-SPOKEN = (*HANDSHAKE, STATELESS)
+SUPPORTED = (*HANDSHAKE, STATELESS)
 _UNSTATED = "2025-06-18"
 
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
@@ -43,18 +43,18 @@ def is_stateless(request: Message) -> bool:
         return False
     if not isinstance(version, str):
         raise ProtocolError(INVALID_PARAMS, f"`{_VERSION_KEY}` must be a string", request.id)
-    check_spoken(version, request)
+    check_supported(version, request)
     if type(request.params["_meta"].get(_CAPABILITIES_KEY)) is not dict:
         raise ProtocolError(INVALID_PARAMS, f"`_meta` needs `{_CAPABILITIES_KEY}`", request.id)
     return True
 
 
-def check_spoken(version: str, request: Message) -> None:
-    if version not in SPOKEN:
+def check_supported(version: str, request: Message) -> None:
+    if version not in SUPPORTED:
         raise ProtocolError(
             UNSUPPORTED_VERSION,
             "this server does not speak that protocol version",
             request.id,
-            supported=SPOKEN,
+            supported=SUPPORTED,
             requested=version[:128],
         )

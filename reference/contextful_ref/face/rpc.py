@@ -78,7 +78,7 @@ def _result(
         return _initialize(request.params)
     # spec: read.protocol.stateless-revision
     if request.method == "server/discover":
-        return {"supportedVersions": revisions.SPOKEN, **_INTRODUCTION}
+        return {"supportedVersions": revisions.SUPPORTED, **_INTRODUCTION}
     # spec: read.protocol.ping
     if request.method == "ping":
         return {}

@@ -19,7 +19,7 @@ from contextful_ref.read.interruption import Interruption
 Answerer = Callable[[messages.Message, Interruption], bytes]
 
 MAX_CONCURRENT_CALLS = 16
-_PATIENCE_SECONDS = 0.1
+_LONG_CALL_SECONDS = 0.1
 
 
 def serve(answer: Answerer) -> None:
@@ -67,7 +67,7 @@ class _Server:
             stop = Interruption()
             call = self._threads.submit(self._respond, message, stop)
             self._running[call] = message.id, stop
-            wait([call], _PATIENCE_SECONDS)
+            wait([call], _LONG_CALL_SECONDS)
 
     def _wait_until_fewer_than(self, calls: int) -> bool:
         """Wait for running calls to end. False if the client leaves first."""
@@ -79,7 +79,7 @@ class _Server:
                 return True
             if self._client_is_gone():
                 return False
-            wait(self._running, _PATIENCE_SECONDS, FIRST_COMPLETED)
+            wait(self._running, _LONG_CALL_SECONDS, FIRST_COMPLETED)
 
     def _decode(self, line: bytes) -> messages.Message | None:
         if len(line) > messages.MAX_MESSAGE_BYTES and not line.endswith(b"\n"):

@@ -89,12 +89,9 @@ class Evidence:
 
     def _count(self, sequence: Terms, lengths: Positions) -> Scores:
         """Count the tokens in several texts, whose terms `sequence` holds end to end."""
-        # The low bits rule out nearly every term before any is compared in full.
-        sieve = np.zeros(2**16, np.bool_)
-        sieve[self._forms.astype(np.uint16)] = True
-        likely = np.flatnonzero(sieve.take(sequence.astype(np.uint16)))
-        found, form = np.nonzero(sequence[likely, None] == self._forms)
-        text = np.searchsorted(np.cumsum(lengths), likely[found], side="right")
+        matches = np.flatnonzero(np.isin(sequence, self._forms))
+        found, form = np.nonzero(sequence[matches, None] == self._forms)
+        text = np.searchsorted(np.cumsum(lengths), matches[found], side="right")
         shape = (len(lengths), len(self._forms))
         counts = np.bincount(text * shape[1] + form, minlength=shape[0] * shape[1])
         return np.asarray(counts.reshape(shape) @ self._token_of)

@@ -45,11 +45,9 @@ class Roles:
 def roles_of(relation: Relation) -> Roles:
     table, restriction = relation.stored.table, relation.restriction
     types = {column.name: column.type for column in relation.columns}
-    policies = {lowercase(name): entry for name, entry in table.policy.columns.items()}
+    has_class = {lowercase(name) for name, entry in table.policy.columns.items() if entry.class_}
     altered = frozenset((*restriction.masked, *restriction.zone_nulled))
-    classed = {
-        name for name in types if lowercase(name) in policies and policies[lowercase(name)].class_
-    }
+    classed = {name for name in types if lowercase(name) in has_class}
     # spec: read.retrieve.scored-text
     open_text = [name for name in types if types[name] == UTF8 and name not in altered | classed]
 
@@ -86,15 +84,13 @@ def roles_of(relation: Relation) -> Roles:
         vector=vector if is_vector else None,
         content_hash=hashed,
         # spec: read.retrieve.row-key-stays-internal
-        shown=tuple(
-            n
-            for n in types
-            if not n.startswith("_")
-            and n not in (vector, "embedding")
-            and not n.startswith("embedding@")
-        ),
+        shown=tuple(name for name in types if not _is_internal(name, vector)),
         altered=altered | classed,
     )
+
+
+def _is_internal(name: str, vector: str) -> bool:
+    return name.startswith(("_", "embedding@")) or name in (vector, "embedding")
 
 
 def _is_identifier(name: str) -> bool:

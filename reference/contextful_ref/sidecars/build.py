@@ -81,8 +81,8 @@ def _stage_entries(
 
 def _vector_batches(engine: Cursor, count: int) -> Iterator[Vectors]:
     for start in range(0, count, _ROWS_AT_A_TIME):
-        stretch = f"rowid >= {start} AND rowid < {start + _ROWS_AT_A_TIME}"
-        found = engine.execute(f"SELECT value FROM entries WHERE {stretch}").fetchnumpy()["value"]
+        batch = f"rowid >= {start} AND rowid < {start + _ROWS_AT_A_TIME}"
+        found = engine.execute(f"SELECT value FROM entries WHERE {batch}").fetchnumpy()["value"]
         yield np.stack(list(found)).astype(np.float32)
 
 

@@ -14,9 +14,10 @@ from contextful_ref.base.arrays import Positions, Scores, best, distinct
 from contextful_ref.base.words import Terms, spellings, terms, words
 from contextful_ref.manifest.blocks import Index
 
-_ARRAYS = ("vocabulary", "starts", "postings", "frequencies", "offsets", "sequence")
+_K1 = 1.2
+_B = 0.75
 
-_List = tuple[NDArray[Any], NDArray[Any]]
+_Postings = tuple[NDArray[Any], NDArray[Any]]
 """The entries that hold a term, ascending, and how often each does."""
 
 
@@ -31,29 +32,28 @@ def build(folder: Path, index: Index, texts: Iterable[str]) -> None:
     sequence = renumbered.astype(np.uint32)[np.frombuffer(in_order, np.uint32)]
     offsets = np.frombuffer(ends, np.int64)
     entries = np.repeat(np.arange(len(offsets) - 1, dtype=np.uint64), np.diff(offsets))
+    # With the term in the high bits and the entry in the low, one sort makes every posting list.
     pairs, frequencies = np.unique(sequence.astype(np.uint64) << 32 | entries, return_counts=True)
     starts = np.searchsorted(pairs, np.arange(len(vocabulary) + 1, dtype=np.uint64) << 32)
-    postings, frequencies = pairs.astype(np.uint32), frequencies.astype(np.uint32)
-    arrays: tuple[NDArray[Any], ...] = (
-        vocabulary,
-        starts,
-        postings,
-        frequencies,
-        offsets,
-        sequence,
-    )
-    for name, content in zip(_ARRAYS, arrays, strict=True):
-        np.save(folder / f"{name}.npy", content)
+    np.save(folder / "vocabulary.npy", vocabulary)
+    np.save(folder / "starts.npy", starts)
+    np.save(folder / "postings.npy", pairs.astype(np.uint32))
+    np.save(folder / "frequencies.npy", frequencies.astype(np.uint32))
+    np.save(folder / "offsets.npy", offsets)
+    np.save(folder / "sequence.npy", sequence)
 
 
 class FullText:
     """Entries are numbered by availability, so those known at any instant are the first so many."""
 
     def __init__(self, folder: Path, index: Index) -> None:
+        def load(name: str) -> NDArray[Any]:
+            return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+
         self.index = index
-        loaded = (np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _ARRAYS)
-        self._vocabulary, self._starts, self._postings, self._frequencies, *forward = loaded
-        self._offsets, self._sequence = forward
+        self._vocabulary, self._starts = load("vocabulary"), load("starts")
+        self._postings, self._frequencies = load("postings"), load("frequencies")
+        self._offsets, self._sequence = load("offsets"), load("sequence")
         self._lengths = np.diff(self._offsets).astype(np.float32)
 
     def __len__(self) -> int:
@@ -80,9 +80,9 @@ class FullText:
     ) -> Positions:
         """The best of the first `known` entries by BM25, with statistics from those alone."""
         lists = list(self._occurrences(tokens, known))
-        holders = np.array([len(each[0]) for each in lists])
-        entries = np.concatenate([each[0] for each in lists], dtype=np.intp)
-        frequencies = np.concatenate([each[1] for each in lists], dtype=np.float32)
+        holders = np.array([len(entries) for entries, _ in lists])
+        entries = np.concatenate([entries for entries, _ in lists], dtype=np.intp)
+        frequencies = np.concatenate([counts for _, counts in lists], dtype=np.float32)
         # spec: read.horizon.rank-statistics
         mean_length = int(self._offsets[known]) / max(known, 1)
         relative = self._lengths.take(entries) / max(mean_length, 1e-9)
@@ -99,7 +99,7 @@ class FullText:
         matching = distinct(entries)
         return matching[best(scores.take(matching), size)]
 
-    def _occurrences(self, tokens: Sequence[str], known: int) -> Iterator[_List]:
+    def _occurrences(self, tokens: Sequence[str], known: int) -> Iterator[_Postings]:
         forms = [spellings(token) for token in tokens]
         found = iter(self._lists(terms([form for each in forms for form in each]), known))
         for token, own in zip(tokens, forms, strict=True):
@@ -112,9 +112,10 @@ class FullText:
             else:
                 entries, frequencies = map(np.concatenate, zip(*lists, strict=True))
                 totals = np.bincount(entries, frequencies)
-                yield (merged := np.flatnonzero(totals)), totals[merged]
+                merged = np.flatnonzero(totals)
+                yield merged, totals[merged]
 
-    def _lists(self, wanted: Terms, known: int) -> list[_List]:
+    def _lists(self, wanted: Terms, known: int) -> list[_Postings]:
         # A term that the vocabulary lacks starts and ends at the same place.
         starts = self._starts.take(self._vocabulary.searchsorted(wanted)).tolist()
         ends = self._starts.take(self._vocabulary.searchsorted(wanted, "right")).tolist()
@@ -126,22 +127,17 @@ class FullText:
             lists.append((self._postings[start:end], self._frequencies[start:end]))
         return lists
 
-    def _phrase(self, pieces: Terms, known: int) -> _List:
+    def _phrase(self, pieces: Terms, known: int) -> _Postings:
         entries = min((each[0] for each in self._lists(pieces, known)), key=len).astype(np.int64)
         sequence, lengths = self._terms_of(entries)
         owners = np.repeat(np.arange(len(entries)), lengths)
         found = np.flatnonzero(sequence[: max(0, len(sequence) - len(pieces) + 1)] == pieces[0])
         for step, piece in enumerate(pieces[1:], 1):
+            is_same_entry = owners[found + step] == owners[found]
             # spec: read.retrieve.fulltext-probe
-            found = found[
-                (sequence[found + step] == piece) & (owners[found + step] == owners[found])
-            ]
+            found = found[(sequence[found + step] == piece) & is_same_entry]
         frequencies = np.bincount(owners[found], minlength=len(entries))
         return entries[frequencies > 0], frequencies[frequencies > 0]
-
-
-_K1 = 1.2
-_B = 0.75
 
 
 def bm25_gain(holders: NDArray[Any], total: int) -> Scores:

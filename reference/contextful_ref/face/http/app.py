@@ -27,7 +27,7 @@ Receive = Callable[[], Awaitable[Event]]
 Send = Callable[[Event], Awaitable[None]]
 _Outcome = TypeVar("_Outcome")
 
-# Most calls are over sooner, and so never pay for a task that watches their connection.
+# Most calls are over sooner, and stopping one would cost more than letting it end.
 _WATCH_AFTER_SECONDS = 0.02
 _PIECE_BYTES = 256 * 1024
 _CLOSE = (b"connection", b"close")
@@ -68,7 +68,7 @@ class Application:
         _check_size(int(headers.get(b"content-length", 0)))
         method, path = scope.get("method", "GET"), scope["raw_path"].decode("latin-1")
         route, segments = self._route(method, path)
-        origin = None if route.judges_origin else headers.get(b"origin")
+        origin = None if route.checks_own_origin else headers.get(b"origin")
         # spec: read.register.origin-check
         if origin is not None and not route.public and origin not in self._trusted_origins:
             return problem(403, "this `Origin` is not trusted")
@@ -98,13 +98,7 @@ class Application:
 
     async def _on_a_worker(self, work: Work, request: Request, receive: Receive) -> Response:
         loop = asyncio.get_running_loop()
-        watcher: asyncio.Handle | asyncio.Task[None]
-
-        def watch() -> None:
-            nonlocal watcher
-            watcher = loop.create_task(_cancel_on_hang_up(receive, request.stop))
-
-        watcher = loop.call_later(_WATCH_AFTER_SECONDS, watch)
+        watcher = loop.create_task(_cancel_on_hang_up(receive, request.stop))
         try:
             # The slot is kept until the statement has really stopped, hang-up or not.
             return await loop.run_in_executor(self._workers, _guarded, work)
@@ -127,6 +121,7 @@ def _guarded(step: Callable[[], _Outcome]) -> _Outcome | Response:
 
 
 async def _cancel_on_hang_up(receive: Receive, stop: Interruption) -> None:
+    await asyncio.sleep(_WATCH_AFTER_SECONDS)
     while not (await receive())["type"].endswith(".disconnect"):
         pass
     # spec: read.register.hang-up-frees-slot

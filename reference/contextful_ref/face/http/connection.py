@@ -13,7 +13,7 @@ from contextful_ref.face.http.exchange import problem
 from contextful_ref.face.messages import MAX_MESSAGE_BYTES
 
 MAX_HEAD_BYTES = 64 * 1024
-PATIENCE_SECONDS = 30.0
+CLIENT_TIMEOUT_SECONDS = 30.0
 # The rest of a refused body is thrown away as it comes, because closing on a client that is still
 # sending can cost it the answer. Past this much the connection is closed all the same.
 _MAX_DISCARDED_BYTES = 16 * MAX_MESSAGE_BYTES
@@ -69,7 +69,7 @@ class Connection(HttpToolsProtocol):
         super().on_message_complete()
 
     def pause_writing(self) -> None:
-        self._reading_timer = self.loop.call_later(PATIENCE_SECONDS, self.transport.abort)
+        self._reading_timer = self.loop.call_later(CLIENT_TIMEOUT_SECONDS, self.transport.abort)
         super().pause_writing()
 
     def resume_writing(self) -> None:
@@ -89,13 +89,13 @@ class Connection(HttpToolsProtocol):
         self._refuse(400, "the request is not well-formed HTTP")
 
     def _await_request(self) -> None:
-        self._sending_timer = self.loop.call_later(PATIENCE_SECONDS, self._give_up)
+        self._sending_timer = self.loop.call_later(CLIENT_TIMEOUT_SECONDS, self._give_up)
 
     def _give_up(self) -> None:
         if any(not (cycle.more_body or cycle.response_complete) for cycle in self._unanswered):
             self._await_request()  # an earlier request is still being answered
         elif self._received:
-            self._refuse(408, f"a request must arrive within {PATIENCE_SECONDS:.0f} seconds")
+            self._refuse(408, f"a request must arrive within {CLIENT_TIMEOUT_SECONDS:.0f} seconds")
         else:
             self.transport.close()
 

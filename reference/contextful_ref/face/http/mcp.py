@@ -20,7 +20,7 @@ class Endpoint:
         self._running: dict[Interruption, tuple[Credential, RequestId]] = {}
 
     def post(self, request: Request) -> Response | Work:
-        """Admission takes less time than a hand-over would, so only the call goes to a thread."""
+        """Admission takes less time than a change of thread, so only the call goes to a thread."""
         credential = admit(self._admission, request)
         try:
             message = messages.decode(request.body)
@@ -58,17 +58,18 @@ def _check_headers(request: Request, message: Message) -> None:
     """Gateways route by these headers, so they must say what the body says."""
     version = request.header(b"mcp-protocol-version")
     stated = revisions.stated_version(message)
-    # A handshake negotiates in its body, and may well open with a version that we lack.
-    if stated is None and (version is None or message.method == "initialize"):
-        return
-    if stated is None and version is not None:
-        revisions.check_spoken(version, message)
-    if message.id is None or (stated is None and version in revisions.HANDSHAKE):
-        return
     if stated is None:
+        # A handshake negotiates in its body, and may well open with a version that we lack.
+        if version is None or message.method == "initialize":
+            return
+        revisions.check_supported(version, message)
+        if message.id is None or version in revisions.HANDSHAKE:
+            return
         raise ProtocolError(
             messages.INVALID_PARAMS, f"under {version}, `_meta` names the version", message.id
         )
+    if message.id is None:
+        return
     expected = {"MCP-Protocol-Version": stated}
     if stated not in revisions.HANDSHAKE:
         expected["Mcp-Method"] = message.method

@@ -25,7 +25,7 @@ class Route:
     path: str
     handle: Callable[[Request], Response | Work]
     public: bool = False
-    judges_origin: bool = False
+    checks_own_origin: bool = False
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -38,7 +38,7 @@ def routes(reader: Reader, admission: NetworkAdmission) -> list[Route]:
 
     return [
         Route("POST", "/mcp", mcp.Endpoint(reader, admission).post),
-        Route("POST", "/memory/claims", on_a_thread(writes.post), judges_origin=True),
+        Route("POST", "/memory/claims", on_a_thread(writes.post), checks_own_origin=True),
         Route("GET", "/health", _health, public=True),
         Route("GET", "/runs/{run_id}/stream", on_a_thread(runs.stream)),
     ]
