@@ -48,3 +48,8 @@ def parse_duration(text: str) -> int:
 def ceil_microseconds(instant: int) -> int:
     """An instant in the engine's unit, rounded up so that a lower bound admits nothing earlier."""
     return (instant + MICROSECOND - 1) // MICROSECOND
+
+
+def whole_microseconds(instant: int) -> int:
+    """An instant as finely as a stored column keeps it, still in nanoseconds."""
+    return instant // MICROSECOND * MICROSECOND

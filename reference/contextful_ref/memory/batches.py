@@ -62,21 +62,21 @@ class Batch:
         return max(map(str, labels), key=TAINTS.index)
 
 
-class _Place(msgspec.Struct):
+class _Position(msgspec.Struct):
     through: int = 0
     """Every commit of the source up to this one has been read."""
     last_sent: dict[str, int] = {}
     """For each later run that is partly read, the last row that was."""
 
 
-class Cursor:
+class PassCursor:
     def __init__(self, writer: Writer, source: str, target: str) -> None:
         # spec: read.synthesize.pass-cursor, read.synthesize.schedule-keeps-cursor
         self._path = writer.state_path(source, target, suffix=".cursor")
         try:
-            self._place = msgspec.json.decode(self._path.read_bytes(), type=_Place)
+            self._position = msgspec.json.decode(self._path.read_bytes(), type=_Position)
         except FileNotFoundError:
-            self._place = _Place()
+            self._position = _Position()
         except msgspec.DecodeError as error:
             raise ContextfulError(f"the cursor {self._path} is damaged: {error}") from None
 
@@ -84,24 +84,24 @@ class Cursor:
     def beyond_sql(self) -> str:
         sent = (
             f"_run_id = {literal(run)} AND _row_seq <= {seq}"
-            for run, seq in self._place.last_sent.items()
+            for run, seq in self._position.last_sent.items()
         )
-        return f"_commit_seq > {self._place.through} AND NOT ({' OR '.join(sent) or 'false'})"
+        return f"_commit_seq > {self._position.through} AND NOT ({' OR '.join(sent) or 'false'})"
 
-    def pass_over(self, batch: Batch) -> None:
-        self._place.last_sent.update((each.run, each.seq) for each in batch.citations)
+    def advance(self, batch: Batch) -> None:
+        self._position.last_sent.update((each.run, each.seq) for each in batch.citations)
         self._save()
 
     def finish(self, through: int) -> None:
-        if through > self._place.through:
-            self._place = _Place(through)
+        if through > self._position.through:
+            self._position = _Position(through)
             self._save()
 
     def _save(self) -> None:
-        disk.write_file(self._path, msgspec.json.encode(self._place))
+        disk.write_file(self._path, msgspec.json.encode(self._position))
 
 
-def source_rows(writer: Writer, source: Relation, cursor: Cursor) -> Iterator[SourceRow]:
+def source_rows(writer: Writer, source: Relation, cursor: PassCursor) -> Iterator[SourceRow]:
     """The rows beyond the cursor as it stands now, as the writer sees them."""
     # spec: read.synthesize.marked-rows
     shown = [each.name for each in source.columns if not each.name.startswith("_")]

@@ -34,9 +34,10 @@ def isotonic(samples: Sequence[Sample]) -> Fit:
     pooled: dict[float, list[bool]] = defaultdict(list)
     for confidence, verdict in sorted(samples):
         pooled[confidence].append(verdict)
-    steps: list[tuple[float, int, int]] = []
+    steps: list[tuple[float, int, int]] = []  # the lowest confidence, hits and samples of each
     for start, verdicts in pooled.items():
         hits, count = sum(verdicts), len(verdicts)
+        # The shares of hits are compared by cross-multiplying, which keeps them exact.
         while steps and steps[-1][1] * count > hits * steps[-1][2]:
             start, earlier_hits, earlier_count = steps.pop()
             hits, count = hits + earlier_hits, count + earlier_count

@@ -51,12 +51,8 @@ def _of_run(
         digest = key_digest_sql(stored.table, writer.session.pepper())
 
     def find(within: Relation) -> list[Record]:
-        columns = (
-            "_run_id",
-            "_row_seq",
-            "_taint",
-            *(cited_key(stored.table) if digest != "NULL" else ()),
-        )
+        key = cited_key(stored.table) if digest != "NULL" else ()
+        columns = ("_run_id", "_row_seq", "_taint", *key)
         return writer.records(
             f"SELECT _row_seq, _taint, {digest} AS digest FROM {rows_of(within, columns)} "
             f"WHERE _run_id = {literal(run_id)} AND _row_seq IN ({','.join(map(str, wanted))})",

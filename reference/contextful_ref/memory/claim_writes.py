@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
-from contextful_ref.base.clock import format_instant, parse_instant
+from contextful_ref.base.clock import format_instant, parse_instant, whole_microseconds
 from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.memory import CLAIMS, DEAD_LETTER_SUFFIX
 from contextful_ref.memory import citing, claims
@@ -53,8 +53,8 @@ def check_storable(stated: StatedClaim) -> None:
     )
 
 
-class Ledger:
-    """Used while the writer is alone with the table; nothing is stored before `commit`."""
+class PendingClaims:
+    """Used while the writer has the table locked; nothing is stored before `commit`."""
 
     def __init__(self, writer: Writer, table: str, stated: list[StatedClaim]) -> None:
         self._writer, self._table = writer, table
@@ -104,10 +104,8 @@ class Ledger:
             # spec: read.synthesize.gleaned-marker
             **({"_pass": "glean"} if gleaned else {}),
         }
-        for claim, cells in (
-            (revision.landed, row),
-            *((c, line[c.claim_id]) for c in revision.retired),
-        ):
+        retired = [(each, line[each.claim_id]) for each in revision.retired]
+        for claim, cells in [(revision.landed, row), *retired]:
             line[claim.claim_id] = self._changed[claim.claim_id] = cells | _standing_cells(claim)
         for rival in revision.collided:
             both = f"{rival.claim_id} and {revision.landed.claim_id} start together and disagree"
@@ -151,19 +149,18 @@ def write_directly(
         raise claims.malformed(fault)
     writer.require("write", table)
     check_storable(stated)
-    with writer.alone(table):
-        ledger = Ledger(writer, table, [stated])
+    with writer.locked(table):
+        pending = PendingClaims(writer, table, [stated])
         # spec: read.revise.observed-at
-        start = now() if at is None else at // 1000 * 1000
-        revision = ledger.add(stated, start, direct=True, dedup_key=dedup_key)
+        start = now() if at is None else whole_microseconds(at)
+        revision = pending.add(stated, start, direct=True, dedup_key=dedup_key)
         if revision.landed is None:
             return Written(None, None, 0)
         # spec: read.revise.citation-live
-        if replaced := [row for row, source in ledger.sources.items() if not source.is_live]:
-            raise Refusal(
-                "MemoryCitationNotLive", "{}#{}:{} has been replaced".format(*replaced[0])
-            )
-        ledger.commit()
+        if replaced := [row for row, source in pending.sources.items() if not source.is_live]:
+            source_table, run, seq = replaced[0]
+            raise Refusal("MemoryCitationNotLive", f"{source_table}#{run}:{seq} has been replaced")
+        pending.commit()
     return Written(revision.landed.claim_id, revision.landed.tier, len(revision.retired))
 
 

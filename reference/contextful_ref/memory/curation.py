@@ -22,7 +22,7 @@ def upsert_entity(writer: Writer, table: str, stated: Entity) -> tuple[Entity, b
     if writer.manifest.table(table).available_time is not None:
         raise Refusal("MemoryEntityAvailabilityDeclared", f"`{table}` declares `available_time`")
     refuse_secrets(name=stated.name, aliases=" ".join(stated.aliases))
-    with writer.alone(table):
+    with writer.locked(table):
         session = writer.session
         entities = session.relation(session.stored(table))
         limits = session.ceilings([entities.stored], face=False)
@@ -47,7 +47,7 @@ def rename_relation(writer: Writer, old: str, new: str) -> dict[str, int]:
         writer.require("read", table)
     renamed = {}
     for table in tables:
-        with writer.alone(table):
+        with writer.locked(table):
             edges = writer.stored(table, among("rel_type", {old} - {new}))
             # spec: read.declare.relation-rename
             writer.commit(table, [edge | {"rel_type": new} for edge in edges])

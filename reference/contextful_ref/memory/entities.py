@@ -44,9 +44,9 @@ class Directory:
 
     def merged(self, stated: Entity) -> Entity:
         """What an upsert of `stated` stores."""
-        entity_id, kind, name, *aliases = fields = [
-            (each or "").strip() for each in (*stated[:3], *stated.aliases)
-        ]
+        given = (stated.entity_id, stated.kind, stated.name, *stated.aliases)
+        fields = [(each or "").strip() for each in given]
+        entity_id, kind, name, *aliases = fields
         # spec: read.resolve-entity.upsert-fields
         if not all(fields):
             raise Refusal("MemoryEntityFieldEmpty", "an id, kind, name or alias is blank")

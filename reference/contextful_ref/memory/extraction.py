@@ -80,12 +80,12 @@ class Extractor:
 
     def extract(self, prompt: str, gleanings: int) -> tuple[Answer, Answer]:
         """The first answer, and what gleaning added."""
-        messages = [_said("system", self._system), _said("user", prompt)]
+        messages = [_message("system", self._system), _message("user", prompt)]
         first = self._ask(messages, MAX_ATTEMPTS)
         gleaned = Answer(())
         # spec: read.synthesize.gleaning-pass
         if gleanings:
-            further = [*messages, _said("assistant", first), _said("user", _GLEANING)]
+            further = [*messages, _message("assistant", first), _message("user", _GLEANING)]
             try:
                 gleaned = parse_answer(self._ask(further, 1))
             except ContextfulError:
@@ -118,7 +118,7 @@ class Extractor:
                 reason = str(error)[:500]
                 # spec: read.synthesize.attempt-count
                 note = f"That answer is invalid: {reason}. Answer again, with the JSON object only."
-                messages = [*messages, _said("assistant", text), _said("user", note)]
+                messages = [*messages, _message("assistant", text), _message("user", note)]
                 continue
             if not holds_secret(text):
                 self._unsaved[path] = text
@@ -135,5 +135,5 @@ def _read_valid(path: Path) -> str | None:
     return text
 
 
-def _said(role: str, content: str) -> Message:
+def _message(role: str, content: str) -> Message:
     return {"role": role, "content": content}

@@ -42,7 +42,7 @@ def revise(new: Claim, line: list[Claim], *, direct: bool) -> Revision:
     rivals = [each for each in live if each.object != new.object]
     same = min((each for each in live if each not in rivals), key=_rank, default=None)
     # spec: read.revise.promotion
-    promotes = same is not None and new.tier == CURATED != same.tier
+    promotes = same is not None and new.tier == CURATED and same.tier != CURATED
     # Naming one side of a collision settles it, but not for a model or a weaker writer.
     # spec: read.revise.restatement
     if same is not None and not promotes and (not direct or _rank(new) > _rank(same)):

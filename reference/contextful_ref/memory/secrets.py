@@ -4,15 +4,15 @@ import re
 
 from contextful_ref.base.errors import Refusal
 
-_B = "[A-Za-z0-9_-]"
+_URL_SAFE = "[A-Za-z0-9_-]"
 _NAMES = "access_key|api_key|apikey|auth|passwd|password|secret|token"
 _SHAPES = (
     r"(?<![A-Z0-9])A[KS]IA[A-Z0-9]{16}(?![A-Z0-9])",
     r"-----BEGIN [A-Z0-9 ]{0,64}PRIVATE KEY(?s:.*)",
-    rf"(?<!{_B})sk-{_B}{{32,}}",
-    rf"(?<!{_B})AIza{_B}{{35}}(?!{_B})",
-    rf"(?<!{_B})[sr]k_live_[A-Za-z0-9]{{24,}}",
-    rf"(?<!{_B})eyJ{_B}*+\.eyJ{_B}*+\.{_B}+",
+    rf"(?<!{_URL_SAFE})sk-{_URL_SAFE}{{32,}}",
+    rf"(?<!{_URL_SAFE})AIza{_URL_SAFE}{{35}}(?!{_URL_SAFE})",
+    rf"(?<!{_URL_SAFE})[sr]k_live_[A-Za-z0-9]{{24,}}",
+    rf"(?<!{_URL_SAFE})eyJ{_URL_SAFE}*+\.eyJ{_URL_SAFE}*+\.{_URL_SAFE}+",
     r"gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{22,}",
     r"xox[bpars]-[A-Za-z0-9-]{10,}",
     r"(?i:bearer) [A-Za-z0-9._~+/-]{20,}",

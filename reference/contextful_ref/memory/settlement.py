@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from contextful_ref.base.clock import SECOND, format_instant, parse_instant
+from contextful_ref.base.clock import SECOND, format_instant, parse_instant, whole_microseconds
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.manifest.memory import CLAIMS, OUTCOMES, PREDICTIONS, SHAPES
 from contextful_ref.memory import calibration
@@ -85,7 +85,7 @@ def registration_row(text: str) -> Record:
 def predict(writer: Writer, table: str, row: Record) -> None:
     writer.require_shape(table, PREDICTIONS)
     writer.require("write", table)
-    with writer.alone(table):
+    with writer.locked(table):
         earlier = _stored_row(writer, table, row)
         # spec: read.settle.registration-conflict
         if earlier is not None and earlier != row:
@@ -104,11 +104,10 @@ def observe(writer: Writer, table: str, text: str) -> list[Record]:
         stated = msgspec.json.decode(text, type=Observation)
     except ValueError as error:
         raise ContextfulError(f"the observation is malformed: {error}") from None
-    row = msgspec.structs.asdict(stated) | {
-        "observed_at": _stored(parse_instant(stated.observed_at))
-    }
+    row = msgspec.structs.asdict(stated)
+    row["observed_at"] = _stored(parse_instant(stated.observed_at))
     chosen = among("prediction_id", [stated.prediction_id])
-    with writer.alone(table):
+    with writer.locked(table):
         predictions = tables_of_shape(writer.manifest, PREDICTIONS)[:1]
         registered = [each for name in predictions for each in writer.stored(name, chosen)]
         # spec: read.settle.prediction-unregistered
@@ -117,7 +116,7 @@ def observe(writer: Writer, table: str, text: str) -> list[Record]:
         _check_source(registered[0], stated)
         earlier = _stored_row(writer, table, row)
         # spec: read.settle.outcome-settled
-        if earlier not in (None, row) and earlier and earlier["verdict"] is not None:
+        if earlier and earlier != row and earlier["verdict"] is not None:
             raise Refusal("OutcomeAlreadySettled", f"`{stated.prediction_id}` has its verdict")
         # spec: read.settle.restated-landing, read.settle.observe-verb
         if earlier != row:
@@ -198,16 +197,14 @@ def _stored_row(writer: Writer, table: str, row: Record) -> Record | None:
     found = writer.stored(table, among("prediction_id", [row["prediction_id"]]), unrestricted=True)
     if not found:
         return None
-    instants = {
-        n: _stored(parse_instant(at))
-        for n, at in found[0].items()
-        if at and n in row and n.endswith("_at")
-    }
-    return {name: found[0][name] for name in row} | instants
+    cells = {name: found[0][name] for name in row}
+    # The engine spells an instant in its own way, which must not count as a difference.
+    instants = [name for name in cells if name.endswith("_at") and cells[name]]
+    return cells | {name: _stored(parse_instant(cells[name])) for name in instants}
 
 
 def _stored(instant: int | None) -> str | None:
-    return None if instant is None else format_instant(instant // 1000 * 1000)
+    return None if instant is None else format_instant(whole_microseconds(instant))
 
 
 def _invalid(problem: str) -> Refusal:

@@ -12,8 +12,8 @@ from contextful_ref.base.clock import format_instant
 from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.memory import CLAIMS, DEAD_LETTER_SUFFIX, EDGES, ENTITIES
 from contextful_ref.memory import citing
-from contextful_ref.memory.batches import Batch, Cursor, batched, source_rows
-from contextful_ref.memory.claim_writes import Ledger, check_storable, dead_letter
+from contextful_ref.memory.batches import Batch, PassCursor, batched, source_rows
+from contextful_ref.memory.claim_writes import PendingClaims, check_storable, dead_letter
 from contextful_ref.memory.claims import StatedClaim, evidence_cell
 from contextful_ref.memory.entities import Directory, Entity, directory_of
 from contextful_ref.memory.extraction import Answer, CandidateEdge, Chat, Exhausted, Extractor
@@ -46,14 +46,14 @@ class Pass:
         with disk.locked(writer.state_path(self._source, self._target, suffix=".pass")):
             if (source := writer.relation(self._source)) is None:
                 raise guard.unknown_relation(self._source)
-            cursor = Cursor(writer, self._source, self._target)
+            cursor = PassCursor(writer, self._source, self._target)
             rows = source_rows(writer, source, cursor)
             # spec: read.respond.engine-composed-ceiling
             ceiling = writer.session.ceilings([source.stored], face=False).rows
             for batch in batched(islice(rows, ceiling.value if ceiling else None)):
                 self._take(batch)
                 # spec: read.synthesize.pass-cursor
-                cursor.pass_over(batch)
+                cursor.advance(batch)
             # Rows that a ceiling left, or a zone withheld, wait for the next pass.
             if next(rows, None) is None and not source.restriction.excluded:
                 cursor.finish(source.stored.state.commit_seq)
@@ -66,15 +66,12 @@ class Pass:
             first, gleaned = extractor.extract(batch.prompt, gleanings)
         except Exhausted as failure:
             letter = self._letter("extract", failure, failure.response, batch)
-            with writer.alone(self._target):
+            letter["detail"] = failure.reason
+            with writer.locked(self._target):
                 # spec: read.synthesize.dead-letter
-                writer.commit(
-                    self._target + DEAD_LETTER_SUFFIX,
-                    [letter | {"detail": failure.reason}],
-                    batch.taint,
-                )
+                writer.commit(self._target + DEAD_LETTER_SUFFIX, [letter], batch.taint)
             raise
-        with writer.alone(self._target):
+        with writer.locked(self._target):
             extractor.remember()
             self._commit(batch, first, gleaned)
         self.report.runs.update(dict.fromkeys(each.run for each in batch.citations))
@@ -96,16 +93,16 @@ class Pass:
                     letters.append(self._letter("resolve", refusal, text, batch))
                     self.report.reasons[refusal.identifier] += 1
 
-        ledger = Ledger(self._writer, self._target, [claim for claim, _ in resolved])
-        ledger.letters += letters
+        pending = PendingClaims(self._writer, self._target, [claim for claim, _ in resolved])
+        pending.letters += letters
         for claim, is_gleaned in resolved:
-            revision = ledger.add(claim, at, direct=False, gleaned=is_gleaned)
+            revision = pending.add(claim, at, direct=False, gleaned=is_gleaned)
             counts["landed" if revision.landed else "restated"] += 1
             counts["retired"] += len(revision.retired)
         counts["dead-lettered"] += len(letters)
         # Should the pass die between these commits, its retry restates what is already stored.
         self._commit_edges(edges, batch, at)
-        ledger.commit(batch.taint)
+        pending.commit(batch.taint)
 
     def _directory(self) -> Directory:
         writer = self._writer
@@ -143,18 +140,15 @@ class Pass:
         current = {row["edge_id"]: row for row in stored if row.get("valid_to") is None}
         # The model names no rows for an edge, so it rests on the whole batch.
         cited = citing.stamped(batch.citations, citing.sources(writer, batch.citations))
-        fresh = {
-            "evidence": evidence_cell(cited),
-            "valid_from": format_instant(at),
-            "valid_to": None,
-        }
+        instant = format_instant(at)
+        fresh = {"evidence": evidence_cell(cited), "valid_from": instant, "valid_to": None}
         changed = {}
         for edge in (each for each in edges if each["edge_id"] not in current):
             # spec: read.declare.relation-traits
             if writer.manifest.relations[edge["rel_type"]].cardinality == "one":
                 for edge_id, row in list(current.items()):
                     if (row["source_id"], row["rel_type"]) == (edge["source_id"], edge["rel_type"]):
-                        changed[edge_id] = current.pop(edge_id) | {"valid_to": format_instant(at)}
+                        changed[edge_id] = current.pop(edge_id) | {"valid_to": instant}
             changed[edge["edge_id"]] = current[edge["edge_id"]] = edge | fresh
         # spec: read.synthesize.stored-edges
         writer.commit(table, list(changed.values()), batch.taint)

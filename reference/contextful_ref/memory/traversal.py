@@ -39,7 +39,7 @@ def walk(seed: str, hops: int, undirected: Collection[str], edges_at: EdgesAt) -
     if hops > MAX_HOPS:
         raise Refusal("MemoryTraverseHopsExceeded", f"a walk has {MAX_HOPS} hops at most")
     taken: dict[str, Record] = {}
-    left: set[str] = set()
+    omitted: set[str] = set()
     reached, frontier = {seed}, [seed]
     for hop in range(1, hops + 1):
         ways: dict[str, list[tuple[Record, str]]] = defaultdict(list)
@@ -50,13 +50,13 @@ def walk(seed: str, hops: int, undirected: Collection[str], edges_at: EdgesAt) -
                 ways[edge["target_id"]].append((edge, edge["source_id"]))
         expanding, frontier = frontier, []
         for node in expanding:
-            new = [way for way in ways[node] if way[0]["edge_id"] not in taken]
+            new = [(edge, beyond) for edge, beyond in ways[node] if edge["edge_id"] not in taken]
             room = min(MAX_EDGES_PER_NODE, MAX_EDGES - len(taken))
-            left.update(edge["edge_id"] for edge, _ in new[room:])
+            omitted.update(edge["edge_id"] for edge, _ in new[room:])
             for edge, beyond in new[:room]:
                 taken[edge["edge_id"]] = edge | {"hop": hop}
                 # spec: read.traverse.cycle
                 if beyond not in reached:
                     reached.add(beyond)
                     frontier.append(beyond)
-    return Walk(list(taken.values()), len(left - taken.keys()))
+    return Walk(list(taken.values()), len(omitted - taken.keys()))

@@ -12,7 +12,7 @@ import msgspec
 
 from contextful_ref.authority.credential import Credential
 from contextful_ref.base import disk
-from contextful_ref.base.clock import format_instant
+from contextful_ref.base.clock import MICROSECOND, format_instant, whole_microseconds
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.frontier.exclusion import writing
 from contextful_ref.frontier.verification import overtaken
@@ -27,15 +27,13 @@ from contextful_ref.read.reader import Reader
 from contextful_ref.read.relation import Relation
 from contextful_ref.store.identity import node_identity, store_identity
 
-_MICROSECOND = 1000
 # The engine's columns that each row keeps for itself, and their names in a file of rows.
 _CARRIED = {"_pass": "(pass)", "_taint": "(taint)"}
 _NO_LIMITS = Ceilings(None, None, None)
 
 
 def now() -> int:
-    """The present, as finely as the store keeps it."""
-    return time.time_ns() // _MICROSECOND * _MICROSECOND
+    return whole_microseconds(time.time_ns())
 
 
 def _labelled(row: Record, taint: str | None) -> Record:
@@ -91,7 +89,7 @@ class Writer:
         ]
 
     @contextmanager
-    def alone(self, table: str) -> Iterator[None]:
+    def locked(self, table: str) -> Iterator[None]:
         """Read, decide and commit with no other memory writer, and no erasure, in between."""
         store_identity(self.project.store_root)
         # spec: read.resolve-entity.upsert-serial, read.revise.concurrent-writes
@@ -110,7 +108,7 @@ class Writer:
         table, store = self.manifest.table(name), self._relations.store
         # Of two rows with one key the later stamp wins, whatever the clocks have done.
         latest = max((each.instant for each in store.state(name).runs), default=0)
-        at = max(now(), latest + _MICROSECOND)
+        at = max(now(), latest + MICROSECOND)
         subject = self.credential.subject
         disk.make_directories(self.state_directory)
         with tempfile.TemporaryDirectory() as folder:
