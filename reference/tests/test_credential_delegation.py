@@ -11,11 +11,15 @@ from biscuit_auth import Algorithm, Biscuit, BlockBuilder, KeyPair, PrivateKey
 from contextful_ref.authority.attenuation import attenuate
 from contextful_ref.authority.credential import Subject
 from contextful_ref.authority.grant import Grant, Tenant
-from contextful_ref.authority.issuance import mint
-from contextful_ref.authority.issuance_policy import IssuancePolicy
+from contextful_ref.authority.issuance import IssuancePolicy, mint
 from contextful_ref.authority.network import NetworkAdmission, Unavailable
-from contextful_ref.authority.nonces import NonceCache, spend_on_disk
-from contextful_ref.authority.possession import Nonce, check_proof, thumbprint
+from contextful_ref.authority.possession import (
+    Nonce,
+    NonceCache,
+    check_proof,
+    spend_on_disk,
+    thumbprint,
+)
 from contextful_ref.authority.revocation import Revocations, Scope, raise_epoch
 from contextful_ref.authority.verification import verify
 from contextful_ref.base.errors import Refusal

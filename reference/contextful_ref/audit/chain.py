@@ -12,27 +12,23 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from contextful_ref.audit.entries import Link, canonical, seal
 from contextful_ref.audit.files import AuditFiles, Tip
-from contextful_ref.audit.recovery import End, find_end
+from contextful_ref.audit.signing import Signer, signing_pin
+from contextful_ref.audit.verify import End, find_end
 from contextful_ref.base import disk
 from contextful_ref.base.errors import Refusal
-
-if TYPE_CHECKING:
-    from contextful_ref.audit.signing import Signer
 
 _sync_data = getattr(os, "fdatasync", os.fsync)
 _WITHOUT_KEY = {"contextful.unsigned_writer": True}
 
 
 @dataclass(slots=True)
-class _Waiting:
+class _Pending:
     attributes: bytes
     prepare: Callable[[Link], None] | None = None
     link: Link | None = None  # set once the entry is durable
@@ -41,13 +37,12 @@ class _Waiting:
 
 class AuditChain:
     def __init__(
-        self, project_directory: Path, signer: "Signer | None" = None, *, anchor: bool = False
+        self, project_directory: Path, signer: Signer | None = None, *, anchor: bool = False
     ) -> None:
         """Open the chain and check its end. With `anchor`, `signer` may be its first signer."""
         self._files = AuditFiles(project_directory)
-        self._segment = lru_cache(1)(self._files.segment)
         self._signer = signer
-        self._waiting: deque[_Waiting] = deque()
+        self._waiting: deque[_Pending] = deque()
         self._turn = threading.Lock()
         self._tip_seen = b""
         self._signed_meanwhile = False
@@ -60,15 +55,15 @@ class AuditChain:
 
     def append(self, attributes: Mapping[str, object]) -> Link:
         """Add one entry, which is on stable storage when this returns."""
-        return self._append(_Waiting(canonical(attributes)))
+        return self._append(_Pending(canonical(attributes)))
 
     def append_prepared(
         self, attributes: Mapping[str, object], prepare: Callable[[Link], None]
     ) -> Link:
         """Like `append`, but `prepare` learns the entry's place first, while nobody can take it."""
-        return self._append(_Waiting(canonical(attributes), prepare))
+        return self._append(_Pending(canonical(attributes), prepare))
 
-    def _append(self, entry: _Waiting) -> Link:
+    def _append(self, entry: _Pending) -> Link:
         self._waiting.append(entry)
         with self._turn:
             if entry.link is None and entry.cause is None:
@@ -90,9 +85,9 @@ class AuditChain:
                 unwritten = batch
                 while unwritten:
                     size = self._end.header.segment_entries
-                    room = size - self._end.link.seq % size
-                    self._write(unwritten[:room])
-                    unwritten = unwritten[room:]
+                    free = size - self._end.link.seq % size
+                    self._write(unwritten[:free])
+                    unwritten = unwritten[free:]
                 if not self._signed_meanwhile:
                     self._tip_seen = self._tip().encode()
                     os.pwrite(tip, self._tip_seen, 0)
@@ -132,8 +127,6 @@ class AuditChain:
             if tip.signature is not None:
                 raise Refusal("AuditLogAnchored", "the audit chain is signed; pass --issuer-key")
         elif tip.signature is not None:
-            from contextful_ref.audit.signing import signing_pin
-
             signing_pin(tip, self._signer.pins)
         elif not anchor:
             # spec: disclosure.record.signed-read
@@ -144,12 +137,12 @@ class AuditChain:
         return find_end(self._files, tip)
 
     def _next_segment(self) -> Path:
-        return self._segment(self._end.header.segment_of(self._end.link.seq + 1))
+        return self._files.segment(self._end.header.segment_of(self._end.link.seq + 1))
 
     def _tip(self) -> Tip:
         return self._signer.sign(self._end.link) if self._signer else Tip(*self._end.link)
 
-    def _write(self, batch: list[_Waiting]) -> None:
+    def _write(self, batch: list[_Pending]) -> None:
         """Write entries that all belong in one segment."""
         header, link, offset = self._end
         links, lines = [], []
@@ -178,8 +171,8 @@ class AuditChain:
                 raise
         full = link.seq % header.segment_entries == 0
         self._end = End(header, link, 0 if full else offset + len(content))
-        for entry, place in zip(batch, links, strict=True):
-            entry.link = place
+        for entry, link in zip(batch, links, strict=True):
+            entry.link = link
 
 
 @contextmanager

@@ -21,7 +21,7 @@ class Header(Struct, frozen=True, forbid_unknown_fields=True):
     def origin(self) -> "Link":
         """What the first entry follows."""
         # spec: disclosure.record.chain-header
-        return Link(0, _digest(canonical(msgspec.structs.asdict(self))))
+        return Link(0, digest(canonical(msgspec.structs.asdict(self))))
 
     def segment_of(self, seq: int) -> int:
         return max(seq - 1, 0) // self.segment_entries + 1
@@ -81,7 +81,7 @@ def _code_units(name: str) -> bytes:
     return name.encode("utf-16-be", errors="replace")
 
 
-def _digest(content: bytes) -> str:
+def digest(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
@@ -96,7 +96,7 @@ def seal(previous: Link, attributes: bytes) -> tuple[Link, bytes]:
         seq,
     )
     # spec: disclosure.record.entry-format
-    entry_hash = _digest(b"{%b}" % members)
+    entry_hash = digest(b"{%b}" % members)
     return Link(seq, entry_hash), b'{%b,"entry_hash":"%b"}\n' % (members, entry_hash.encode())
 
 

@@ -5,7 +5,6 @@ text's line in `queries.jsonl`. The line has a random salt: once it is gone, the
 confirm a guess.
 """
 
-import hashlib
 import os
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -13,6 +12,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
+from contextful_ref.audit.entries import digest
 from contextful_ref.audit.files import AuditFiles, whole_lines
 from contextful_ref.base import disk
 from contextful_ref.base.errors import Refusal
@@ -48,20 +48,21 @@ class QueryTexts:
         with disk.locked(self._files.lock), self._files.queries.open("a+b") as file:
             size = file.tell()
             # A killed writer may have left half a line.
-            torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-            file.write(b"\n" * torn + line + b"\n")
+            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+                file.write(b"\n")
+            file.write(line + b"\n")
             file.flush()
             os.fsync(file.fileno())
             if size == 0:
                 disk.sync(self._files.directory)
-        return _digest(line)
+        return digest(line)
 
 
 def stored_queries(files: AuditFiles) -> dict[str, Query]:
     queries = {}
     for line in _lines(files):
         try:
-            queries[_digest(line)] = msgspec.json.decode(line, type=Query)
+            queries[digest(line)] = msgspec.json.decode(line, type=Query)
         except (msgspec.DecodeError, UnicodeDecodeError):
             continue  # half a line, whose read was never answered
     return queries
@@ -71,7 +72,7 @@ def keep_only(files: AuditFiles, digests: Collection[str]) -> None:
     if files.queries.exists():
         wanted = set(digests)
         with disk.locked(files.lock):
-            kept = (line + b"\n" for line in _lines(files) if _digest(line) in wanted)
+            kept = (line + b"\n" for line in _lines(files) if digest(line) in wanted)
             disk.write_file(files.queries, b"".join(kept))
             for draft in files.directory.glob(".*.draft"):
                 draft.unlink()
@@ -79,7 +80,3 @@ def keep_only(files: AuditFiles, digests: Collection[str]) -> None:
 
 def _lines(files: AuditFiles) -> list[bytes]:
     return whole_lines(files.queries.read_bytes()) if files.queries.exists() else []
-
-
-def _digest(line: bytes) -> str:
-    return f"sha256:{hashlib.sha256(line).hexdigest()}"

@@ -19,7 +19,7 @@ def attenuate(token: str, wanted: Grant, expires: int | None, incognito: bool) -
     parent = verify(token, [pin], None).credential
     facts = []
     if wanted != Grant():
-        grants = _cut_down(parent.grants, wanted)
+        grants = _narrow_all(parent.grants, wanted)
         # An empty list of templates has to be spelt out, or it would be inherited.
         facts += grant_facts([{"templates": []} | grant.to_json() for grant in grants])
     if expires is not None:
@@ -36,11 +36,11 @@ def attenuate(token: str, wanted: Grant, expires: int | None, incognito: bool) -
     return child
 
 
-def _cut_down(parents: Sequence[Grant], wanted: Grant) -> list[Grant]:
+def _narrow_all(parents: Sequence[Grant], wanted: Grant) -> list[Grant]:
     """The part of each parent that was asked for. To ask for what none has is refused."""
-    shares = [_share(parent, wanted) for parent in parents]
-    acting = [share for share in shares if share.actions]
-    children = [share for share in acting if share.tables or share.templates] or acting
+    narrowed = [_narrow(parent, wanted) for parent in parents]
+    with_actions = [grant for grant in narrowed if grant.actions]
+    children = [grant for grant in with_actions if grant.tables or grant.templates] or with_actions
     for dimension in ("actions", "tables", "templates"):
         granted = {name for child in children for name in getattr(child, dimension)}
         if not set(getattr(wanted, dimension)) <= granted:
@@ -49,11 +49,11 @@ def _cut_down(parents: Sequence[Grant], wanted: Grant) -> list[Grant]:
         scoped = [child for child in children if child.tenant == wanted.tenant]
         check_tenant(scoped[0] if scoped else Grant(tenant=wanted.tenant))
     # A tenant scope stays on the credential even when its grant has nothing left to give.
-    return children + [share for share in shares if share.tenant and share not in children]
+    return children + [grant for grant in narrowed if grant.tenant and grant not in children]
 
 
-def _share(parent: Grant, wanted: Grant) -> Grant:
-    share = replace(
+def _narrow(parent: Grant, wanted: Grant) -> Grant:
+    grant = replace(
         parent,
         actions=_common(parent.actions, wanted.actions),
         tables=_common(parent.tables, wanted.tables),
@@ -61,9 +61,9 @@ def _share(parent: Grant, wanted: Grant) -> Grant:
         horizon=wanted.horizon or parent.horizon,
         **{name: value for name in CEILINGS if (value := getattr(wanted, name)) is not None},
     )
-    if wanted.tenant is not None and share.reaches(wanted.tenant.table):
-        return replace(share, tenant=wanted.tenant)
-    return share
+    if wanted.tenant is not None and grant.reaches(wanted.tenant.table):
+        return replace(grant, tenant=wanted.tenant)
+    return grant
 
 
 def _common(held: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,10 +1,9 @@
 """The rule that no appended block adds a right. Anyone can append one, so admission applies it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
-from operator import methodcaller
 
 from contextful_ref.authority.credential import MEMBERS, Subject
 from contextful_ref.authority.grant import CEILINGS, Grant, earliest_horizon, matches
@@ -43,7 +42,8 @@ def descend(issued: Rights, blocks: Sequence[Document]) -> list[Rights]:
         parent = generations[-1]
         grants = []
         for written in block.get("grants", ()):
-            grants.append(grant := _narrowed_grant(parent.grants, written))
+            grant = _narrowed_grant(parent.grants, written)
+            grants.append(grant)
             entries += 1 + len(grant.actions) + len(grant.tables) + len(grant.templates)
             _check_budget(entries)
         if grants:
@@ -83,13 +83,14 @@ def _narrowed_grant(parents: Sequence[Grant], written: Document) -> Grant:
         for name in ("actions", "tables", "templates", "horizon", *CEILINGS)
         if written.get(name) is None
     ]
-    nearest: list[Refusal] = []
+    nearest: list[Refusal] = []  # the faults against the parent that it misses by least
     for parent in parents:
         child = replace(stated, **{name: getattr(parent, name) for name in omitted})
         faults = list(_faults(parent, child))
         if not faults:
             return child
-        nearest = min(nearest or faults, faults, key=len)
+        if not nearest or len(faults) < len(nearest):
+            nearest = faults
     raise nearest[0] if nearest else widens("actions")
 
 
@@ -127,15 +128,12 @@ def _check_horizon_kept(parents: Sequence[Grant], children: Sequence[Grant]) -> 
 def _check_ceilings_kept(parents: Sequence[Grant], children: Sequence[Grant]) -> None:
     """Where grants overlap the least ceiling rules, so leaving a grant out could lift one."""
     grants = (*parents, *children)
-    reads: list[Callable[[Grant], bool]] = [
-        *(partial(_reads, name) for name in {name for grant in grants for name in grant.tables}),
-        *(
-            methodcaller("lists_template", name)
-            for name in {name for grant in grants for name in grant.templates}
-        ),
-    ]
-    for allowed in reads:
-        before, after = list(filter(allowed, parents)), list(filter(allowed, children))
+    tables = {name for grant in grants for name in grant.tables}
+    templates = {name for grant in grants for name in grant.templates}
+    reads = [partial(Grant.covers, action="read", table=name) for name in tables]
+    reads += [partial(Grant.lists_template, template_id=name) for name in templates]
+    for allows in reads:
+        before, after = list(filter(allows, parents)), list(filter(allows, children))
         for ceiling in CEILINGS:
             if after and _least(ceiling, after) > _least(ceiling, before):
                 raise widens(ceiling)
@@ -160,10 +158,6 @@ def _check_templates_confined(parents: Sequence[Grant], children: Sequence[Grant
             for ceiling in CEILINGS:
                 if _least(ceiling, [runner]) > _least(ceiling, [parent]):
                     raise widens(ceiling)
-
-
-def _reads(pattern: str, grant: Grant) -> bool:
-    return grant.covers("read", pattern)
 
 
 def _least(ceiling: str, grants: Sequence[Grant]) -> float:

@@ -7,8 +7,7 @@ from functools import lru_cache, partial
 from biscuit_auth import PublicKey
 
 from contextful_ref.authority.credential import Credential
-from contextful_ref.authority.nonces import NonceCache
-from contextful_ref.authority.possession import check_proof
+from contextful_ref.authority.possession import NonceCache, check_proof
 from contextful_ref.authority.revocation import Revocations, Unavailable
 from contextful_ref.authority.verification import Verified, verify
 from contextful_ref.base.errors import Refusal

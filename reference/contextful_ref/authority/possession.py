@@ -1,22 +1,30 @@
-"""Proofs that a caller has the key to which its credential is bound."""
+"""Proofs that a caller has the key to which its credential is bound. Each works only once."""
 
 import base64
 import hashlib
+import heapq
+import threading
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from contextful_ref.base.errors import Refusal
+from contextful_ref.authority.revocation import Unavailable
+from contextful_ref.base.disk import locked, write_file
+from contextful_ref.base.errors import ContextfulError, Refusal
 
 if TYPE_CHECKING:
     from nacl.signing import VerifyKey
+
 
 # spec: authority.verify.replay-window
 REPLAY_WINDOW_SECONDS = 300
 # spec: authority.verify.clock-skew
 CLOCK_SKEW_SECONDS = 30
 LONGEST_PROOF_CHARACTERS = 16 * 1024
+NONCE_FILE = Path(".contextful/proof-nonces")
+DEFAULT_CAPACITY = 100_000
 _REMEMBERED_KEYS = 256
 _OBJECTS = msgspec.json.Decoder(dict[str, Any])
 
@@ -60,6 +68,7 @@ def invalid_proof(fault: str) -> Refusal:
 
 def _open(proof: str) -> tuple[str, dict[str, Any]]:
     """Check a compact JWS against the key in its own header. Return the thumbprint and claims."""
+    # NaCl is slow to load, and most credentials are not bound to a key.
     from nacl.exceptions import BadSignatureError
 
     if len(proof) > LONGEST_PROOF_CHARACTERS:
@@ -77,7 +86,7 @@ def _open(proof: str) -> tuple[str, dict[str, Any]]:
 
 @lru_cache(_REMEMBERED_KEYS)
 def _key_in(head: str) -> tuple["VerifyKey", str]:
-    from nacl.signing import VerifyKey
+    from nacl.signing import VerifyKey  # slow to load
 
     header = _OBJECTS.decode(_decode(head))
     jwk = header["jwk"]
@@ -98,3 +107,46 @@ def _encode(content: bytes) -> str:
 
 def _decode(text: str) -> bytes:
     return base64.b64decode(text + "=" * (-len(text) % 4), "-_", validate=True)
+
+
+class NonceCache:
+    def __init__(self, capacity: int = DEFAULT_CAPACITY) -> None:
+        self._capacity = capacity
+        self._lock = threading.Lock()
+        self._digests: set[str] = set()
+        self._by_lapse: list[tuple[int, str]] = []
+
+    def spend(self, nonce: Nonce, now: int) -> None:
+        with self._lock:
+            # A second's grace, since another thread may have read the clock before this one.
+            while self._by_lapse and self._by_lapse[0][0] < now - 1:
+                self._digests.remove(heapq.heappop(self._by_lapse)[1])
+            # spec: authority.verify.replayed-nonce
+            if nonce.digest in self._digests:
+                raise _replayed()
+            # spec: authority.verify.nonce-cache
+            if len(self._digests) >= self._capacity:
+                raise Unavailable("NonceCacheFull", "too many recent proofs; try again shortly")
+            self._digests.add(nonce.digest)
+            heapq.heappush(self._by_lapse, (nonce.lapses, nonce.digest))
+
+
+def spend_on_disk(directory: Path, nonce: Nonce, now: int) -> None:
+    """Spend a local proof. Each verb is a process of its own, so the memory is a file."""
+
+    path = directory / NONCE_FILE
+    with locked(path.with_name(f".{path.name}.lock")):
+        try:
+            lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
+            spent = {digest: int(lapses) for digest, lapses in map(str.split, lines)}
+        except ValueError:
+            raise ContextfulError(f"{path} is damaged; delete it in five minutes") from None
+        if nonce.digest in spent:
+            raise _replayed()
+        spent[nonce.digest] = nonce.lapses
+        live = (f"{digest} {lapses}\n" for digest, lapses in spent.items() if lapses >= now - 1)
+        write_file(path, "".join(live).encode())
+
+
+def _replayed() -> Refusal:
+    return Refusal("PossessionProofReplayed", "the proof's `jti` has been used before")

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from contextful_ref.base.clock import SECOND
+from contextful_ref.base.disk import locked, write_file
 from contextful_ref.base.errors import ContextfulError, Refusal
 
 LEDGER_FILE = Path(".contextful/keyset.toml")
@@ -103,7 +104,6 @@ def current_epoch(ledger: Path | None) -> int:
 
 
 def raise_epoch(ledger: Path | None, scope: Scope) -> int:
-    from contextful_ref.base.disk import locked, write_file
 
     path = (ledger or LEDGER_FILE).resolve()
     with locked(path.with_name(f".{path.name}.lock")):
@@ -119,7 +119,7 @@ class _WatchedFile(Generic[Content]):
     def __init__(self, path: Path, parse: Callable[[str], Content]) -> None:
         self._path = str(path.absolute())
         self._parse = parse
-        self._known: tuple[object, bytes, Content] | None = None
+        self._known: tuple[object, bytes, Content] | None = None  # stamp, raw bytes, parsed
 
     def read(self) -> Content:
         status = os.stat(self._path)  # noqa: PTH116 (each request pays for it)

@@ -19,15 +19,16 @@ def unit(vectors: NDArray[Any]) -> Vectors:
         return np.asarray(wide / np.sqrt(np.vecdot(wide, wide))[..., None], np.float32)
 
 
-def distinct(places: Positions) -> Positions:
-    """Each place once, ascending; on so few, `np.unique` takes several times as long."""
-    places = np.sort(places)
-    return np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]])
+def distinct(positions: Positions) -> Positions:
+    """Each position once, ascending; on so few, `np.unique` takes several times as long."""
+    positions = np.sort(positions)
+    later, earlier = positions[1:], positions[:-1]
+    return np.concatenate([positions[:1], later[later != earlier]])
 
 
 def best(scores: NDArray[Any], size: int) -> Positions:
-    """The places of the `size` highest scores, best first, the earlier winning a tie."""
+    """The positions of the `size` highest scores, best first, the earlier winning a tie."""
     if len(scores) <= size:
         return (-scores).argsort(kind="stable")
-    (places,) = (scores >= np.partition(scores, -size)[-size]).nonzero()
-    return np.asarray(places[(-scores[places]).argsort(kind="stable")[:size]])
+    (positions,) = (scores >= np.partition(scores, -size)[-size]).nonzero()
+    return np.asarray(positions[(-scores[positions]).argsort(kind="stable")[:size]])

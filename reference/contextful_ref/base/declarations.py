@@ -1,6 +1,7 @@
 """Turns one TOML table into a block, refusing keys that are unknown or not enforced."""
 
 from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -44,7 +45,6 @@ def refuse_unenforced(keys: Iterable[str], owner: str, place: str) -> None:
 
 
 def describe_unknown(key: str, known: Collection[str]) -> str:
-    from difflib import get_close_matches
 
     nearest = get_close_matches(key.lower(), known, n=1)
     hint = (

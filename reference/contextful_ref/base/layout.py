@@ -54,13 +54,11 @@ def is_segment(text: str, longest: int) -> bool:
 
 def is_table_name(name: str) -> bool:
     """Whether `name` has a directory of its own: under `tables/`, and in no other table's data."""
-    return (
-        all(map(_TABLE_SEGMENT.fullmatch, name.split("/")))
-        and len(name.encode()) <= MAX_TABLE_NAME_BYTES
-        and (
-            "/" not in name or not any(f"/{entry}/" in f"{name.lower()}/" for entry in _OWN_ENTRIES)
-        )
-    )
+    segments = name.split("/")
+    if len(segments) > 1 and any(f"/{entry}/" in f"{name.lower()}/" for entry in _OWN_ENTRIES):
+        return False
+    valid = all(map(_TABLE_SEGMENT.fullmatch, segments))
+    return valid and len(name.encode()) <= MAX_TABLE_NAME_BYTES
 
 
 def check_table_name(name: str) -> None:

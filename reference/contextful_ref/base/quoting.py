@@ -18,4 +18,4 @@ def identifier(name: str) -> str:
 def literal(text: str) -> str:
     # The parser stops at a NUL, so that one character is spelled as a call.
     quoted = "'" + text.replace("'", "''") + "'"
-    return f"""({quoted.replace(chr(0), "' || chr(0) || '")})""" if "\0" in text else quoted
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted

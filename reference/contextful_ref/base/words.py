@@ -1,4 +1,8 @@
-"""How text becomes terms. A term is kept as a 64-bit digest, so no index spells a stored word."""
+"""How text is split for lexical search, the same way when it is indexed and when it is asked.
+
+Any text is split into words. A query's tokens are those of its words that are worth matching. A
+term is a word's 64-bit digest: indexes hold only terms, so that none spells a stored word.
+"""
 
 import hashlib
 import re
@@ -17,32 +21,6 @@ _CJK = re.compile(
     "\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af]+)"
 )
 
-
-def words(text: str, tokenizer: str | None = None) -> list[str]:
-    found = _WORD.findall(text.lower())
-    # spec: store.index.tokenizer
-    if tokenizer != "cjk" or text.isascii():
-        return found
-    return [piece for word in found for piece in _pairs(word)]
-
-
-def _pairs(word: str) -> Iterable[str]:
-    for place, stretch in enumerate(_CJK.split(word)):
-        if place % 2 and len(stretch) > 1:
-            yield from (stretch[start : start + 2] for start in range(len(stretch) - 1))
-        elif stretch:
-            yield stretch
-
-
-@lru_cache(2**17)
-def term(word: str) -> int:
-    return int.from_bytes(hashlib.blake2b(word.encode(), digest_size=8).digest())
-
-
-def terms(pieces: list[str]) -> Terms:
-    return np.fromiter(map(term, pieces), np.uint64, len(pieces))
-
-
 # spec: read.retrieve.token-cap
 MAX_TOKENS = 12
 # spec: read.retrieve.token-length-floor
@@ -55,6 +33,24 @@ _STOP_WORDS = frozenset({
     "their", "there", "these", "this", "to", "was", "we", "were", "what", "when", "where", "which",
     "who", "why", "will", "with",
 })  # fmt: skip
+
+
+def words(text: str, tokenizer: str | None = None) -> list[str]:
+    found = _WORD.findall(text.lower())
+    # spec: store.index.tokenizer
+    if tokenizer != "cjk" or text.isascii():
+        return found
+    return [piece for word in found for piece in _bigrams(word)]
+
+
+def _bigrams(word: str) -> Iterable[str]:
+    """CJK text has no spaces, so each pair of neighbouring characters stands for a word."""
+    for index, stretch in enumerate(_CJK.split(word)):
+        is_cjk = index % 2 == 1
+        if is_cjk and len(stretch) > 1:
+            yield from (stretch[start : start + 2] for start in range(len(stretch) - 1))
+        elif stretch:
+            yield stretch
 
 
 def content_tokens(query: str) -> list[str]:
@@ -74,7 +70,19 @@ def spellings(token: str) -> list[str]:
 
 
 def relevance_floor(tokens: list[str], min_score: int | None) -> int | None:
+    """How many of a query's tokens a row must match."""
     if not tokens:
         return None
     # spec: read.retrieve.relevance-floor
-    return min_score if min_score is not None else 1 if len(tokens) <= 2 else 2
+    default = 1 if len(tokens) <= 2 else 2
+    # spec: read.retrieve.relevance-floor
+    return default if min_score is None else min_score
+
+
+@lru_cache(2**17)
+def term(word: str) -> int:
+    return int.from_bytes(hashlib.blake2b(word.encode(), digest_size=8).digest())
+
+
+def terms(pieces: list[str]) -> Terms:
+    return np.fromiter(map(term, pieces), np.uint64, len(pieces))

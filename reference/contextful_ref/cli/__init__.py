@@ -5,8 +5,8 @@ import importlib
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
-from functools import cache
 from importlib.util import find_spec
 
 from contextful_ref import __version__
@@ -20,7 +20,8 @@ _LACKS_BISCUIT = (
     "It has wheels for Python 3.11 to 3.13: install contextful-ref on one of those."
 )
 
-# A verb's module is imported only when it runs, so `token mint` never loads the SQL engine.
+# A verb's module is imported only when it runs, so `token mint` never loads the SQL engine. Where
+# only some of a module's verbs need the engine, those import it themselves.
 # Each module has `configure(parser)`, which adds the flags and sets `run` among the defaults.
 VERBS = {
     "init": "start a project in this directory",
@@ -37,7 +38,6 @@ VERBS = {
 }
 
 
-@cache
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     """A parser that lists every verb, and knows the flags of the chosen one."""
     parser = argparse.ArgumentParser(prog="contextful-ref", allow_abbrev=False)
@@ -66,8 +66,6 @@ def main(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return 130
     except Exception:
-        import traceback
-
         traceback.print_exc()
         return INTERNAL_FAULT
 

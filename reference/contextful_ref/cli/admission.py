@@ -4,16 +4,16 @@ import argparse
 import os
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from biscuit_auth import PublicKey
+
+from contextful_ref.authority import keys, possession
 from contextful_ref.authority.credential import Credential
+from contextful_ref.authority.network import NetworkAdmission
+from contextful_ref.authority.revocation import Revocations
+from contextful_ref.authority.verification import Verified, verify
 from contextful_ref.base.errors import ContextfulError, Refusal
-
-if TYPE_CHECKING:
-    from biscuit_auth import PublicKey
-
-    from contextful_ref.authority.network import NetworkAdmission
-    from contextful_ref.authority.verification import Verified
+from contextful_ref.manifest.project import nearest_manifest
 
 
 def add_admission_options(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +60,7 @@ def admit(options: argparse.Namespace) -> Credential:
     return admit_presented(options).credential
 
 
-def admit_presented(options: argparse.Namespace) -> "Verified":
+def admit_presented(options: argparse.Namespace) -> Verified:
     token = presented_token()
     # spec: surface.package.stdio-credential
     if token is None:
@@ -71,9 +71,7 @@ def admit_presented(options: argparse.Namespace) -> "Verified":
 
 def verify_token(
     token: str, options: argparse.Namespace, at: int | None = None, *, needs_proof: bool = True
-) -> "Verified":
-    from contextful_ref.authority.revocation import Revocations
-    from contextful_ref.authority.verification import verify
+) -> Verified:
 
     directory = _project_directory(options)
     revocations = Revocations(directory, options.denylist, options.keyset)
@@ -86,56 +84,56 @@ def verify_token(
     return verified
 
 
-def network_admission(options: argparse.Namespace, project_directory: Path) -> "NetworkAdmission":
-    from contextful_ref.authority.network import NetworkAdmission
-    from contextful_ref.authority.nonces import DEFAULT_CAPACITY, NonceCache
-    from contextful_ref.authority.revocation import Revocations
+def network_admission(options: argparse.Namespace, project_directory: Path) -> NetworkAdmission:
 
     try:
         pins = _pins(options)
     except Refusal as refusal:
         raise Refusal("IssuerKeyUnusable", refusal.detail) from None
-    capacity = _variable("CONTEXTFUL_NONCE_CAPACITY") or str(DEFAULT_CAPACITY)
+    capacity = _variable("CONTEXTFUL_NONCE_CAPACITY") or str(possession.DEFAULT_CAPACITY)
     if not (capacity.isdecimal() and len(capacity) < 10 and int(capacity) > 0):
         raise ContextfulError("CONTEXTFUL_NONCE_CAPACITY must be a number from 1 to 999999999")
     revocations = Revocations(project_directory, options.denylist, options.keyset)
     # A mistyped path should stop the start, not surface as a 503 for every caller.
     revocations.denied()
     revocations.epochs()
-    return NetworkAdmission(
-        pins, _expected_audience(options), revocations, NonceCache(int(capacity))
-    )
+    nonces = possession.NonceCache(int(capacity))
+    return NetworkAdmission(pins, _expected_audience(options), revocations, nonces)
 
 
 def _check_local_proof(holder: str, options: argparse.Namespace, directory: Path) -> None:
-    from contextful_ref.authority import keys, nonces, possession
 
     proof = _variable("CONTEXTFUL_DPOP")
     key_file = options.holder_key or (None if proof else _variable("CONTEXTFUL_HOLDER_KEY"))
     if key_file is None:
         now = int(time.time())
         nonce = possession.check_proof(proof, holder, "CLI", options.proof_target, b"", now)
-        nonces.spend_on_disk(directory, nonce, now)
+        possession.spend_on_disk(directory, nonce, now)
     # With the private key in hand, signing a proof only to check it would show nothing more.
     elif keys.holder_thumbprint(Path(key_file)) != holder:
         raise possession.invalid_proof(f"cannot be made: {key_file} is not the holder's key")
 
 
 def _project_directory(options: argparse.Namespace) -> Path:
-    from contextful_ref.manifest.project import nearest_manifest
 
     nearest = None if getattr(options, "project", None) else nearest_manifest()
     return nearest.parent if nearest else Path.cwd()
 
 
-def _pins(options: argparse.Namespace) -> "list[PublicKey]":
-    from contextful_ref.authority.keys import parse_pins
-
-    pins = options.public_key
+def stated_pins(options: argparse.Namespace) -> str | None:
+    pins: str | None = options.public_key
     # spec: authority.verify.pin-source
     if pins is None:
-        pins = _variable("CONTEXTFUL_ISSUER_PUBKEY")
-    return parse_pins(pins)
+        pins = environment_pins()
+    return pins
+
+
+def environment_pins() -> str | None:
+    return _variable("CONTEXTFUL_ISSUER_PUBKEY")
+
+
+def _pins(options: argparse.Namespace) -> list[PublicKey]:
+    return keys.parse_pins(stated_pins(options))
 
 
 def _expected_audience(options: argparse.Namespace) -> str | None:

@@ -2,36 +2,35 @@
 
 import argparse
 import json
-import sys
+from functools import partial
 from pathlib import Path
 
+from contextful_ref.audit.chain import AuditChain
 from contextful_ref.audit.files import AuditFiles
+from contextful_ref.audit.signing import Signer, signing_pin
 from contextful_ref.audit.verify import Verified, verify_chain
+from contextful_ref.authority.keys import load_key, parse_pins, pin_of
 from contextful_ref.base.errors import Refusal
-from contextful_ref.cli.admission import presented_token
-from contextful_ref.cli.audit_options import stated_pins
-from contextful_ref.cli.options import add_store_options, open_project
-from contextful_ref.cli.serving import count
+from contextful_ref.cli.admission import presented_token, stated_pins
+from contextful_ref.cli.options import (
+    add_store_verb,
+    count,
+    open_project,
+    verb_group,
+    warn,
+)
 from contextful_ref.manifest.project import Project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    verbs = parser.add_subparsers(required=True, metavar="VERB")
-
-    def verb(name: str, summary: str) -> argparse.ArgumentParser:
-        added = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        add_store_options(added)
-        return added
-
-    verify = verb("verify", "recompute the whole chain, and print where it ends")
-    verify.set_defaults(run=run_verify)
-
-    anchor = verb("anchor", "sign the chain; from then on every server needs --issuer-key")
+    verb = partial(add_store_verb, verb_group(parser))
+    verify = verb("verify", "recompute the whole chain, and print where it ends", run_verify)
+    anchor = verb(
+        "anchor", "sign the chain; from then on every server needs --issuer-key", run_anchor
+    )
     anchor.add_argument(
         "--issuer-key", required=True, type=Path, metavar="FILE", help="the seed that signs"
     )
-    anchor.set_defaults(run=run_anchor)
-
     for checker in (verify, anchor):
         checker.add_argument(
             "--public-key",
@@ -39,10 +38,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help="trusted signers' pins, comma-separated (default: $CONTEXTFUL_ISSUER_PUBKEY)",
         )
 
-    query = verb("query", "run one statement over audit_reads and audit_erasures")
+    query = verb("query", "run one statement over audit_reads and audit_erasures", run_query)
     query.add_argument("--sql", required=True, metavar="TEXT", help="one statement")
     query.add_argument("--limit", type=count, metavar="N", help="print at most N rows")
-    query.set_defaults(run=run_query)
 
 
 def _as_owner(options: argparse.Namespace) -> Project:
@@ -57,15 +55,12 @@ def _as_owner(options: argparse.Namespace) -> Project:
 def run_verify(options: argparse.Namespace) -> None:
     chain = verify_chain(AuditFiles(_as_owner(options).directory))
     if chain.tip.signature is None and options.public_key is not None:
-        print("warning: the chain is not signed, so no pin vouches for it", file=sys.stderr)
+        warn("the chain is not signed, so no pin vouches for it")
     # spec: disclosure.attest.verify-verb
     _print_end(chain, stated_pins(options))
 
 
 def run_anchor(options: argparse.Namespace) -> None:
-    from contextful_ref.audit.chain import AuditChain
-    from contextful_ref.audit.signing import Signer
-    from contextful_ref.authority.keys import load_key, parse_pins, pin_of
 
     project = _as_owner(options)
     key = load_key(options.issuer_key)
@@ -82,9 +77,6 @@ def run_anchor(options: argparse.Namespace) -> None:
 def _print_end(chain: Verified, pins: str | None) -> None:
     signed_by = None
     if chain.tip.signature is not None:
-        from contextful_ref.audit.signing import signing_pin
-        from contextful_ref.authority.keys import parse_pins
-
         signed_by = signing_pin(chain.tip, parse_pins(pins))
     end = {
         # spec: disclosure.attest.verify-verb
@@ -97,7 +89,7 @@ def _print_end(chain: Verified, pins: str | None) -> None:
 
 
 def run_query(options: argparse.Namespace) -> None:
-    from contextful_ref.cli.audit_query import query_chain
+    from contextful_ref.cli.audit_query import query_chain  # loads the SQL engine
 
     files = AuditFiles(_as_owner(options).directory)
     print(query_chain(files, options.sql, options.limit).decode())

@@ -14,6 +14,7 @@ from contextful_ref.cli.options import add_clock_option, add_store_options, cloc
 from contextful_ref.frontier.exclusion import writing
 from contextful_ref.manifest.blocks import Model
 from contextful_ref.manifest.project import Project
+from contextful_ref.read.bounds import parse_bound
 from contextful_ref.store import journal
 from contextful_ref.store.state import Store
 
@@ -68,11 +69,9 @@ def _model(project: Project, name: str) -> Model:
 
 
 def _build(project: Project, model: Model, options: argparse.Namespace, now: int) -> Report:
-    from contextful_ref.models.build import build
-    from contextful_ref.read.bounds import parse_bound
+    from contextful_ref.models.build import build  # loads the SQL engine
 
-    flagged = options.site_id or options.site_id_env
-    settings = options if flagged else project.manifest
+    settings = options if options.site_id or options.site_id_env else project.manifest
     site = settings.site_id or os.environ.get(settings.site_id_env or "")
     if not site:
         raise ContextfulError("a build needs --site-id, or `site_id` in the manifest")
@@ -108,7 +107,7 @@ def _hold(
 
 
 def _status(project: Project, model: Model, now: int) -> Report:
-    from contextful_ref.models.watermarks import stale_inputs
+    from contextful_ref.models.watermarks import stale_inputs  # loads the SQL engine
 
     store = Store(project.store_root)
     served = store.state(model.id).snapshot

@@ -2,42 +2,40 @@
 
 import argparse
 import json
-import sys
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from contextful_ref.authority.credential import Credential
 from contextful_ref.base.clock import DAY, format_instant, parse_instant
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.types import ColumnType, parse_type
-from contextful_ref.cli import erase, reference, subscribe
+from contextful_ref.cli import erase, subscribe
 from contextful_ref.cli.admission import add_admission_options, admit, presented_token
-from contextful_ref.cli.options import add_clock_option, add_store_options, clock, open_project
+from contextful_ref.cli.options import (
+    add_clock_option,
+    add_store_verb,
+    clock,
+    count,
+    open_project,
+    verb_group,
+    warn,
+)
+from contextful_ref.cli.serving import add_call_options, call
 from contextful_ref.frontier.publication import settle_if_needed
 from contextful_ref.manifest.blocks import Manifest, Table
 from contextful_ref.manifest.rules import POSTURES, name_collision
 from contextful_ref.store.identity import node_identity
 from contextful_ref.store.rows import choose_files, rows_sql
-from contextful_ref.store.state import Store
+from contextful_ref.store.state import Store, TableState
 
 if TYPE_CHECKING:
-    from contextful_ref.authority.credential import Credential
     from contextful_ref.ingest.fold import PassReport
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    verbs = parser.add_subparsers(required=True, metavar="VERB")
-
-    def verb(
-        name: str, summary: str, run: Callable[[argparse.Namespace], int | None]
-    ) -> argparse.ArgumentParser:
-        added = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        add_store_options(added)
-        added.set_defaults(run=run)
-        return added
-
+    verb = partial(add_store_verb, verb_group(parser))
     land = verb("land", "commit a file's rows as one run", run_land)
     land.add_argument("table")
     land.add_argument(
@@ -70,14 +68,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for reader in (files, scan):
         reader.add_argument("table")
         reader.add_argument("--as-of", metavar="BOUND", help="an instant, or a whole UTC day")
-    subscribe.configure(verb("subscribe", "print a line for each committed run", subscribe.run))
+    subscribe.add_options(verb("subscribe", "print a line for each committed run", subscribe.run))
     erase.add_options(verb("erase", "remove rows from every file, for good", erase.run))
-    reference.add_options(verb("reference", "tell whether a cited row can be read", reference.run))
+
+    reference = verb("reference", "tell whether a cited row can be read", run_reference)
+    reference.add_argument("table")
+    reference.add_argument("run_id", metavar="run", help="the row's _run_id")
+    reference.add_argument("seq", type=count, help="the row's _row_seq")
+    add_call_options(reference)
+
     verb("rebuild-catalog", "reread every manifest and count what it holds", run_rebuild_catalog)
 
 
 def run_land(options: argparse.Namespace) -> None:
-    from contextful_ref.ingest.land import Landing, land
+    from contextful_ref.ingest.land import Landing, land  # loads the SQL engine
 
     project = open_project(options)
     if options.table in project.manifest.models:
@@ -107,7 +111,7 @@ def run_land(options: argparse.Namespace) -> None:
         before_commit=credential.recheck if credential else lambda: None,
     )
     if table.embed is not None:
-        from contextful_ref.ingest.embedding import with_vectors
+        from contextful_ref.ingest.embedding import with_vectors  # loads NumPy
 
         landing = replace(landing, prepare=partial(with_vectors, project, table))
     landed = land(store, table, landing)
@@ -115,13 +119,13 @@ def run_land(options: argparse.Namespace) -> None:
     counts = f"{len(run.parts)} parts, {run.row_count} rows"
     print(f"{table.name}: {outcome} {run.run_id} on {run.node_id} ({counts})", flush=True)
     for warning in landed.warnings:
-        _warn(warning)
+        warn(warning)
     # spec: store.fold.land-trigger
     if landed.is_fold_due:
         _fold_if_due(store, table, run.instant)
 
 
-def _admit_writer(options: argparse.Namespace, manifest: Manifest) -> "Credential | None":
+def _admit_writer(options: argparse.Namespace, manifest: Manifest) -> Credential | None:
     if manifest.authoring_posture not in POSTURES:
         raise Refusal(
             "AuthoringPostureUndeclared",
@@ -150,22 +154,18 @@ def _parse_types(flags: list[str]) -> dict[str, ColumnType]:
     return types
 
 
-def _warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
-
-
 def _fold_if_due(store: Store, table: Table, now: int) -> None:
-    from contextful_ref.ingest.fold import run_pass
+    from contextful_ref.ingest.fold import run_pass  # loads the SQL engine
 
     # The run is committed whatever becomes of the fold, so the landing still succeeds.
     try:
         _report(table, run_pass(store, table, now, only_if_due=True), "not due")
     except (ContextfulError, OSError) as error:
-        _warn(f"`{table.name}` is due a fold, which failed: {error}")
+        warn(f"`{table.name}` is due a fold, which failed: {error}")
 
 
 def run_compact(options: argparse.Namespace) -> int:
-    from contextful_ref.ingest.fold import run_pass
+    from contextful_ref.ingest.fold import run_pass  # loads the SQL engine
 
     project = open_project(options)
     manifest, store, now = project.manifest, Store(project.store_root), clock(options)
@@ -205,28 +205,29 @@ def _report(table: Table, report: "PassReport", when_idle: str) -> None:
     # spec: store.fold.result
     print(line)
     if report.warning:
-        _warn(report.warning)
+        warn(report.warning)
+
+
+def _open_table(options: argparse.Namespace) -> tuple[Path, Table, TableState]:
+    project = open_project(options)
+    root, table = project.store_root, project.manifest.table(options.table)
+    settle_if_needed(root)
+    return root, table, Store(root).landed_state(table.name)
 
 
 def run_files(options: argparse.Namespace) -> None:
-    project = open_project(options)
-    table = project.manifest.table(options.table)
-    settle_if_needed(project.store_root)
-    state = Store(project.store_root).landed_state(table.name)
+    _, table, state = _open_table(options)
     for path in choose_files(table, state, _last_instant(options.as_of)).paths:
         print(path)
 
 
 def run_scan(options: argparse.Namespace) -> None:
-    project = open_project(options)
-    table = project.manifest.table(options.table)
-    settle_if_needed(project.store_root)
-    state = Store(project.store_root).landed_state(table.name)
+    root, table, state = _open_table(options)
     as_of = _last_instant(options.as_of)
     files = choose_files(table, state, as_of)
     scan: dict[str, object] = {
         "files": files.paths,
-        "relation": rows_sql(project.store_root, table, state, files),
+        "relation": rows_sql(root, table, state, files),
     }
     if as_of is not None:
         # A day is echoed as the midnight that ends it, which the bound excludes.
@@ -244,6 +245,12 @@ def _last_instant(bound: str | None) -> int | None:
     if bound is None:
         return None
     return parse_instant(f"{bound}T00:00:00Z") + DAY - 1 if _is_day(bound) else parse_instant(bound)
+
+
+def run_reference(options: argparse.Namespace) -> int:
+    # spec: read.reference.operator-verb
+    citation = {"table": options.table, "run": options.run_id, "seq": options.seq}
+    return call(options, "context.reference", citation)
 
 
 def run_rebuild_catalog(options: argparse.Namespace) -> None:

@@ -2,21 +2,24 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import msgspec
+
+from contextful_ref.audit.signing import Signer
+from contextful_ref.authority.credential import Credential
+from contextful_ref.authority.keys import load_key, parse_pins, pin_of
 from contextful_ref.base.errors import Refusal
-from contextful_ref.cli.admission import add_admission_options, admit, presented_token
-from contextful_ref.cli.audit_options import stated_pins
-from contextful_ref.cli.options import open_project
+from contextful_ref.cli.admission import add_admission_options, admit, presented_token, stated_pins
+from contextful_ref.cli.options import (
+    open_project,
+    warn,
+)
+from contextful_ref.erasure import selectors
+from contextful_ref.erasure.selectors import unsupported
 from contextful_ref.manifest.project import Project
 from contextful_ref.store.state import Store
-
-if TYPE_CHECKING:
-    from contextful_ref.authority.credential import Credential
-    from contextful_ref.erasure.selectors import Selection
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -40,15 +43,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    import msgspec
 
-    from contextful_ref.audit.signing import Signer
-    from contextful_ref.authority.keys import load_key, parse_pins, pin_of
-    from contextful_ref.erasure.erase import erase
+    from contextful_ref.erasure.erase import erase, recover  # loads the SQL engine
 
     project, tables = open_project(options), _checked_tables(options)
     if options.recover:
-        return _recover(project, options)
+        recovered = recover(project, stated_pins(options))
+        transaction_id = recovered.transaction_id if recovered else None
+        print(json.dumps({"transaction_id": transaction_id, "physical_collection": "complete"}))
+        return
     credential = _admit_eraser(options)
     key = load_key(options.issuer_key)
     signer = Signer(key, parse_pins(stated_pins(options) or pin_of(key)))
@@ -67,12 +70,10 @@ def run(options: argparse.Namespace) -> None:
         output["receipt"] = msgspec.to_builtins(frontier)
     print(json.dumps(output, indent=None if options.json else 2))
     for model in emptied:
-        print(f"warning: builds of `{model}` were emptied; build it again", file=sys.stderr)
-    return None
+        warn(f"builds of `{model}` were emptied; build it again")
 
 
 def _checked_tables(options: argparse.Namespace) -> list[str]:
-    from contextful_ref.erasure.selectors import unsupported
 
     values = [*options.subject, *options.key_set, *options.tenant]
     tables = [name.strip() for listed in options.tables for name in listed.split(",")]
@@ -88,7 +89,7 @@ def _checked_tables(options: argparse.Namespace) -> list[str]:
     return list(dict.fromkeys(tables))
 
 
-def _admit_eraser(options: argparse.Namespace) -> "Credential | None":
+def _admit_eraser(options: argparse.Namespace) -> Credential | None:
     if options.tenant:
         # spec: disclosure.erase.owner-only
         if presented_token() is not None:
@@ -101,8 +102,7 @@ def _admit_eraser(options: argparse.Namespace) -> "Credential | None":
 
 def _selector(
     project: Project, options: argparse.Namespace, tables: list[str], secret: bytes
-) -> "Callable[[Store], Selection]":
-    from contextful_ref.erasure import selectors
+) -> Callable[[Store], selectors.Selection]:
 
     manifest = project.manifest
     if options.subject:
@@ -110,11 +110,3 @@ def _selector(
     if options.tenant:
         return lambda store: selectors.by_tenant(manifest, options.tenant[0], secret)
     return lambda store: selectors.by_key_set(manifest, store, Path(options.key_set[0]), tables)
-
-
-def _recover(project: Project, options: argparse.Namespace) -> None:
-    from contextful_ref.erasure.erase import recover
-
-    frontier = recover(project, stated_pins(options))
-    output = {"transaction_id": frontier and frontier.transaction_id}
-    print(json.dumps(output | {"physical_collection": "complete"}))

@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from contextful_ref.base.errors import ContextfulError
-from contextful_ref.cli.serving import count
-from contextful_ref.evaluation import legs
+from contextful_ref.cli.options import count
 from contextful_ref.evaluation.collection import read_collection
 from contextful_ref.evaluation.measures import Measures, losses
+from contextful_ref.evaluation.trial import CALIBRATIONS, LEGS, Trial, calibrated, reranked
 from contextful_ref.manifest.project import nearest_manifest
 
 
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     gate = parser.add_mutually_exclusive_group()
     gate.add_argument(
-        "--calibration", choices=legs.CALIBRATIONS, help="exit 1 if it loses on any measure"
+        "--calibration", choices=CALIBRATIONS, help="exit 1 if it loses on any measure"
     )
     gate.add_argument("--reranker", metavar="NAME", help="a declared one; exit 1 likewise")
     parser.add_argument("--queries", type=count, metavar="N", help="ask only the first N")
@@ -32,32 +32,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from contextful_ref.evaluation.trial import Trial
-
     if options.queries == 0:
         raise ContextfulError("--queries must be 1 or more")
     collection = read_collection(options.folder)
     queries = collection.queries[: options.queries]
     challengers = {}
     if options.calibration is not None:
-        challengers = legs.calibrated(options.calibration)
+        challengers = calibrated(options.calibration)
     if options.reranker is not None:
-        challengers = legs.reranked(options.reranker)
+        challengers = reranked(options.reranker)
     with tempfile.TemporaryDirectory(prefix="contextful-eval-") as scratch:
         declaration = options.declaration or nearest_manifest()
         trial = Trial(Path(scratch), declaration, options.embedder, options.reranker)
         trial.land(collection.documents)
-        standing = {name: trial.rate(leg, queries) for name, leg in legs.LEGS.items()}
+        baseline = {name: trial.rate(leg, queries) for name, leg in LEGS.items()}
         rated = {name: trial.rate(leg, queries) for name, leg in challengers.items()}
 
-    lost = [f"{leg} {name}" for leg in rated for name in losses(standing[leg], rated[leg])]
+    lost = [f"{leg} {name}" for leg in rated for name in losses(baseline[leg], rated[leg])]
     if options.json:
         gate = {"challenger": rated, "lost": lost} if rated else {}
-        print(json.dumps({"queries": len(queries), "legs": standing, **gate}))
+        print(json.dumps({"queries": len(queries), "legs": baseline, **gate}))
     else:
         name = options.calibration or options.reranker
         print(f"{len(collection.documents)} documents, {len(queries)} queries")
-        _print_table(standing | {f"{leg} with {name}": rated[leg] for leg in rated})
+        _print_table(baseline | {f"{leg} with {name}": rated[leg] for leg in rated})
         if rated:
             print(f"{name}: refused; lower on {', '.join(lost)}" if lost else f"{name}: admitted")
     # spec: read.rank.calibration-gate, read.rank.reranker-admission

@@ -5,6 +5,7 @@ import json
 
 from contextful_ref.authority.grant import ACTIONS, CEILINGS, LARGEST_CEILING, Grant, Tenant
 from contextful_ref.base.errors import ContextfulError
+from contextful_ref.cli.options import flag
 
 
 def add_grant_options(parser: argparse.ArgumentParser, defaults: str) -> None:
@@ -49,10 +50,6 @@ def written_grant(text: str) -> Grant:
     if not isinstance(written, dict):
         raise ContextfulError('--grant takes an object, such as {"tables": ["orders"]}')
     return Grant.from_json(written)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def positive(text: str) -> int:

@@ -13,6 +13,8 @@ from contextful_ref.manifest.project import MANIFEST_NAME, Project
 from contextful_ref.manifest.rules import POSTURES
 from contextful_ref.store.identity import store_identity
 
+_PROJECT_HEADER = re.compile(rb"(?m)^(\xef\xbb\xbf)?[ \t]*\[[ \t]*project[ \t]*\].*\n")
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", help="the project's name")
@@ -60,9 +62,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _with_name(content: bytes, name: str) -> bytes:
     line = f'name = "{name}"\n'.encode()
-    if header := re.search(
-        rb"(?m)^(\xef\xbb\xbf)?[ \t]*\[[ \t]*project[ \t]*\].*\n", content + b"\n"
-    ):
+    if header := _PROJECT_HEADER.search(content + b"\n"):
         named = (content + b"\n")[: header.end()] + line + content[header.end() :]
     else:
         named = content + (b"\n" if content else b"") + b"[project]\n" + line

@@ -8,6 +8,7 @@ from contextful_ref.authority.ownership import check_claim
 from contextful_ref.cli.admission import add_admission_options, admit_presented
 from contextful_ref.cli.options import add_store_options, open_project
 from contextful_ref.cli.serving import add_serving_options, open_reader
+from contextful_ref.face import rpc, stdio
 from contextful_ref.policy.zones import session_zone
 
 
@@ -33,7 +34,5 @@ def run(options: argparse.Namespace) -> None:
     if options.owner:
         check_claim(verified.authority.get("owner"), project)
     reader = open_reader(project, options)
-
-    from contextful_ref.face import rpc, stdio
 
     stdio.serve(partial(rpc.answer, reader, credential))

@@ -3,21 +3,38 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
+from contextful_ref.audit.chain import AuditChain
 from contextful_ref.base.clock import parse_instant
-from contextful_ref.cli.admission import add_admission_options, admit
-from contextful_ref.cli.audit_options import stated_pins
-from contextful_ref.cli.calling import add_call_options, call
-from contextful_ref.cli.options import add_store_options, open_project
-from contextful_ref.cli.serving import count
-
-if TYPE_CHECKING:
-    from contextful_ref.memory.writer import Writer
+from contextful_ref.cli.admission import add_admission_options, admit, stated_pins
+from contextful_ref.cli.options import (
+    Run,
+    Verbs,
+    add_store_options,
+    add_verb,
+    count,
+    flag,
+    open_project,
+    verb_group,
+)
+from contextful_ref.cli.serving import add_call_options, call
+from contextful_ref.memory.claim_writes import write_directly
+from contextful_ref.memory.claims import StatedClaim, malformed
+from contextful_ref.memory.curation import rename_relation, upsert_entity
+from contextful_ref.memory.entities import Entity
+from contextful_ref.memory.settlement import (
+    LABEL_COLUMNS,
+    calibration_report,
+    observe,
+    predict,
+    registration_row,
+)
+from contextful_ref.memory.writer import Writer
+from contextful_ref.read.reader import Reader
 
 Options = argparse.Namespace
 
@@ -34,43 +51,44 @@ _TOOLS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    verbs = parser.add_subparsers(required=True, metavar="VERB")
-
-    def verb(
-        within: Any, name: str, summary: str, run: Callable[[Options], None], *flags: str
-    ) -> Any:
-        added = within.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        for flag in flags:
-            added.add_argument(flag, required=True)
-        add_store_options(added)
-        add_admission_options(added)
-        added.set_defaults(run=run)
-        return added
-
-    def group(name: str, summary: str) -> Any:
-        return verbs.add_parser(name, help=summary).add_subparsers(required=True, metavar="VERB")
-
-    write = verb(verbs, "write", "store one claim, given as JSON", _write, "--into", "--claim")
+    verbs = verb_group(parser)
+    write = _add_verb(verbs, "write", "store one claim, given as JSON", _write, "--into", "--claim")
     write.add_argument("--observed-at", metavar="INSTANT", help="when it became true")
     write.add_argument("--dedup-key", metavar="KEY", help="a retry with this key stores nothing")
     sources = ("--source", "--into", "--endpoint", "--model")
-    verb(verbs, "synthesize", "have a model draw claims from new rows", _synthesize, *sources)
+    _add_verb(verbs, "synthesize", "have a model draw claims from new rows", _synthesize, *sources)
     for tool in _TOOLS:
         _configure_tool(verbs.add_parser(tool, help=f"call memory.{tool}"), tool)
+
+    entity = verb_group(verbs.add_parser("entity", help="add to entities"))
     fields = ("--table", "--id", "--kind", "--name")
-    upsert = verb(group("entity", "add to entities"), "upsert", "store an entity", _upsert, *fields)
+    upsert = _add_verb(entity, "upsert", "store an entity", _upsert, *fields)
     upsert.add_argument("--alias", action="append", default=[])
-    rename = verb(group("relations", "change edges"), "rename", "retype stored edges", _rename)
+
+    relations = verb_group(verbs.add_parser("relations", help="change edges"))
+    rename = _add_verb(relations, "rename", "retype stored edges", _rename)
     rename.add_argument("old", metavar="FROM")
     rename.add_argument("new", metavar="TO")
-    verb(verbs, "predict", "register a prediction", _predict, "--into", "--registration")
-    verb(
+
+    _add_verb(verbs, "predict", "register a prediction", _predict, "--into", "--registration")
+    _add_verb(
         verbs, "observe", "record how a prediction turned out", _observe, "--into", "--observation"
     )
-    report = verb(
+    report = _add_verb(
         verbs, "calibration", "score confidence against outcomes", _calibration, "--table"
     )
     report.add_argument("--json", action="store_true")
+
+
+def _add_verb(
+    verbs: Verbs, name: str, summary: str, run: Run, *required: str
+) -> argparse.ArgumentParser:
+    parser = add_verb(verbs, name, summary, run)
+    for option in required:
+        parser.add_argument(option, required=True)
+    add_store_options(parser)
+    add_admission_options(parser)
+    return parser
 
 
 def _configure_tool(parser: argparse.ArgumentParser, tool: str) -> None:
@@ -81,9 +99,7 @@ def _configure_tool(parser: argparse.ArgumentParser, tool: str) -> None:
         "rel_types": {"action": "extend", "type": lambda text: text.split(",")},
     }
     for name in (*required, *optional):
-        parser.add_argument(
-            f"--{name.replace('_', '-')}", required=name in required, **special.get(name, {})
-        )
+        parser.add_argument(flag(name), required=name in required, **special.get(name, {}))
     parser.add_argument("--internals", action="store_true")
     add_store_options(parser)
     add_call_options(parser)
@@ -93,10 +109,7 @@ def _configure_tool(parser: argparse.ArgumentParser, tool: str) -> None:
     )
 
 
-def open_writer(options: Options) -> "Writer":
-    from contextful_ref.audit.chain import AuditChain
-    from contextful_ref.memory.writer import Writer
-    from contextful_ref.read.reader import Reader
+def open_writer(options: Options) -> Writer:
 
     # spec: read.settle.verb-attribution
     credential = admit(options)
@@ -106,8 +119,6 @@ def open_writer(options: Options) -> "Writer":
 
 
 def _write(options: Options) -> None:
-    from contextful_ref.memory.claim_writes import write_directly
-    from contextful_ref.memory.claims import StatedClaim, malformed
 
     try:
         claim = msgspec.json.decode(options.claim, type=StatedClaim)
@@ -128,7 +139,8 @@ def _synthesize(options: Options) -> None:
     synthesize(open_writer(options), options.source, options.into, options.endpoint, options.model)
 
 
-def synthesize(writer: "Writer", source: str, target: str, url: str, model: str) -> None:
+def synthesize(writer: Writer, source: str, target: str, url: str, model: str) -> None:
+    # These load an HTTP client, which no other verb of `memory` needs.
     from contextful_ref.inference.endpoint import Endpoint
     from contextful_ref.memory.synthesis import Pass
 
@@ -147,8 +159,6 @@ def synthesize(writer: "Writer", source: str, target: str, url: str, model: str)
 
 
 def _upsert(options: Options) -> None:
-    from contextful_ref.memory.curation import upsert_entity
-    from contextful_ref.memory.entities import Entity
 
     stated = Entity(options.id, options.kind, options.name, tuple(options.alias))
     entity, is_new = upsert_entity(open_writer(options), options.table, stated)
@@ -156,14 +166,12 @@ def _upsert(options: Options) -> None:
 
 
 def _rename(options: Options) -> None:
-    from contextful_ref.memory.curation import rename_relation
 
     for table, number in rename_relation(open_writer(options), options.old, options.new).items():
         print(f"{table}: {number} edges renamed from {options.old} to {options.new}")
 
 
 def _predict(options: Options) -> None:
-    from contextful_ref.memory.settlement import predict, registration_row
 
     row = registration_row(options.registration)
     predict(open_writer(options), options.into, row)
@@ -171,7 +179,6 @@ def _predict(options: Options) -> None:
 
 
 def _observe(options: Options) -> None:
-    from contextful_ref.memory.settlement import LABEL_COLUMNS, observe
 
     labels = observe(open_writer(options), options.into, options.observation)
     rows = [[label[name] for name in LABEL_COLUMNS] for label in labels]
@@ -179,7 +186,6 @@ def _observe(options: Options) -> None:
 
 
 def _calibration(options: Options) -> None:
-    from contextful_ref.memory.settlement import calibration_report
 
     report = calibration_report(open_writer(options), options.table)
     if options.json:

@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from contextful_ref.authority import issuance, issuance_policy, keys, ownership, revocation
+from contextful_ref.authority import issuance, keys, ownership, revocation
 from contextful_ref.authority.credential import MEMBERS, Subject
 from contextful_ref.authority.grant import Grant
 from contextful_ref.base.clock import parse_instant
@@ -16,7 +16,11 @@ from contextful_ref.base.layout import is_table_name, table_directory
 from contextful_ref.base.quoting import lowercase
 from contextful_ref.cli import grant_options
 from contextful_ref.cli.admission import add_ledger_option
-from contextful_ref.cli.options import add_store_options, open_project
+from contextful_ref.cli.options import (
+    add_store_options,
+    flag,
+    open_project,
+)
 from contextful_ref.manifest.blocks import ProjectBlock
 from contextful_ref.manifest.load import load_manifest, read_document
 from contextful_ref.manifest.project import MANIFEST_NAME
@@ -45,9 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     subject = parser.add_argument_group("subject", "who is calling; admission needs one member")
     for member in MEMBERS:
         # Spaces only: a tab or a line break is a control character, and is refused.
-        subject.add_argument(
-            grant_options.flag(member), type=lambda text: text.strip(" "), metavar="VALUE"
-        )
+        subject.add_argument(flag(member), type=lambda text: text.strip(" "), metavar="VALUE")
     subject.add_argument("--incognito", action="store_true", help="keep to trusted zones")
 
     grant_options.add_grant_options(parser, f"the default action is {DEFAULT_ACTION}")
@@ -67,7 +69,7 @@ def run(options: argparse.Namespace) -> None:
             _check_scoped_table_exists(grant, manifest)
     token = issuance.mint(
         keys.load_key(options.issuer_key),
-        issuance_policy.load_policy(),
+        issuance.load_policy(),
         subject,
         grants,
         now=time.time_ns() if options.now is None else parse_instant(options.now),

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.cli.audit_options import environment_pins
-from contextful_ref.cli.options import add_store_options, open_project
-from contextful_ref.cli.serving import count
+from contextful_ref.cli.admission import environment_pins
+from contextful_ref.cli.options import add_store_options, count, open_project
 from contextful_ref.frontier.verification import MAX_ATTEMPTS, overtaken, verified_frontier
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.project import Project, nearest_manifest
+from contextful_ref.read.operator import run_statement
 
 
 class _BareStore(Project):
@@ -32,7 +32,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from contextful_ref.read.operator import run_statement
 
     project = _project(options)
     # Nothing is printed until the last row is in hand, so a failure leaves stdout empty.

@@ -5,8 +5,9 @@ import re
 
 from contextful_ref.base.errors import Refusal
 from contextful_ref.cli.admission import add_admission_options, network_admission
-from contextful_ref.cli.options import add_store_options, open_project
-from contextful_ref.cli.serving import add_serving_options, count, open_reader
+from contextful_ref.cli.options import add_store_options, count, open_project
+from contextful_ref.cli.serving import add_serving_options, open_reader
+from contextful_ref.face.http import app, routes, server
 
 _ADDRESS = re.compile(r"(?:\[([^\]]+)\]|([^:/\[\]]+)):([0-9]{1,5})")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+")
@@ -57,8 +58,6 @@ def run(options: argparse.Namespace) -> None:
     project = open_project(options)
     admission = network_admission(options, project.directory)
     reader = open_reader(project, options)
-
-    from contextful_ref.face.http import app, routes, server
 
     application = app.Application(routes.routes(reader, admission), slots, options.trusted_origin)
     server.serve(application, *options.http)

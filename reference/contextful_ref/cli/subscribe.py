@@ -12,7 +12,7 @@ from contextful_ref.store.state import Store
 _POLL_SECONDS = 0.05
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tables", nargs="+", metavar="TABLE")
     parser.add_argument(
         "--after", action="append", default=[], metavar="TABLE=RUN/NODE", help="resume from here"

@@ -2,22 +2,24 @@
 
 import argparse
 import json
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from contextful_ref.authority import attenuation, issuance_policy, keys, revocation, verification
+from contextful_ref.authority import attenuation, issuance, keys, revocation, verification
 from contextful_ref.base.clock import SECOND, format_instant, parse_instant
 from contextful_ref.base.errors import ContextfulError
 from contextful_ref.cli import mint
 from contextful_ref.cli.admission import add_admission_options, add_ledger_option, verify_token
 from contextful_ref.cli.grant_options import add_grant_options, flagged_grant, positive
+from contextful_ref.cli.options import (
+    add_verb,
+    verb_group,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    verbs = parser.add_subparsers(required=True, metavar="VERB")
-
-    keygen = _add_verb(verbs, "keygen", _keygen, "write an issuer's key and print its pin")
+    verbs = verb_group(parser)
+    keygen = add_verb(verbs, "keygen", "write an issuer's key and print its pin", _keygen)
     keygen.add_argument("--out", type=Path, help=f"default: {keys.DEFAULT_SEED}")
     keygen.add_argument(
         "--holder", action="store_true", help="write a holder's key and print its thumbprint"
@@ -25,29 +27,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     keygen.add_argument("--algorithm", choices=("Ed25519", "ES256"), default="Ed25519")
     keygen.add_argument("--now", metavar="INSTANT", help="has no effect: keys here carry no date")
 
-    policy = verbs.add_parser("policy", help="manage the issuance policy")
-    policy_verbs = policy.add_subparsers(required=True, metavar="VERB")
-    init = _add_verb(policy_verbs, "init", _init_policy, "write the issuance policy")
+    policy = verb_group(verbs.add_parser("policy", help="manage the issuance policy"))
+    init = add_verb(policy, "init", "write the issuance policy", _init_policy)
     init.add_argument("--audience", required=True, help="the default audience of a credential")
     init.add_argument(
         "--max-lifetime-secs",
         type=positive,
-        default=issuance_policy.DEFAULT_LIFETIME_SECONDS,
+        default=issuance.DEFAULT_LIFETIME_SECONDS,
         metavar="SECONDS",
         help="the longest life of a credential (default: %(default)s)",
     )
 
-    mint.configure(_add_verb(verbs, "mint", mint.run, "sign a credential and print it"))
+    mint.configure(add_verb(verbs, "mint", "sign a credential and print it", mint.run))
 
-    attenuate = _add_verb(verbs, "attenuate", _attenuate, "print a weaker child of a credential")
+    attenuate = add_verb(verbs, "attenuate", "print a weaker child of a credential", _attenuate)
     attenuate.add_argument("--token", required=True)
     attenuate.add_argument("--expires", metavar="INSTANT", help="default: the parent's expiry")
     attenuate.add_argument("--incognito", action="store_true", help="keep to trusted zones")
     add_grant_options(attenuate, "whatever is left out is inherited")
 
-    revoke = _add_verb(
-        verbs, "revoke", _revoke, "withdraw all credentials minted so far in a scope"
-    )
+    revoke = add_verb(verbs, "revoke", "withdraw all credentials minted so far in a scope", _revoke)
     revoke.add_argument("--audience", help="default: the policy's")
     revoke.add_argument("--tenant", metavar="VALUE", help="only those scoped to this tenant")
     revoke.add_argument(
@@ -55,24 +54,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_ledger_option(revoke)
 
-    verify = _add_verb(verbs, "verify", _verify, "admit a credential and print what it holds")
+    verify = add_verb(verbs, "verify", "admit a credential and print what it holds", _verify)
     verify.add_argument("--token", required=True)
     verify.add_argument("--at", metavar="INSTANT", help="judge expiry at this instant, not now")
     add_admission_options(verify)
 
-    introspect = _add_verb(verbs, "introspect", _introspect, "print a credential, unverified")
+    introspect = add_verb(verbs, "introspect", "print a credential, unverified", _introspect)
     introspect.add_argument("--token", required=True)
-
-
-def _add_verb(
-    verbs: "argparse._SubParsersAction[argparse.ArgumentParser]",
-    name: str,
-    run: Callable[[argparse.Namespace], None],
-    summary: str,
-) -> argparse.ArgumentParser:
-    parser = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-    parser.set_defaults(run=run)
-    return parser
 
 
 def _keygen(options: argparse.Namespace) -> None:
@@ -85,10 +73,10 @@ def _keygen(options: argparse.Namespace) -> None:
 
 
 def _init_policy(options: argparse.Namespace) -> None:
-    policy = issuance_policy.IssuancePolicy(options.audience, options.max_lifetime_secs)
-    issuance_policy.create_policy(policy)
+    policy = issuance.IssuancePolicy(options.audience, options.max_lifetime_secs)
+    issuance.create_policy(policy)
     print(
-        f"{issuance_policy.POLICY_FILE}: audience {policy.default_audience},"
+        f"{issuance.POLICY_FILE}: audience {policy.default_audience},"
         f" lifetime at most {policy.max_lifetime_secs} s"
     )
 
@@ -100,9 +88,9 @@ def _attenuate(options: argparse.Namespace) -> None:
 
 def _revoke(options: argparse.Namespace) -> None:
     # Without the policy this is not the project's root, and no server would read the ledger.
-    policy = issuance_policy.load_policy()
+    policy = issuance.load_policy()
     audience = policy.default_audience if options.audience is None else options.audience
-    issuance_policy.check_audience(audience)
+    issuance.check_audience(audience)
     scope = revocation.Scope(audience, options.tenant, options.principal_class)
     print(f"epoch {revocation.raise_epoch(options.keyset, scope)}")
 

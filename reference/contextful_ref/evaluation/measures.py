@@ -13,16 +13,16 @@ _TOP = 10
 
 
 def measure(found: Sequence[str], grades: Grades) -> Measures:
-    def share_within(depth: int) -> float:
+    def recall(depth: int) -> float:
         return len(grades.keys() & found[:depth]) / len(grades)
 
     ideal = _gain(sorted(grades.values(), reverse=True)[:_TOP])
     return {
         # spec: read.rank.tracked-measures
         f"nDCG@{_TOP}": _gain(grades.get(name, 0) for name in found[:_TOP]) / ideal,
-        "R-precision": share_within(len(grades)),
-        f"recall@{_TOP}": share_within(_TOP),
-        f"recall@{DEPTH}": share_within(DEPTH),
+        "R-precision": recall(len(grades)),
+        f"recall@{_TOP}": recall(_TOP),
+        f"recall@{DEPTH}": recall(DEPTH),
     }
 
 
@@ -31,9 +31,9 @@ def mean(by_query: Sequence[Measures]) -> Measures:
     return {name: round(fmean(each[name] for each in by_query), 12) for name in by_query[0]}
 
 
-def losses(standing: Measures, challenger: Measures) -> list[str]:
+def losses(baseline: Measures, challenger: Measures) -> list[str]:
     # spec: read.rank.calibration-gate, read.rank.reranker-admission
-    return [name for name in standing if challenger[name] < standing[name]]
+    return [name for name in baseline if challenger[name] < baseline[name]]
 
 
 def _gain(grades: Iterable[int]) -> float:

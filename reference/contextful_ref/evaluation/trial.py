@@ -1,19 +1,21 @@
-"""A scratch store that holds one collection, under the models that a manifest declares."""
+"""Lands a collection in a scratch store, and rates each way of ranking it."""
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from contextful_ref.audit.chain import AuditChain
 from contextful_ref.authority.credential import Credential, Grant, Subject
+from contextful_ref.base.arrays import Scores
 from contextful_ref.base.clock import DAY
 from contextful_ref.base.errors import ContextfulError
 from contextful_ref.evaluation.collection import Document, Query
-from contextful_ref.evaluation.legs import Leg
 from contextful_ref.evaluation.measures import DEPTH, Measures, mean, measure
 from contextful_ref.inference.embedders import embed
 from contextful_ref.inference.rerank import Reranker
@@ -26,6 +28,7 @@ from contextful_ref.read.bounds import Bounds
 from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
+from contextful_ref.retrieval.ranking import Calibration, reciprocal_rank
 from contextful_ref.retrieval.search import Retriever
 from contextful_ref.store.identity import store_identity
 from contextful_ref.store.state import Store
@@ -33,6 +36,42 @@ from contextful_ref.tools.retrieve import retrieve
 
 _NAME = "evaluation"
 _TEXT = ("title", "text")
+
+
+@dataclass(frozen=True)
+class Leg:
+    """One way of ranking, as a call of the real retrieval path."""
+
+    arguments: dict[str, Any] = field(default_factory=dict)
+    calibration: Calibration = reciprocal_rank
+
+
+def min_max(scores: Scores) -> Scores:
+    spread = np.ptp(scores) if len(scores) else 0
+    return (scores - scores.min()) / spread if spread else np.ones(len(scores))
+
+
+CALIBRATIONS: dict[str, Calibration] = {"reciprocal-rank": reciprocal_rank, "min-max": min_max}
+
+# spec: read.rank.tracked-measures
+LEGS = {
+    # An empty vector has no cosine with any row.
+    "lexical": Leg({"query_embedding": []}),
+    # No row reaches this floor, so only a positive cosine admits one.
+    "vector": Leg({"min_score": 2**31}, np.zeros_like),
+    "hybrid": Leg(),
+}
+
+
+def calibrated(name: str) -> dict[str, Leg]:
+    """The challengers of the legs on which a calibration bears."""
+    return {
+        leg: replace(LEGS[leg], calibration=CALIBRATIONS[name]) for leg in ("lexical", "hybrid")
+    }
+
+
+def reranked(name: str) -> dict[str, Leg]:
+    return {"hybrid": Leg({"rerank_with": name})}
 
 
 @dataclass(frozen=True)

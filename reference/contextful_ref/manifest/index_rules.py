@@ -46,12 +46,12 @@ def id_column(table: Table) -> str:
 def check_types(table: Table, types: Mapping[str, ColumnType]) -> None:
     """Refuse the columns whose types are known not to serve."""
     for index in table.indexes:
-        indexed, identifying = (types.get(name, NULL) for name in (index.column, id_column(table)))
+        indexed, ids = types.get(index.column, NULL), types.get(id_column(table), NULL)
         is_vector = indexed.is_vector and indexed.size == index.dim
         fits = indexed == NULL or (is_vector if index.kind == "vector" else indexed == UTF8)
         # spec: store.index.column-type
-        if not fits or identifying.kind not in ("null", "utf8", "int32", "int64"):
-            name, found = (id_column(table), identifying) if fits else (index.column, indexed)
+        if not fits or ids.kind not in ("null", "utf8", "int32", "int64"):
+            name, found = (id_column(table), ids) if fits else (index.column, indexed)
             raise Refusal(
                 "StoreIndexColumnType",
                 f"`{name}` of `{table.name}` is {found.described}, which its index cannot use",

@@ -24,6 +24,7 @@ from contextful_ref.manifest.blocks import (
 from contextful_ref.manifest.memory import read_memory_table, read_relations
 from contextful_ref.manifest.rules import (
     check_adjustments,
+    check_embedder,
     read_job,
     read_models,
     read_named_models,
@@ -37,20 +38,9 @@ Document = dict[str, Any]
 MAX_MANIFEST_BYTES = 16 * 2**20
 
 _READ_KEYS = (
-    "authoring_posture",
-    "embedder",
-    "inference",
-    "job",
-    "lexicon",
-    "model",
-    "pipeline",
-    "principal",
-    "project",
-    "query_templates",
-    "relation",
-    "reranker",
-    "table",
-)
+    "authoring_posture", "embedder", "inference", "job", "lexicon", "model", "pipeline",
+    "principal", "project", "query_templates", "relation", "reranker", "table",
+)  # fmt: skip
 # These configure parts of Contextful that never touch a read.
 _IGNORED_KEYS = (
     "capabilities", "connector", "control", "derive", "export", "limiters", "media_root", "pack",
@@ -109,11 +99,7 @@ def load_manifest(path: Path) -> Manifest:
     embedders = read_named_models(_blocks(document, "embedder", path))
     embedders[HASHING] = NamedModel(HASHING, HASHING)
     for table in tables:
-        if table.embed and table.embed.with_ not in embedders:
-            raise malformed(f"{path}, `{table.name}`", f"no embedder is `{table.embed.with_}`")
-        indexed = {each.model for each in table.indexes if each.column == "embedding"}
-        if table.embed and indexed - {model := embedders[table.embed.with_].model}:
-            raise malformed(f"{path}, `{table.name}`", f"the index's `model` must be `{model}`")
+        check_embedder(table, embedders, f"{path}, `{table.name}`")
     posture = document.get("authoring_posture")
     return Manifest(
         tables={table.name: table for table in tables},

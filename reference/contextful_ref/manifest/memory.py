@@ -80,7 +80,7 @@ def read_memory_table(block: dict[str, Any], place: str) -> tuple[MemoryTable, T
     except ContextfulError as error:
         raise malformed(place, error) from None
 
-    typed = required + INTERVAL * (memory.shape == EDGES)
+    typed = required + INTERVAL if memory.shape == EDGES else required
     table = {
         "name": memory.name,
         # spec: read.declare.shape-key, read.declare.settlement-shapes
@@ -99,6 +99,8 @@ def read_relations(block: object, place: str) -> dict[str, RelationType]:
     for declared in convert(block, RelationBlock, place).declared:
         # spec: read.declare.relation-traits
         relation = RelationType(declared) if isinstance(declared, str) else declared
-        if relations.setdefault(relation.name, relation) != relation and declared is relation:
+        known = relations.setdefault(relation.name, relation)
+        # A bare name may repeat a known type; one with traits may not contradict it.
+        if known != relation and not isinstance(declared, str):
             raise malformed(place, f"`{relation.name}` is reserved, or declared twice")
     return relations

@@ -95,6 +95,16 @@ def check_adjustments(tables: dict[str, Table], place: str) -> None:
                 )
 
 
+def check_embedder(table: Table, embedders: dict[str, NamedModel], place: str) -> None:
+    if table.embed is None:
+        return
+    if table.embed.with_ not in embedders:
+        raise malformed(place, f"no embedder is `{table.embed.with_}`")
+    model = embedders[table.embed.with_].model
+    if any(index.column == "embedding" and index.model != model for index in table.indexes):
+        raise malformed(place, f"the index's `model` must be `{model}`")
+
+
 def _check_row_retention(table: Table) -> None:
     if table.retain_rows is None:
         return
@@ -183,7 +193,7 @@ def _read_model(block: dict[str, Any], place: str, folder: Path) -> Model:
     if model.publish and model.contract is None:
         raise Refusal("ModelContractUndeclared", f"{place}: add a contract, or `publish = false`")
     try:
-        _check_details(model)
+        _check_model_parts(model)
         if model.sql_file is not None:
             return replace(model, sql=(folder / model.sql_file).read_text(encoding="utf-8-sig"))
     except (ContextfulError, OSError, ValueError) as error:
@@ -191,7 +201,7 @@ def _read_model(block: dict[str, Any], place: str, folder: Path) -> Model:
     return model
 
 
-def _check_details(model: Model) -> None:
+def _check_model_parts(model: Model) -> None:
     if len({test.name for test in model.test}) < len(model.test):
         raise ContextfulError("two tests have one name")
     if model.freshness.max_lag is not None and not parse_duration(model.freshness.max_lag):
@@ -200,8 +210,8 @@ def _check_details(model: Model) -> None:
         types = {column.name: parse_type(column.type) for column in model.contract.columns}
         if len(types) < len(model.contract.columns):
             raise ContextfulError("the contract lists a column twice")
-        if strangers := set(model.unique_key) - types.keys():
-            raise ContextfulError(f"`unique_key` names `{min(strangers)}`, not in the contract")
+        if unknown := set(model.unique_key) - types.keys():
+            raise ContextfulError(f"`unique_key` names `{min(unknown)}`, not in the contract")
 
 
 def read_named_models(blocks: Iterable[tuple[dict[str, Any], str]]) -> dict[str, NamedModel]:
