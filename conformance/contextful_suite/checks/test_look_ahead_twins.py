@@ -244,7 +244,7 @@ def test_no_error_comes_from_the_future_or_quotes_it(twins, table):
 
 
 @requirement("read.horizon.build-resolution")
-@pytest.mark.parametrize("bounds", [{}, {"as_of": AFTER_EVERYTHING}])
+@pytest.mark.parametrize("bounds", [{}, {"as_of": AFTER_EVERYTHING}], ids=["unbounded", "as-of"])
 def test_later_builds_change_no_read_of_a_model(built_twins, bounds):
     probes = [
         *bounded(reading_probes("summary"), **bounds),

@@ -147,7 +147,7 @@ def test_an_ungranted_table_is_refused_alike_whatever_its_shape(twins):
 
 @requirement("read.horizon.inherited-bound")
 @needs("memory")
-def test_no_memory_tool_tells_the_futures_apart(twins):
+def test_no_recall_card_or_walk_tells_the_futures_apart(twins):
     recall, card, traverse = memory_probes("dated")
     later = varied([recall, traverse], as_of_ingest=AFTER_EVERYTHING)
 

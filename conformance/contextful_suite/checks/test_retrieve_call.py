@@ -242,7 +242,7 @@ def test_the_date_is_the_first_listed_text_or_timestamp_column_or_else_ingestion
 
 
 @requirement("read.retrieve.candidate-window")
-def test_an_arm_offers_its_newest_200_rows_or_eight_times_the_limit(seeker):
+def test_an_arm_offers_at_least_its_newest_200_rows_or_eight_times_the_limit(seeker):
     assert len(found(seeker, "deep", "kite", limit=1)) == 1
     assert "200" in found(seeker, "deep", "kite", limit=25)
     assert found(seeker, "deep", "kite", limit=26).count("201 to 208") == 8

@@ -276,7 +276,7 @@ def test_a_hit_is_found_again_by_its_exact_id_however_odd(reader):
 
 
 @requirement("read.rank.widened-window-statistics")
-def test_the_hits_of_a_sidecar_count_in_the_term_statistics(reader):
+def test_the_hits_that_a_sidecar_adds_count_in_the_term_statistics(reader):
     # Maples are the rarer tree in the window, and oaks once the buried rows have joined it.
     assert found(reader, "notes", "maple oak")[:2] == unordered(["oak-0", "oak-1"])
 

@@ -88,6 +88,7 @@ class Judge:
     def _spec(self) -> spec.Spec:
         return spec.load()
 
+    @pytest.hookimpl(tryfirst=True)  # Baselines rely on the transport being first in a case's ID.
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if self.settings.transport == "both" and "worlds" in metafunc.fixturenames:
             metafunc.fixturenames.append(_TRANSPORT)

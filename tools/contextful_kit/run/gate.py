@@ -7,7 +7,7 @@ from enum import StrEnum
 from contextful_suite.harness.outcomes import Kind, Outcome
 
 from contextful_kit.problems import counted
-from contextful_kit.run.baseline import Baseline, Entry
+from contextful_kit.run.baseline import Baseline, Entry, by_check, present_checks
 from contextful_kit.run.verdicts import CONFORMS, FAILS, NO_VERDICT, Judgement, Ruling, Verdict
 from contextful_kit.spec import PROFILES
 
@@ -32,13 +32,14 @@ class Standing(StrEnum):
 class Gate:
     def __init__(self, ruling: Ruling, baseline: Baseline, required: Collection[str] = ()) -> None:
         self.ruling = ruling
-        self._entries = {(each.requirement, each.test): each for each in baseline.expected_failures}
+        self._entries = baseline.expected_failures
+        self._excuses = by_check(baseline)
         self._known = baseline.known_requirements
         self._required = required
         self._by_id = {each.requirement.id: each for each in ruling.judgements}
 
     def excuse(self, judgement: Judgement, outcome: Outcome) -> Entry | None:
-        return self._entries.get((judgement.requirement.id, outcome.test))
+        return self._excuses.get((judgement.requirement.id, outcome.test))
 
     def unexpected(self, judgement: Judgement) -> list[Outcome]:
         failures = self.ruling.counted_failures(judgement)
@@ -80,16 +81,20 @@ class Gate:
         return [*lines, *self.objections, f"The gate {standing}, with {expected}."]
 
     def _stale_entries(self) -> Iterator[str]:
-        for name, test in self._entries:
+        for entry in self._entries:
+            name, checks = entry.requirement, present_checks(entry)
             judgement = self._by_id.get(name)
             kinds = {each.test: each.kind for each in judgement.outcomes} if judgement else {}
-            check = test.partition("[")[0]
-            # A check that was never collected is listed without its cases.
-            is_gone = kinds and test not in kinds and kinds.get(check) is not Kind.NOT_RUN
-            if is_gone or (name, check) not in self.ruling.results.written:
-                yield f"The baseline names no check of this kit: {name}, {test}"
-            elif kinds.get(test) is Kind.PASSED:
-                yield f"Now passing, so remove it from the baseline: {name}, {test}"
+            if not all(self._exists(name, each, kinds) for each in checks):
+                yield f"The baseline names no check of this kit: {name}, {entry.test}"
+            elif {kinds.get(each) for each in checks} - {Kind.NOT_CLAIMED} == {Kind.PASSED}:
+                yield f"Now passing, so remove it from the baseline: {name}, {entry.test}"
+
+    def _exists(self, name: str, test: str, kinds: dict[str, Kind]) -> bool:
+        check = test.partition("[")[0]
+        # A check that was never collected is listed without its cases.
+        has_case = not kinds or test in kinds or kinds.get(check) is Kind.NOT_RUN
+        return has_case and (name, check) in self.ruling.results.written
 
     def _missing_profiles(self) -> Iterator[str]:
         standings = self.profiles()
