@@ -5,7 +5,8 @@ import random
 
 import pytest
 from biscuit_auth import Biscuit, BiscuitBuilder, BlockBuilder, KeyPair
-from contextful_ref.authority.credential import Credential, Grant, Subject
+from contextful_ref.authority.credential import Credential, Subject
+from contextful_ref.authority.grant import Grant
 from contextful_ref.authority.verification import introspect, verify
 from contextful_ref.base.errors import Refusal
 

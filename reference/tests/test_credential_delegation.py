@@ -12,7 +12,7 @@ from contextful_ref.authority.attenuation import attenuate
 from contextful_ref.authority.credential import Subject
 from contextful_ref.authority.grant import Grant, Tenant
 from contextful_ref.authority.issuance import IssuancePolicy, mint
-from contextful_ref.authority.network import NetworkAdmission, Unavailable
+from contextful_ref.authority.network import NetworkAdmission
 from contextful_ref.authority.possession import (
     Nonce,
     NonceCache,
@@ -20,7 +20,7 @@ from contextful_ref.authority.possession import (
     spend_on_disk,
     thumbprint,
 )
-from contextful_ref.authority.revocation import Revocations, Scope, raise_epoch
+from contextful_ref.authority.revocation import Revocations, Scope, Unavailable, raise_epoch
 from contextful_ref.authority.verification import verify
 from contextful_ref.base.errors import Refusal
 from cryptography.hazmat.primitives.asymmetric import utils

@@ -14,7 +14,8 @@ from pathlib import Path
 import duckdb
 import pytest
 from contextful_ref.audit.chain import AuditChain
-from contextful_ref.authority.credential import Credential, Grant, Subject
+from contextful_ref.authority.credential import Credential, Subject
+from contextful_ref.authority.grant import Grant
 from contextful_ref.cli import main
 from contextful_ref.erasure import erase as erase_module
 from contextful_ref.frontier.exclusion import writing

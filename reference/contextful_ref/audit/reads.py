@@ -20,9 +20,9 @@ def read_attributes(
     tables: Iterable[str],
     rows: int,
     outcome: str,
-    **further: object,
+    **extra: object,
 ) -> dict[str, object]:
-    """The attributes of one read. Each of `further` that is not None joins as `contextful.NAME`."""
+    """The attributes of one read. Each of `extra` that is not None joins as `contextful.NAME`."""
     names = sorted({_shortened(name) for name in tables})
     # The tables of a served read exist, and leaving one out would hide a disclosure.
     listed = names if outcome == SERVED else names[:MOST_REFUSED_TABLES]
@@ -40,7 +40,7 @@ def read_attributes(
     }
     if len(listed) < len(names):
         attributes["contextful.tables_omitted"] = len(names) - len(listed)
-    for name, detail in further.items():
+    for name, detail in extra.items():
         if detail is not None:
             attributes[f"contextful.{name.removeprefix('contextful.')}"] = detail
     return attributes

@@ -11,18 +11,18 @@ from contextful_ref.base.errors import ContextfulError, Refusal
 _TAIL_BYTES = 8192
 
 
-class Verified(NamedTuple):
+class VerifiedChain(NamedTuple):
     end: Link
     tip: Tip  # behind `end` only if a writer died between an entry and the tip
     segments: list[int]
 
 
-def verify_chain(files: AuditFiles) -> Verified:
+def verify_chain(files: AuditFiles) -> VerifiedChain:
     """Recompute the whole chain, while servers go on appending to it."""
     if files.is_unstarted():
         raise ContextfulError(f"{files.directory} holds no audit chain; a server starts one")
     # Only the last segment can still change, so the rest are read without holding up writers.
-    with disk.holding_still(str(files.lock)):
+    with disk.locked_for_reading(str(files.lock)):
         header, tip, numbers = files.read_header(), files.read_tip(), files.segment_numbers()
         last = files.read_segment(numbers[-1]) if numbers else b""
     link = header.origin
@@ -42,7 +42,7 @@ def verify_chain(files: AuditFiles) -> Verified:
         raise broken(link.seq + 1, "is missing from the chain's end")
     if tip.seq == 0 and tip.link != header.origin:
         raise broken(1, "would not follow from the header")
-    return Verified(link, tip, numbers)
+    return VerifiedChain(link, tip, numbers)
 
 
 class End(NamedTuple):

@@ -8,10 +8,7 @@ from dataclasses import dataclass, field
 from contextful_ref.authority.grant import Grant, earliest_horizon
 from contextful_ref.base.clock import format_instant
 from contextful_ref.base.errors import Refusal
-
-__all__ = ["MEMBERS", "Credential", "Grant", "Subject"]
-
-MEMBERS = ("on_behalf_of", "agent", "host", "task", "zone")
+from contextful_ref.policy.predicates import SUBJECT_MEMBERS
 
 # spec: authority.identify.value-hygiene
 LONGEST_MEMBER_BYTES = 256
@@ -38,7 +35,8 @@ class Subject:
 
     def members(self) -> dict[str, str]:
         """The members that are set, by name. The incognito flag is not among them."""
-        return {name: value for name in MEMBERS if (value := getattr(self, name)) is not None}
+        values = {name: getattr(self, name) for name in SUBJECT_MEMBERS}
+        return {name: value for name, value in values.items() if value is not None}
 
     def attestations(self) -> dict[str, str]:
         """The issuer vouches for the principal alone; the rest is what the requester said."""

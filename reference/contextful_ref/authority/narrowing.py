@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 
-from contextful_ref.authority.credential import MEMBERS, Subject
+from contextful_ref.authority.credential import Subject
 from contextful_ref.authority.grant import CEILINGS, Grant, earliest_horizon, matches
 from contextful_ref.authority.profile import Document
 from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import lowercase
+from contextful_ref.policy.predicates import SUBJECT_MEMBERS
 
 # Comparing two blocks takes quadratic time, and a holder chooses what both of them hold.
 MOST_NARROWED_ENTRIES = 2048
@@ -34,7 +35,7 @@ def issued_rights(authority: Document) -> Rights:
     )
 
 
-def descend(issued: Rights, blocks: Sequence[Document]) -> list[Rights]:
+def rights_by_block(issued: Rights, blocks: Sequence[Document]) -> list[Rights]:
     """The rights of each generation, from the issuer's block to the last."""
     generations = [issued]
     entries = 0
@@ -167,7 +168,7 @@ def _least(ceiling: str, grants: Sequence[Grant]) -> float:
 
 def _narrowed_subject(parent: Subject, stated: Document) -> Subject:
     # Row policies and zones read every member, so a new value for any of them could open rows.
-    for member in MEMBERS:
+    for member in SUBJECT_MEMBERS:
         if member in stated and stated[member] != getattr(parent, member):
             raise Refusal("AuthoritySubjectRebound", f"a child cannot change `{member}`")
     if parent.incognito and stated.get("incognito") is False:

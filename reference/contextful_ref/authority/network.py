@@ -8,11 +8,9 @@ from biscuit_auth import PublicKey
 
 from contextful_ref.authority.credential import Credential
 from contextful_ref.authority.possession import NonceCache, check_proof
-from contextful_ref.authority.revocation import Revocations, Unavailable
+from contextful_ref.authority.revocation import Revocations
 from contextful_ref.authority.verification import Verified, verify
 from contextful_ref.base.errors import Refusal
-
-__all__ = ["NetworkAdmission", "Unavailable"]
 
 LONGEST_BEARER_SECONDS = 3600
 REMEMBERED_TOKENS = 1024

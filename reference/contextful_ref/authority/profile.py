@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from contextful_ref.authority.blocks import Fact, Term
-from contextful_ref.authority.credential import MEMBERS
 from contextful_ref.base.errors import Refusal
+from contextful_ref.policy.predicates import SUBJECT_MEMBERS
 
 PROFILE_VERSION = 1
 LAST_SECOND = 253_402_300_799  # the end of the year 9999, past which RFC 3339 has no spelling
@@ -61,7 +61,7 @@ def _document(facts: list[Fact], permitted: tuple[str, ...]) -> Document:
     for fact in facts:
         _check_shape(fact, permitted)
         match fact.name, fact.terms:
-            case "sub" | "att", (str(member), value) if member in MEMBERS:
+            case "sub" | "att", (str(member), value) if member in SUBJECT_MEMBERS:
                 _set_once(document.setdefault(fact.name, {}), member, value)
             case "incognito", (flag,):
                 _set_once(document.setdefault("sub", {}), "incognito", flag)

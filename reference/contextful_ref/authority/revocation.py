@@ -31,7 +31,7 @@ class Unavailable(Refusal):
 
 
 @dataclass(frozen=True)
-class Lineage:
+class Ancestry:
     """All that decides whether a credential has been withdrawn."""
 
     identifiers: frozenset[str]
@@ -54,11 +54,11 @@ class Scope:
                 f"{self.principal_class!r} is not {' or '.join(PRINCIPAL_CLASSES)}",
             )
 
-    def holds(self, lineage: Lineage) -> bool:
+    def holds(self, ancestry: Ancestry) -> bool:
         return (
-            self.audience == lineage.audience
-            and (self.tenant is None or self.tenant in lineage.tenants)
-            and self.principal_class in (None, lineage.principal_class)
+            self.audience == ancestry.audience
+            and (self.tenant is None or self.tenant in ancestry.tenants)
+            and self.principal_class in (None, ancestry.principal_class)
         )
 
 
@@ -70,13 +70,13 @@ class Revocations:
         self._ledger = _WatchedFile(ledger or directory / LEDGER_FILE, _parse_ledger)
         self._ledger_expected = ledger is not None
 
-    def check(self, lineage: Lineage) -> None:
+    def check(self, ancestry: Ancestry) -> None:
         # spec: authority.revoke.denylist, authority.revoke.revoked
-        if not self.denied().isdisjoint(lineage.identifiers):
+        if not self.denied().isdisjoint(ancestry.identifiers):
             raise Refusal("AuthorityRevoked", "the credential or an ancestor is on the denylist")
         for scope, epoch in self.epochs().items():
             # spec: authority.revoke.epoch
-            if epoch > lineage.epoch and scope.holds(lineage):
+            if epoch > ancestry.epoch and scope.holds(ancestry):
                 raise Refusal("AuthorityRevoked", "the credential's epoch has been revoked")
 
     def denied(self) -> frozenset[str]:

@@ -13,9 +13,9 @@ from biscuit_auth import Biscuit, BiscuitValidationError, PublicKey
 
 from contextful_ref.authority.blocks import read_blocks
 from contextful_ref.authority.credential import Credential
-from contextful_ref.authority.narrowing import Rights, descend, issued_rights
+from contextful_ref.authority.narrowing import Rights, issued_rights, rights_by_block
 from contextful_ref.authority.profile import Document, describe
-from contextful_ref.authority.revocation import Lineage, Revocations
+from contextful_ref.authority.revocation import Ancestry, Revocations
 from contextful_ref.base.clock import SECOND
 from contextful_ref.base.errors import Refusal
 from contextful_ref.policy.zones import session_zone
@@ -78,26 +78,26 @@ def verify(
         raise Refusal(
             "AudienceMismatch", f"the credential is for {authority.get('aud')!r}, not {audience!r}"
         )
-    generations = descend(issued, declared["blocks"])
+    generations = rights_by_block(issued, declared["blocks"])
     rights = generations[-1]
-    lineage = _lineage(authority, generations, biscuit.revocation_ids)
+    ancestry = _ancestry(authority, generations, biscuit.revocation_ids)
     credential = Credential(
         token_id=authority["jti"],
         subject=rights.subject,
         grants=rights.grants,
         expires_at=rights.expires * SECOND,
-        epoch=lineage.epoch,
+        epoch=ancestry.epoch,
         revocation_id=biscuit.revocation_ids[-1],
-        check_revocation=partial(revocations.check, lineage) if revocations else lambda: None,
+        check_revocation=partial(revocations.check, ancestry) if revocations else lambda: None,
     )
     return Verified(credential, authority, biscuit.revocation_ids, str(pin), rights.holder)
 
 
-def _lineage(authority: Document, generations: list[Rights], blocks: list[str]) -> Lineage:
+def _ancestry(authority: Document, generations: list[Rights], blocks: list[str]) -> Ancestry:
     grants = [grant for rights in generations for grant in rights.grants]
     # spec: authority.revoke.revocation-id
     identifiers = [spelling for block in blocks for spelling in _spellings(block)]
-    return Lineage(
+    return Ancestry(
         identifiers=frozenset([authority["rev"]["id"].lower(), *identifiers]),
         audience=authority.get("aud"),
         tenants=frozenset(grant.tenant.value for grant in grants if grant.tenant),

@@ -109,7 +109,7 @@ def read_generation(path: str) -> bytes:
 
 
 @contextmanager
-def holding_still(path: str) -> Iterator[bytes]:
+def locked_for_reading(path: str) -> Iterator[bytes]:
     """Keep writers from publishing, and give the generation that holds meanwhile."""
     try:
         descriptor = os.open(path, os.O_RDONLY)

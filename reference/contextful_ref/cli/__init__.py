@@ -55,9 +55,9 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
 def main(arguments: Sequence[str]) -> int:
     parser = build_parser(arguments[0] if arguments else None)
     options, rest = parser.parse_known_args(arguments)
-    if rest and ("further_words" not in options or any(word.startswith("-") for word in rest)):
+    if rest and ("extra_words" not in options or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    options.further_words = rest
+    options.extra_words = rest
     try:
         return int(options.run(options) or 0)
     except (ContextfulError, OSError) as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from contextful_ref.audit.chain import AuditChain
 from contextful_ref.audit.files import AuditFiles
 from contextful_ref.audit.signing import Signer, signing_pin
-from contextful_ref.audit.verify import Verified, verify_chain
+from contextful_ref.audit.verify import VerifiedChain, verify_chain
 from contextful_ref.authority.keys import load_key, parse_pins, pin_of
 from contextful_ref.base.errors import Refusal
 from contextful_ref.cli.admission import presented_token, stated_pins
@@ -74,7 +74,7 @@ def run_anchor(options: argparse.Namespace) -> None:
     _print_end(verify_chain(files), pins)
 
 
-def _print_end(chain: Verified, pins: str | None) -> None:
+def _print_end(chain: VerifiedChain, pins: str | None) -> None:
     signed_by = None
     if chain.tip.signature is not None:
         signed_by = signing_pin(chain.tip, parse_pins(pins))

@@ -4,7 +4,7 @@ import json
 
 from contextful_ref.audit.files import AuditFiles
 from contextful_ref.audit.queries import stored_queries
-from contextful_ref.audit.verify import Verified, verify_chain
+from contextful_ref.audit.verify import VerifiedChain, verify_chain
 from contextful_ref.base.errors import Refusal
 from contextful_ref.base.quoting import identifier, literal
 from contextful_ref.read import ceilings
@@ -52,7 +52,7 @@ def query_chain(files: AuditFiles, sql: str, limit: int | None) -> bytes:
     return render(columns, rows, limits, lambda delivered: {}).payload
 
 
-def _views(files: AuditFiles, chain: Verified) -> dict[str, str]:
+def _views(files: AuditFiles, chain: VerifiedChain) -> dict[str, str]:
     reads = _entries_sql(files, chain, _READ_COLUMNS)
     erasures = _entries_sql(files, chain, _ERASURE_COLUMNS)
     return {
@@ -73,7 +73,9 @@ def _queries_sql(files: AuditFiles) -> str:
     return f"SELECT unnest(from_json({literal(json.dumps(texts))}, {shape}), recursive := true)"
 
 
-def _entries_sql(files: AuditFiles, chain: Verified, columns: dict[str, tuple[str, str]]) -> str:
+def _entries_sql(
+    files: AuditFiles, chain: VerifiedChain, columns: dict[str, tuple[str, str]]
+) -> str:
     members = {name: identifier(f"contextful.{key}") for name, (key, _) in columns.items()}
     shape = ", ".join(f"{members[name]} {sql}" for name, (_, sql) in columns.items())
     if chain.segments:

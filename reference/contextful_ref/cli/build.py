@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE
     # Flags may stand between the words, and argparse fills each positional only once.
     parser.add_argument("first", metavar="MODEL")
-    parser.set_defaults(further_words=[])
+    parser.set_defaults(extra_words=[])
     site = parser.add_mutually_exclusive_group()
     site.add_argument("--site-id", help="default: the manifest's")
     site.add_argument("--site-id-env", metavar="VARIABLE", help="a variable that holds it")
@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
     project, now = open_project(options), clock(options)()
-    match [options.first, *options.further_words]:
+    match [options.first, *options.extra_words]:
         case ["hold", model, build_id] if options.duration:
             report = _hold(project, _model(project, model), build_id, options, now)
         case ["status", model]:

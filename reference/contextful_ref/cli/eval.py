@@ -9,7 +9,7 @@ from contextful_ref.base.errors import ContextfulError
 from contextful_ref.cli.options import count
 from contextful_ref.evaluation.collection import read_collection
 from contextful_ref.evaluation.measures import Measures, losses
-from contextful_ref.evaluation.trial import CALIBRATIONS, LEGS, Trial, calibrated, reranked
+from contextful_ref.evaluation.runner import CALIBRATIONS, LEGS, Evaluation, calibrated, reranked
 from contextful_ref.manifest.project import nearest_manifest
 
 
@@ -43,10 +43,10 @@ def run(options: argparse.Namespace) -> int:
         challengers = reranked(options.reranker)
     with tempfile.TemporaryDirectory(prefix="contextful-eval-") as scratch:
         declaration = options.declaration or nearest_manifest()
-        trial = Trial(Path(scratch), declaration, options.embedder, options.reranker)
-        trial.land(collection.documents)
-        baseline = {name: trial.rate(leg, queries) for name, leg in LEGS.items()}
-        rated = {name: trial.rate(leg, queries) for name, leg in challengers.items()}
+        evaluation = Evaluation(Path(scratch), declaration, options.embedder, options.reranker)
+        evaluation.land(collection.documents)
+        baseline = {name: evaluation.rate(leg, queries) for name, leg in LEGS.items()}
+        rated = {name: evaluation.rate(leg, queries) for name, leg in challengers.items()}
 
     lost = [f"{leg} {name}" for leg in rated for name in losses(baseline[leg], rated[leg])]
     if options.json:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from contextful_ref.authority import issuance, keys, ownership, revocation
-from contextful_ref.authority.credential import MEMBERS, Subject
+from contextful_ref.authority.credential import Subject
 from contextful_ref.authority.grant import Grant
 from contextful_ref.base.clock import parse_instant
 from contextful_ref.base.declarations import convert
@@ -24,6 +24,7 @@ from contextful_ref.cli.options import (
 from contextful_ref.manifest.blocks import ProjectBlock
 from contextful_ref.manifest.load import load_manifest, read_document
 from contextful_ref.manifest.project import MANIFEST_NAME
+from contextful_ref.policy.predicates import SUBJECT_MEMBERS
 from contextful_ref.policy.zones import LOCAL
 
 # spec: authority.issue.default-read
@@ -47,7 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_ledger_option(parser)
 
     subject = parser.add_argument_group("subject", "who is calling; admission needs one member")
-    for member in MEMBERS:
+    for member in SUBJECT_MEMBERS:
         # Spaces only: a tab or a line break is a control character, and is refused.
         subject.add_argument(flag(member), type=lambda text: text.strip(" "), metavar="VALUE")
     subject.add_argument("--incognito", action="store_true", help="keep to trusted zones")
@@ -59,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    members = {member: getattr(options, member) for member in MEMBERS}
+    members = {member: getattr(options, member) for member in SUBJECT_MEMBERS}
     subject = Subject(**members, incognito=options.incognito)
     grants = _grants(options)
     manifest = options.declaration or Path(MANIFEST_NAME)

@@ -17,7 +17,7 @@ MAX_BYTES = 4096
 MAX_LIST_ITEMS = 512
 MAX_NESTING = 64
 
-_MEMBERS = ("on_behalf_of", "agent", "host", "task", "zone")
+SUBJECT_MEMBERS = ("on_behalf_of", "agent", "host", "task", "zone")
 # spec: authority.filter-rows.grammar
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 _FUNCTIONS = ("coalesce", "length", "lower", "trim", "upper")
@@ -42,7 +42,7 @@ class Predicate(NamedTuple):
         """The condition for one subject. It is null, never an error, on a row that it fails on."""
         # spec: authority.filter-rows.subject-relation
         values = {f"subject.{name}": literal(value) for name, value in members.items()}
-        absent = {f"subject.{name}": "NULL" for name in _MEMBERS}
+        absent = {f"subject.{name}": "NULL" for name in SUBJECT_MEMBERS}
         return f"try({' '.join((absent | values).get(piece, piece) for piece in self.pieces)})"
 
 
@@ -129,7 +129,7 @@ class _Parser:
         if kind := self._literal():
             return kind
         kind, text = self._next()
-        if kind == "member" and text.lower().removeprefix("subject.") in _MEMBERS:
+        if kind == "member" and text.lower().removeprefix("subject.") in SUBJECT_MEMBERS:
             self._emit(text.lower())
             return "member"
         if kind == "word" and text.lower() in _FUNCTIONS and self._next(1)[1] == "(":

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from contextful_ref.authority.credential import Credential, Grant
+from contextful_ref.authority.credential import Credential
+from contextful_ref.authority.grant import Grant
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.quoting import lowercase
 from contextful_ref.manifest.blocks import Manifest

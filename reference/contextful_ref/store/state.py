@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from contextful_ref.base import layout
 from contextful_ref.base.clock import parse_instant
-from contextful_ref.base.disk import holding_still, publishing, read_generation
+from contextful_ref.base.disk import locked_for_reading, publishing, read_generation
 from contextful_ref.base.errors import Refusal
 from contextful_ref.manifest.schema import NEVER_LANDED, Columns, merge_schemas
 from contextful_ref.store.records import Pointer, Run, Schema, Snapshot, read_record, unreadable
@@ -149,7 +149,7 @@ def _refresh(known: _Cached[T] | None, generation_path: str, scan: Callable[[], 
     if known and known.generation and known.generation == read_generation(generation_path):
         return known
     while True:
-        with holding_still(generation_path) as generation:
+        with locked_for_reading(generation_path) as generation:
             value = scan()
         # With no generation file there was no lock, and a first writer may have come meanwhile.
         if generation or not read_generation(generation_path):

@@ -1,7 +1,8 @@
 """Admitting one request, and the statuses by which that fails."""
 
 from contextful_ref.authority.credential import Credential
-from contextful_ref.authority.network import NetworkAdmission, Unavailable
+from contextful_ref.authority.network import NetworkAdmission
+from contextful_ref.authority.revocation import Unavailable
 from contextful_ref.base.errors import Refusal
 from contextful_ref.face.http.exchange import Rejected, Request, Response, unavailable
 from contextful_ref.face.results import refusal_payload

@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 
 from contextful_ref.audit.chain import AuditChain
-from contextful_ref.authority.credential import Credential, Grant, Subject
+from contextful_ref.authority.credential import Credential, Subject
+from contextful_ref.authority.grant import Grant
 from contextful_ref.base.arrays import Scores
 from contextful_ref.base.clock import DAY
 from contextful_ref.base.errors import ContextfulError
@@ -90,7 +91,7 @@ class _ScratchProject(Project):
         return self.declared
 
 
-class Trial:
+class Evaluation:
     def __init__(
         self, scratch: Path, declaration: Path | None, embedder: str, reranker: str | None
     ) -> None:
