@@ -4,7 +4,7 @@ import sys
 import duckdb
 import pytest
 from contextful_ref.base.errors import ContextfulError, Refusal
-from contextful_ref.read import functions
+from contextful_ref.read import guard
 from contextful_ref.read.engine import ConfinedEngine, EngineLimits
 from contextful_ref.store import engine
 
@@ -65,7 +65,7 @@ def test_no_open_macro_reads_the_catalog():
     reading = {name for name, body in macros.fetchall() if " FROM " in body}
 
     assert "pg_get_viewdef" in reading
-    assert reading.isdisjoint(functions.OPEN)
+    assert reading.isdisjoint(guard.OPEN)
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])

@@ -166,7 +166,7 @@ def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(shop, tmp_path, monk
 
 @pytest.mark.parametrize(
     ("moment", "cached"),
-    [("fetch", False), *product(["ceilings", "frontier_blocks", "append"], [False, True])],
+    [("fetch", False), *product(["ceilings", "bounds_blocks", "append"], [False, True])],
 )
 def test_a_read_that_an_erasure_overtakes_is_redone(shop, monkeypatch, moment, cached):
     reader = serve()

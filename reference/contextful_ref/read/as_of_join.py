@@ -83,10 +83,8 @@ def join_on_availability(
         return statement.text, []
     # What the guard admits must be what runs, so the new text goes through it too.
     rewritten = connection.parse(connection.unparse(tree))
-    known = {
-        *(lowercase(str(each)) for each in statement.references),
-        *(lowercase(v.name) for v in views),
-    }
+    known = {lowercase(str(each)) for each in statement.references}
+    known |= {lowercase(view.name) for view in views}
     guard.admit(rewritten, lambda name: name if lowercase(name) in known else None)
     return rewritten.text, views
 
@@ -95,9 +93,8 @@ def _rewrite(
     statement: Outline, table_named: TableNamed, max_ages: Mapping[str, int], parse: Parser
 ) -> tuple[Node, list[RightSide]]:
     """Rewrite a copy of an admitted statement's tree. `max_ages` are by table, in nanoseconds."""
-    copy = outline_of(
-        statement.text, msgspec.json.decode(msgspec.json.encode(statement.statements))
-    )
+    trees = msgspec.json.decode(msgspec.json.encode(statement.statements))
+    copy = outline_of(statement.text, trees)
     sides: list[RightSide] = []
     # Innermost first, since rewriting a join may copy the conditions within it.
     for join in reversed(copy.as_of_joins):
@@ -152,9 +149,9 @@ def _read_condition(
 def _column(expression: Node | None, right: Node) -> tuple[str, bool]:
     """The right table's column that an expression may be, and whether it says so outright."""
     *qualifier, name = map(lowercase, (expression or {}).get("column_names", [""]))
-    return (
-        (name, bool(qualifier)) if qualifier in ([], [lowercase(right["alias"])]) else ("", False)
-    )
+    if qualifier not in ([], [lowercase(right["alias"])]):
+        return "", False
+    return name, bool(qualifier)
 
 
 def _refuse_indirect(statement: Outline, right: Node, table_named: TableNamed) -> None:

@@ -9,11 +9,19 @@ import msgspec
 from contextful_ref.base.clock import parse_duration
 from contextful_ref.base.lru import Lru
 from contextful_ref.manifest.blocks import Table
-from contextful_ref.read import functions
 from contextful_ref.read.syntax import Outline
 
 # What an entry costs beside its bytes, so that a flood of empty results is bounded too.
 _ENTRY_OVERHEAD_BYTES = 256
+
+# The functions that read the clock or draw at random, macros and keywords included.
+# spec: read.cache.volatile-bypasses
+_VOLATILE = frozenset({
+    "age", "ago", "current_date", "current_localtime", "current_localtimestamp", "current_time",
+    "current_timestamp", "gen_random_uuid", "get_current_time", "get_current_timestamp",
+    "localtime", "localtimestamp", "now", "random", "reservoir_quantile", "today",
+    "transaction_timestamp", "uuid", "uuidv4", "uuidv7",
+})  # fmt: skip
 
 
 class Outcome(msgspec.Struct):
@@ -44,7 +52,7 @@ class ResultCache:
             return 0
         words = statement.functions | statement.bare_names
         # spec: read.cache.volatile-bypasses
-        if statement.samples or not functions.VOLATILE.isdisjoint(words):
+        if statement.samples or not _VOLATILE.isdisjoint(words):
             return 0
         # spec: read.cache.cache-is-opt-in
         if any(table.private or table.retain_rows for table in touched):

@@ -8,7 +8,7 @@ days, drops nanoseconds and clamps infinite dates. An encoder that meets such a 
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
-from math import isfinite
+from math import isfinite, isnan
 from typing import Any
 
 import msgspec
@@ -134,7 +134,7 @@ def _float(value: float) -> float | str:
     # spec: read.respond.cell-encoding
     if isfinite(value):
         return value
-    return "NaN" if value != value else str(value)
+    return "NaN" if isnan(value) else str(value)
 
 
 def _text(value: object) -> str:

@@ -39,10 +39,10 @@ class Engine(Protocol):
 class ConfinedEngine:
     """An instance of its own, which reaches only the store."""
 
-    def __init__(self, store_root: Path, room: EngineLimits) -> None:
+    def __init__(self, store_root: Path, limits: EngineLimits) -> None:
         self._hidden_paths = _spellings(store_root)
         self._database = open_instance()
-        self._spill = _make_room(self._database, room)
+        self._spill = _set_limits(self._database, limits)
         directories = (literal(path + os.sep) for path in self._hidden_paths)
         self._database.execute(
             "SET GLOBAL errors_as_json = true; SET GLOBAL parquet_metadata_cache = true;"
@@ -58,19 +58,19 @@ class ConfinedEngine:
 class UnconfinedEngine:
     """The instance that the process's writers share. No caller's SQL may run in it."""
 
-    def __init__(self, store_root: Path | None = None, room: EngineLimits | None = None) -> None:
+    def __init__(self, store_root: Path | None = None, limits: EngineLimits | None = None) -> None:
         self._hidden_paths = _spellings(store_root) if store_root else set()
-        self._spill = _make_room(writers.cursor(), room) if room else ""
+        self._spill = _set_limits(writers.cursor(), limits) if limits else ""
 
     def connect(self) -> "Connection":
         cursor = writers.cursor().execute("SET SESSION errors_as_json = true")
         return Connection(cursor, self._hidden_paths, self._spill)
 
 
-def _make_room(database: duckdb.DuckDBPyConnection, room: EngineLimits) -> str:
+def _set_limits(database: duckdb.DuckDBPyConnection, limits: EngineLimits) -> str:
     # The engine makes this folder when it needs it. Its default is in the working directory.
-    spill = str(room.spills / f"{SPILL}{os.urandom(8).hex()}")
-    limit = f"SET memory_limit = '{room.memory_bytes} bytes'" if room.memory_bytes else ""
+    spill = str(limits.spills / f"{SPILL}{os.urandom(8).hex()}")
+    limit = f"SET memory_limit = '{limits.memory_bytes} bytes'" if limits.memory_bytes else ""
     database.execute(f"SET temp_directory = {literal(spill)}; {limit}")
     return spill
 

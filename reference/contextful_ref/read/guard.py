@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from difflib import get_close_matches
+from pathlib import Path
 
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.quoting import lowercase
-from contextful_ref.read import functions
 from contextful_ref.read.syntax import Outline, Reference
 
 Resolver = Callable[[str], str | None]
 """From a name as written to the relation registered under it, if there is one."""
+
+# The list holds the functions whose result follows from their arguments, the clock or chance.
+# Whatever else the engine has, or gains in an upgrade, is closed until someone adds it: that is
+# how settings, view definitions, column statistics and the planner stay out of reach.
+OPEN = frozenset(Path(__file__).with_name("functions.txt").read_text(encoding="utf-8").split())
 
 _CATALOG_QUALIFIERS = {"information_schema", "pg_catalog", "system", "temp"}
 _CATALOG_PREFIXES = ("duckdb_", "pg_", "pragma_")
@@ -32,7 +37,7 @@ def admit(statement: Outline, resolve: Resolver) -> list[str]:
         )
     touched = {_relation(reference, resolve) for reference in statement.references}
     # spec: read.guard.no-disclosing-function
-    if closed := statement.functions - functions.OPEN:
+    if closed := statement.functions - OPEN:
         raise _closed_function(min(closed))
     return sorted(touched)
 
@@ -74,6 +79,6 @@ def names_a_catalog(qualifiers: list[str], name: str) -> bool:
 
 
 def _closed_function(name: str) -> ContextfulError:
-    nearest = get_close_matches(name[:64], functions.OPEN, n=1, cutoff=0.8)
+    nearest = get_close_matches(name[:64], OPEN, n=1, cutoff=0.8)
     hint = f"; did you mean `{nearest[0]}`?" if nearest else ""
     return ContextfulError(f"the SQL engine: no function `{name}` is open to callers{hint}")

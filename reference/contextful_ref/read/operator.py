@@ -9,18 +9,17 @@ from contextful_ref.read import ceilings
 from contextful_ref.read.ceilings import Declared, Limits
 from contextful_ref.read.engine import Connection, EngineLimits, UnconfinedEngine
 from contextful_ref.read.projection import render
-from contextful_ref.read.relation import Relation, Relations
+from contextful_ref.read.relation import Relation, Relations, restriction_block
 from contextful_ref.read.restriction import Viewer
-from contextful_ref.read.withheld import restriction_block
 from contextful_ref.store import request_ledger
 
 _INCOGNITO = Viewer(Subject(), LOCAL, zone_only=True)
 
 
 def run_statement(project: Project | None, sql: str, limit: int | None, incognito: bool) -> bytes:
-    room = EngineLimits(project.directory / ".contextful") if project else None
+    engine_limits = EngineLimits(project.directory / ".contextful") if project else None
     # spec: read.guard.statement-provenance
-    connection = UnconfinedEngine(room=room).connect()
+    connection = UnconfinedEngine(limits=engine_limits).connect()
     statements = connection.count_statements(sql)
     # spec: read.query.one-statement
     if statements != 1:
@@ -53,7 +52,8 @@ def _register_tables(
     named = []
     for table in relations.names():
         for name in (table, table + request_ledger.SUFFIX):
-            if lowercase(name) not in written and not (opaque and name == table):
+            is_named = lowercase(name) in written
+            if not is_named and not (opaque and name == table):
                 continue
             try:
                 stored = relations.stored(table)
@@ -61,10 +61,10 @@ def _register_tables(
                 relation = relations.compose(stored, viewer)
                 # spec: read.query.project-relations
                 connection.register(name, relation.sql)
+                if is_named:
+                    named.append(relation)
             except ContextfulError:
                 # One damaged table must not stop the operator from looking at the others.
-                if lowercase(name) in written:
+                if is_named:
                     raise
-            else:
-                named += [relation] if lowercase(name) in written else []
     return named

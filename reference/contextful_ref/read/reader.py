@@ -1,4 +1,4 @@
-"""The machinery that outlives a call. It holds only caches, and any thread may use it."""
+"""The machinery that outlives a call. It makes sessions, and any thread may use it."""
 
 import os
 import threading
@@ -45,7 +45,7 @@ class Reader:
         self.project = project
         self.audit = audit
         self.hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
-        self._room = EngineLimits(project.directory / ".contextful", engine_bytes)
+        self._limits = EngineLimits(project.directory / ".contextful", engine_bytes)
         self._serves_callers = serves_callers
         self._hot: HotTables | None = None
         self._moving = threading.Lock()
@@ -63,7 +63,7 @@ class Reader:
         self, credential: Credential, bounds: Bounds, requested: Declared, stop: Interruption
     ) -> Session:
         zone = session_zone(credential.subject.zone, credential.subject.incognito)
-        shared = self.relations, self.pool, self.memo
+        shared = self.memo, self.relations, self.pool
         return Session(self.project.manifest, credential, zone, bounds, requested, stop, *shared)
 
     def current_frontier(self) -> Frontier:
@@ -81,12 +81,12 @@ class Reader:
         """Replace all that can hold a row. The engine goes too, for its caches of files."""
         root = self.project.store_root
         engine = (
-            ConfinedEngine(root, self._room) if self._serves_callers else UnconfinedEngine(root)
+            ConfinedEngine(root, self._limits) if self._serves_callers else UnconfinedEngine(root)
         )
         if self._hot is not None:
             self._hot.close()
         self._hot = HotTables(engine, self.hot_bytes) if self.hot_bytes else None
-        # In this order, a call under way cannot put the old engine's rows in the new cache.
+        # A call takes these in the opposite order, so old rows cannot enter a new cache.
         self.pool = Pool(engine)
         self.relations = Relations(self.project, self._hot)
         self.memo = Memo()

@@ -1,12 +1,14 @@
 """The one place where a table becomes the relation that a reader sees.
 
-SQL, templates, descriptions and previews all read through `Relations.compose`.
+SQL, templates, descriptions, previews, retrieval and recall all read through `Relations.compose`.
 """
 
 import dataclasses
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,8 +20,9 @@ from contextful_ref.manifest.project import Project
 from contextful_ref.manifest.schema import Columns
 from contextful_ref.policy.declarations import Policy
 from contextful_ref.policy.pepper import load_pepper
-from contextful_ref.read import pins, timeline
-from contextful_ref.read.bounds import UNBOUNDED, Bounds
+from contextful_ref.read import timeline
+from contextful_ref.read.bounds import UNBOUNDED, Bounds, choose_snapshot
+from contextful_ref.read.engine import Fetched
 from contextful_ref.read.hot import Copy, HotTables
 from contextful_ref.read.restriction import Restriction, Viewer, restrict, restrict_empty
 from contextful_ref.read.timeline import UNTIMED, Timeline
@@ -166,7 +169,7 @@ class Relations:
     def _at_bounds(self, latest: Stored, bounds: Bounds) -> Stored:
         table, state = latest.table, latest.state
         files = choose_files(table, state, bounds.as_of.last if bounds.as_of else None)
-        snapshot = pins.choose_snapshot(table, state, bounds, files.snapshot)
+        snapshot = choose_snapshot(table, state, bounds, files.snapshot)
         if snapshot is not files.snapshot or (snapshot and table.name in dict(bounds.pins)):
             return _stored(self.store.root, table, state, Files(snapshot), pinned=True)
         return _stored(self.store.root, table, state, files)
@@ -258,3 +261,31 @@ class Relations:
         policy_rules.check_landed(stored.table, stored.columns)
         principals = self._project.manifest.principals
         return restrict(stored.table, stored.columns, viewer, principals, self.pepper)
+
+
+def restriction_block(
+    relations: Sequence[Relation], zone: str, incognito: bool, fetch: Callable[[str], Fetched]
+) -> dict[str, Any]:
+    """What the zone, and only the zone, kept out of a read."""
+    entries = []
+    for relation in sorted(relations, key=lambda each: each.name):
+        restriction = relation.restriction
+        nulled = [
+            name for name in restriction.zone_nulled if lowercase(name) not in relation.hidden
+        ]
+        dropped = 0
+        if restriction.zone_conditions:
+            # spec: read.respond.whole-relation-count
+            dropped = int(fetch(relation.dropped_count_sql).rows[0][0])
+        # spec: read.respond.restriction-block
+        if restriction.excluded or dropped or nulled:
+            entries.append(
+                {
+                    "table": relation.name,
+                    "excluded": restriction.excluded,
+                    "rows_dropped": dropped,
+                    "columns_masked": () if restriction.excluded else nulled,
+                }
+            )
+    block = {"zone": zone, "incognito": incognito, "tables": entries}
+    return {"contextful.restriction": block} if entries else {}

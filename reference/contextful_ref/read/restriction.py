@@ -43,6 +43,11 @@ class Restriction:
     def hides_rows(self) -> bool:
         return bool(self.row_conditions or self.zone_conditions)
 
+    @property
+    def altered(self) -> tuple[str, ...]:
+        """The columns that do not show their stored values."""
+        return self.masked + self.zone_nulled
+
     def over(self, rows: str) -> str:
         """The caller's relation. WHERE comes before the select list, so it sees stored values."""
         if not self.hides_rows and not self.replacements:

@@ -24,9 +24,9 @@ def check_scope(
     if any(lowercase(each["key"]) == lowercase(table) for each in select["cte_map"].get("map", ())):
         return
     aliases = [*_aliases(select.get("from_table", {}), lowercase(table))]
-    spellings = [[alias, lowercase(column)] for alias in aliases] + (
-        [[lowercase(column)]] if aliases else []
-    )
+    if not aliases:
+        return
+    spellings = [[lowercase(column)], *([alias, lowercase(column)] for alias in aliases)]
     # spec: authority.refuse.top-level, authority.refuse.undecidable
     for term in conjuncts(select.get("where_clause", {})):
         for subject, value in _equalities(term):

@@ -13,19 +13,18 @@ from contextful_ref.base.quoting import lowercase
 from contextful_ref.manifest.blocks import Manifest
 from contextful_ref.manifest.memory import EDGES, VIEW_SUFFIXES
 from contextful_ref.policy import zones
-from contextful_ref.read import ceilings, footprint, guard, pins
+from contextful_ref.read import ceilings, footprint, guard
 from contextful_ref.read.as_of_join import View, join_on_availability
-from contextful_ref.read.bounds import Bounds, check_horizon
+from contextful_ref.read.bounds import Bounds, check_horizon, pinnable, pinned_build
 from contextful_ref.read.ceilings import FACE_MAX_ROWS, Ceilings, Declared
 from contextful_ref.read.engine import Connection, Fetched
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.memo import Memo
 from contextful_ref.read.pool import Pool
-from contextful_ref.read.relation import Relation, Relations, Stored
+from contextful_ref.read.relation import Relation, Relations, Stored, restriction_block
 from contextful_ref.read.restriction import Restriction, Viewer
 from contextful_ref.read.syntax import Outline
 from contextful_ref.read.templates import CheckedTemplate
-from contextful_ref.read.withheld import restriction_block
 from contextful_ref.store import request_ledger
 from contextful_ref.store.records import Snapshot
 from contextful_ref.store.state import NOT_LANDED, TableState
@@ -63,9 +62,9 @@ class Session:
     bounds: Bounds
     _requested: Declared
     _stop: Interruption
+    _memo: Memo
     _relations: Relations
     _pool: Pool
-    _memo: Memo
     _template: CheckedTemplate | None = None
     started: float = field(default_factory=time.monotonic)
     _opened: set[str] = field(default_factory=set)
@@ -97,9 +96,9 @@ class Session:
             # spec: read.resolve-pin.unregistered-pin
             state = self.state(name) if self.holds(name) else NOT_LANDED
             table = self.manifest.table(name)
-            pins.pinned_build(name, build_id, pins.pinnable(table, state, self.bounds.horizon))
-        crowded = self._relations.count_at_most() > MAX_RELATIONS
-        if crowded and len(self.table_names()) > MAX_RELATIONS:
+            pinned_build(name, build_id, pinnable(table, state, self.bounds.horizon))
+        may_be_over = self._relations.count_at_most() > MAX_RELATIONS
+        if may_be_over and len(self.table_names()) > MAX_RELATIONS:
             raise ContextfulError(
                 f"the credential covers more than {MAX_RELATIONS} tables; narrow its grants"
             )
@@ -147,8 +146,8 @@ class Session:
                 self._snapshots[name] = stored.files.snapshot
             return stored
         # spec: read.register.scoped-ledger, read.register.no-tenant-ledger
-        if closer := self.closed_to_owner_reads(stored):
-            raise Refusal("LedgerNotTenantScoped", f"`{name}` is closed by {closer}")
+        if cause := self.closed_to_owner_reads(stored):
+            raise Refusal("LedgerNotTenantScoped", f"`{name}` is closed by {cause}")
         return self._relations.ledger(stored)
 
     def closed_to_owner_reads(self, stored: Stored) -> str | None:
@@ -186,7 +185,6 @@ class Session:
             )
 
     def cached(self, purpose: Hashable, relations: list[Relation], make: Callable[[], T]) -> T:
-        """What `make` gives, which must depend on `purpose` and `relations` alone."""
         return self._memo.get(purpose, relations, make)
 
     def pepper(self) -> bytes:
@@ -250,7 +248,7 @@ class Session:
             relations, self.zone, incognito, lambda sql: self.fetch(sql, [], limits)
         )
 
-    def frontier_blocks(self) -> dict[str, Any]:
+    def bounds_blocks(self) -> dict[str, Any]:
         """Which bounds and which builds the call read at."""
         resolved = {
             # spec: read.resolve-pin.resolved-echo, read.resolve-pin.absent-watermark

@@ -1,9 +1,10 @@
 """What a statement asks for, read off the engine's own parse tree.
 
-Nothing here decides. The walk visits every member of every node, whatever its name, so a
+Only its size is judged here. The walk visits every member of every node, whatever its name, so a
 position that the grammar gains later is covered too.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,16 +14,19 @@ import msgspec
 
 from contextful_ref.base.errors import ContextfulError
 from contextful_ref.base.quoting import lowercase
-from contextful_ref.read import expansion
 
 MAX_STATEMENT_BYTES = 256 * 1024
 MAX_BRACKET_DEPTH = 128
+# The parser and the planner copy some parts once for each use, so a short text can ask for
+# billions of nodes. Neither can be interrupted, so such a text has to be refused beforehand.
+MAX_NODES = 500_000
 
 Node = dict[str, Any]
 
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
 # spec: read.guard.honest-select
 _READING_SOURCES = {"BASE_TABLE", "EMPTY", "EXPRESSION_LIST", "JOIN", "PIVOT", "SUBQUERY"}
+_KEYWORD = re.compile(rb"(case|when|end)\b", re.IGNORECASE)
 _BRACKETS = dict.fromkeys(b"([{", 1) | dict.fromkeys(b")]}", -1)
 
 
@@ -62,7 +66,7 @@ def check_size(text: str) -> None:
         raise ContextfulError(
             f"the statement has {len(encoded)} bytes; the limit is {MAX_STATEMENT_BYTES}"
         )
-    expansion.check_text(text)
+    _check_case_copies(text)
     if sum(map(text.count, "([{")) <= MAX_BRACKET_DEPTH:
         return
     depth = 0
@@ -98,7 +102,7 @@ def outline(text: str, serialized: str) -> Outline:
     """Summarize `serialized`, the engine's `json_serialize_sql` of `text`."""
     try:
         tree = msgspec.json.decode(serialized)
-        expansion.check_tree(tree.get("statements", []))
+        _planned_size(tree.get("statements", []), {}, {})
     except RecursionError:
         return Outline(text, error="the statement nests too deeply")
     except msgspec.DecodeError:  # the engine reports nothing of a fault that splits a character
@@ -181,3 +185,70 @@ def _scoped_children(node: Node, scope: frozenset[str]) -> list[tuple[Any, froze
         elif member != "cte_map":
             children.append((child, scope))
     return children
+
+
+def _check_case_copies(text: str) -> None:
+    """`CASE x WHEN` copies `x` for each branch, in the parser."""
+    if "case" not in text.lower():
+        return
+    encoded = text.encode()
+    # For the statement and each open CASE: its tokens so far, and those of its operand.
+    sizes, operands = [0], [0]
+    for start, kind in duckdb.tokenize(text):
+        found = _KEYWORD.match(encoded, start) if kind == duckdb.token_type.keyword else None
+        word = found[1].lower() if found else b""
+        if word == b"case":
+            sizes.append(0)
+            operands.append(0)
+        elif word == b"when":
+            operands[-1] = operands[-1] or sizes[-1]
+            sizes[-1] += operands[-1] if len(sizes) > 1 else 0
+        elif word == b"end" and len(sizes) > 1:
+            operands.pop()
+            inner = sizes.pop()
+            sizes[-1] += inner
+        sizes[-1] += 1
+        _within_max_nodes(sizes[-1])
+
+
+def _planned_size(tree: Any, tables: dict[str, int], aliases: dict[str, int]) -> int:
+    """The planner copies an alias and an inlined CTE for each use, a query for each grouping."""
+    if isinstance(tree, list):
+        size = 0
+        for child in tree:
+            size += _planned_size(child, tables, aliases)
+        return _within_max_nodes(size)
+    if not isinstance(tree, dict):
+        return 0
+    if "column_names" in tree:
+        return aliases.get(lowercase(tree["column_names"][-1]), 1)
+    if tree.get("type") == "BASE_TABLE":
+        return tables.get(lowercase(tree.get("table_name", "")), 1)
+    if "select_list" in tree:
+        aliases = dict(aliases)
+    size = 1
+    for entry in tree.get("cte_map", {}).get("map", ()):
+        body = _planned_size(entry["value"], tables, aliases)
+        size += body
+        is_inlined = entry["value"].get("materialized") == "CTE_MATERIALIZE_NEVER"
+        tables = {**tables, lowercase(entry["key"]): body if is_inlined else 1}
+    size += _planned_size(tree.get("from_table"), tables, aliases)
+    own = 0
+    for item in tree.get("select_list", ()):
+        cell = _planned_size(item, tables, aliases)
+        own += cell
+        if "alias" in item:
+            aliases[lowercase(item["alias"])] = cell
+    for member, child in tree.items():
+        if type(child) in (dict, list) and member not in ("cte_map", "from_table", "select_list"):
+            own += _planned_size(child, tables, aliases)
+    return _within_max_nodes(size + own * max(1, len(tree.get("group_sets", ()))))
+
+
+def _within_max_nodes(size: int) -> int:
+    if size > MAX_NODES:
+        raise ContextfulError(
+            f"the statement grows to over {MAX_NODES} nodes once its aliases, inlined CTEs, "
+            "CASE operands and grouping sets are written out"
+        )
+    return size

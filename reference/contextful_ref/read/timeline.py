@@ -104,11 +104,9 @@ def timeline(
         replacements.append(f"{name} * {factors} AS {name}")
 
     if bounds.horizon is not None and table.snapshot is not None:
-        late = f"({identifier(table.snapshot.captured_at)} <= {moment_sql(Bound(bounds.horizon))})"
-        late += " IS NOT TRUE"
-        score = next(
-            (identifier(c.name) for c in columns if c.name == table.snapshot.leak_score), "NULL"
-        )
+        captured, leak_score = identifier(table.snapshot.captured_at), table.snapshot.leak_score
+        late = f"({captured} <= {moment_sql(Bound(bounds.horizon))}) IS NOT TRUE"
+        score = next((identifier(c.name) for c in columns if c.name == leak_score), "NULL")
         # spec: store.snapshot.post-horizon-capture
         conditions.append(f"NOT ({late}) OR TRY_CAST({score} AS DOUBLE) = 0")
         if any(column.name == _RECONSTRUCTED for column in columns):
@@ -137,7 +135,7 @@ def factor_sql(adjusted: Table, factors: Table, factor_rows: str) -> str | None:
 
 
 def beyond_horizon(state: TableState, columns: Columns, horizon: int | None) -> frozenset[str]:
-    """The columns whose very presence would tell a caller about its future, folded."""
+    """The columns whose very presence would tell a caller about its future, in lower case."""
     if horizon is None:
         return frozenset()
     # spec: read.horizon.late-columns

@@ -119,7 +119,6 @@ def call_tool(
     bounds = read_bounds(arguments, credential.horizon)
     for _ in range(MAX_ATTEMPTS):
         frontier = reader.current_frontier()
-        # Caches are taken before relations, so that old rows cannot enter a cache that is new.
         run = tool.bind(reader)
         session = reader.session(credential, bounds, requested, stop)
         try:

@@ -1,6 +1,7 @@
 """`context.describe`: which tables a caller holds, and what one of them looks like."""
 
 import hashlib
+import math
 import re
 from typing import Any
 
@@ -47,7 +48,7 @@ def _list_tables(session: Session, arguments: Arguments) -> Result:
 def _describe_table(session: Session, arguments: Arguments) -> Result:
     stored = session.stored(arguments["table"])
     relation = session.relation(stored)
-    table, columns = stored.table, relation.columns
+    table, columns, hints = stored.table, relation.columns, stored.table.column_hints
     limits = session.ceilings([stored])
 
     whole_row = "_row"
@@ -65,14 +66,14 @@ def _describe_table(session: Session, arguments: Arguments) -> Result:
         # spec: read.register.describe-payload
         "row_count": row_count,
         "bytes": int(size),
-        "estimated_tokens": -(-int(size) // _BYTES_PER_TOKEN),
+        "estimated_tokens": math.ceil(int(size) / _BYTES_PER_TOKEN),
         "schema_fingerprint": hashlib.sha256(schema.encode()).hexdigest(),
         "description": table.agent_description,
         "hint": table.agent_hint,
         "columns": [
             # spec: read.register.column-hints
-            _without_nulls(name=name, type=kind.described, hint=table.column_hints.get(name))
-            for name, kind in ((column.name, column.type) for column in columns)
+            _without_nulls(name=each.name, type=each.type.described, hint=hints.get(each.name))
+            for each in columns
         ],
         "indexes": [
             _index_entry(index)

@@ -41,9 +41,7 @@ def _paths(session: Session, name: str) -> list[str]:
     if stored.files.snapshot is None:
         return stored.files.paths
     restriction = session.restriction(stored)
-    closed = {
-        lowercase(quote(hidden, safe="")) for hidden in restriction.masked + restriction.zone_nulled
-    }
+    closed = {lowercase(quote(column, safe="")) for column in restriction.altered}
     rows_hidden = bool(stored.table.policy.rows or restriction.zone_conditions)
     own: set[str] = set()
     if viewer.tenants is not None:
@@ -53,9 +51,8 @@ def _paths(session: Session, name: str) -> list[str]:
         own.discard(partition_directory(column, None))
 
     def is_open(path: str) -> bool:
-        directories = [
-            part for part in path.split("/data/snapshots/")[-1].split("/") if "=" in part
-        ]
+        in_snapshot = path.split("/data/snapshots/")[-1]
+        directories = [part for part in in_snapshot.split("/") if "=" in part]
         if rows_hidden or any(lowercase(part.partition("=")[0]) in closed for part in directories):
             return not directories
         return not directories or viewer.tenants is None or directories[0] in own

@@ -39,22 +39,23 @@ def lineage(session: Session, arguments: Arguments, every_step: Iterable[Step]) 
         # The walk stays among the caller's tables, since a path through another would reveal it.
         links = [(name, step.output) for step in steps for name in step.inputs]
         links = [link for link in links if tables.issuperset(link)]
-        kin = _reach(arguments["table"], links) | _reach(
-            arguments["table"], [(b, a) for a, b in links]
-        )
-        steps = [step for step in steps if kin.intersection([step.output, *step.inputs])]
+        reversed_links = [(target, source) for source, target in links]
+        related = _reach(arguments["table"], links) | _reach(arguments["table"], reversed_links)
+        steps = [step for step in steps if related.intersection([step.output, *step.inputs])]
     else:
-        kin = tables
+        related = tables
 
     # spec: read.lineage.withheld-count
     withheld = {name for step in steps for name in (*step.inputs, step.output)} - tables
     # spec: read.lineage.withheld-count
-    shown = [step for step in steps if step.output in kin]
+    shown = [step for step in steps if step.output in related]
     # spec: read.lineage.call
-    edges = [(name, step.id) for step in shown for name in step.inputs if name in kin]
+    edges = [(name, step.id) for step in shown for name in step.inputs if name in related]
     edges += [(step.id, step.output) for step in shown]
     # spec: read.lineage.payload
-    nodes = [{"id": name, "kind": "model" if name in models else "table"} for name in sorted(kin)]
+    nodes = [
+        {"id": name, "kind": "model" if name in models else "table"} for name in sorted(related)
+    ]
     nodes += [{"id": step.id, "kind": "step", "step": step.kind} for step in shown]
     answer = {
         "nodes": nodes,
@@ -62,9 +63,9 @@ def lineage(session: Session, arguments: Arguments, every_step: Iterable[Step]) 
         "withheld": len(withheld),
         **blocks(session, arguments, None)(len(nodes)),
     }
-    with asking_for(kin):
+    with asking_for(related):
         result = render_whole(answer, session.ceilings([]).response_bytes)
-    return Answer(result, session.bounds.echo(), kin)
+    return Answer(result, session.bounds.echo(), related)
 
 
 def _steps(manifest: Manifest, relations: Relations, parse: Parser) -> Iterator[Step]:
@@ -79,10 +80,10 @@ def _steps(manifest: Manifest, relations: Relations, parse: Parser) -> Iterator[
 
 
 def _reach(start: str, links: list[Edge]) -> set[str]:
-    reached, frontier = set[str](), {start}
-    while frontier:
-        reached |= frontier
-        frontier = {target for source, target in links if source in frontier} - reached
+    reached, pending = set[str](), {start}
+    while pending:
+        reached |= pending
+        pending = {target for source, target in links if source in pending} - reached
     return reached
 
 

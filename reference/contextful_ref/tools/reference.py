@@ -24,9 +24,8 @@ def resolve(session: Session, arguments: Arguments, frontier: Frontier) -> Answe
     sql = f"SELECT 1 FROM {identifier(name)} WHERE _run_id = $run AND _row_seq = $seq LIMIT 1"
     # spec: read.reference.admission
     found = session.fetch(sql, [relation], limits._replace(rows=None), {"run": run, "seq": seq})
-    restriction = relation.restriction
     # spec: read.reference.available-verdict
-    if found.rows and not (restriction.masked or restriction.zone_nulled):
+    if found.rows and not relation.restriction.altered:
         reason = "available"
     # spec: read.reference.index-visibility
     elif _is_restricted(session, relation):

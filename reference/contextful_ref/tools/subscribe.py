@@ -21,7 +21,7 @@ def subscribe(session: Session, arguments: Arguments) -> Answer:
         # spec: read.subscribe.ungranted-table
         states = {name: session.state(name) for name in tables}
         messages, positions = poll(states, after)
-    return Answer(render_whole({"messages": messages, "after": positions}, None), {}, tables)
+        return Answer(render_whole({"messages": messages, "after": positions}, None), {}, tables)
 
 
 SUBSCRIBE = Tool(

@@ -29,10 +29,12 @@ class Argument(NamedTuple):
     """Whether the tool itself refuses a value of the wrong type, under an identifier."""
 
     def schema(self) -> dict[str, Any]:
-        schema = {"type": self.type, "description": self.description}
+        schema: dict[str, Any] = {"type": self.type, "description": self.description}
         if self.type == "array":
-            return schema | {"items": {"type": self.items}}
-        return schema | {"minimum": 0} if self.type == "integer" else dict(schema)
+            schema["items"] = {"type": self.items}
+        if self.type == "integer":
+            schema["minimum"] = 0
+        return schema
 
 
 LIMIT = {"limit": Argument("integer", "Return at most this many rows.")}
@@ -109,7 +111,7 @@ class Tool(NamedTuple):
     description: str
     arguments: Mapping[str, Argument]
     bind: Callable[[Reader], Handler]
-    """Hands the tool's function what it needs beside a session. It never sees the reader."""
+    """Picks what the tool needs beside a session, so that its function never sees the reader."""
 
 
 def blocks(
@@ -120,7 +122,7 @@ def blocks(
     **internals: Any,
 ) -> Blocks:
     """The blocks beside an answer; the `fixed` ones, and `internals` if the caller asks."""
-    fixed = {**session.frontier_blocks(), **fixed}
+    fixed = {**session.bounds_blocks(), **fixed}
     # spec: read.respond.internals-opt-in
     if not arguments.get("internals"):
         return lambda delivered: fixed
