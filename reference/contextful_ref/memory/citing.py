@@ -39,7 +39,7 @@ def _of_run(
     writer: Writer, relation: Relation, run_id: str, wanted: set[int]
 ) -> Iterator[tuple[int, Source]]:
     stored, restriction = relation.stored, relation.restriction
-    altered = set(map(lowercase, restriction.masked + restriction.zone_nulled))
+    altered = set(map(lowercase, restriction.altered))
     digest = "NULL"
     # spec: read.recall.evidence-key-masked
     if (

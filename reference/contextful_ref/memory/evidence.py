@@ -148,6 +148,6 @@ class Gate:
             return None
         # The claim may have been drawn from the very cell that this caller cannot see.
         # spec: read.recall.evidence-unresolved
-        if relation.restriction.masked or relation.restriction.zone_nulled:
+        if relation.restriction.altered:
             return None
         return relation

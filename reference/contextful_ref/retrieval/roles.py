@@ -46,7 +46,7 @@ def roles_of(relation: Relation) -> Roles:
     table, restriction = relation.stored.table, relation.restriction
     types = {column.name: column.type for column in relation.columns}
     has_class = {lowercase(name) for name, entry in table.policy.columns.items() if entry.class_}
-    altered = frozenset((*restriction.masked, *restriction.zone_nulled))
+    altered = frozenset(restriction.altered)
     classed = {name for name in types if lowercase(name) in has_class}
     # spec: read.retrieve.scored-text
     open_text = [name for name in types if types[name] == UTF8 and name not in altered | classed]
