@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from contextful_ref.base.errors import ContextfulError
 from contextful_ref.base.lru import Lru
-from contextful_ref.read import hot, memo, parses, pool, sidecars
+from contextful_ref.read import hot, memo, parses, pool, row_cache, sidecars
 from contextful_ref.read.engine import UnconfinedEngine
 
 MIB = 2**20
@@ -185,3 +185,47 @@ def test_damaged_files_are_not_copied(tables):
 
     assert not tables.warm("a", verify=refuse)
     assert tables.warm("b")
+
+
+class Searched:
+    """Two rows of one cell, which with their overhead take 200 bytes."""
+
+    def __init__(self, cache, text):
+        self.cache, self.text, self.scans = cache, text, []
+        self.source = row_cache.Source(2, 1, self.measure, self.batches)
+
+    def measure(self):
+        self.scans.append("measured")
+        return 64
+
+    def batches(self):
+        self.scans.append("copied")
+        return [{1: [self.text]}, {0: [None]}]
+
+    def read(self, times=1):
+        return [self.cache.get(self.text, self.source, [1]) for _ in range(times)][-1]
+
+
+def test_rows_are_cached_from_the_sixteenth_search_and_read_once():
+    notes = Searched(row_cache.RowCache(200), "note")
+
+    assert (notes.read(15), notes.scans) == (None, [])
+    assert notes.read() == {1: ["note"]}
+    notes.read()[1][0] = "changed by its reader"
+    assert (notes.read(40), notes.scans) == ({1: ["note"]}, ["measured", "copied"])
+
+
+def test_rows_past_the_budget_are_measured_once_and_never_copied():
+    notes = Searched(row_cache.RowCache(199), "note")
+
+    assert (notes.read(40), notes.scans) == (None, ["measured"])
+
+
+def test_the_least_recently_searched_rows_make_room_and_can_be_earned_again():
+    cache = row_cache.RowCache(400)
+    a, b, c = (Searched(cache, text) for text in "abc")
+    assert all([a.read(16), b.read(16), a.read(), c.read(16)])
+
+    assert a.read() == {1: ["a"]}
+    assert b.read(15) is None
+    assert b.read() == {1: ["b"]}

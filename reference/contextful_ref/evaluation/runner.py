@@ -156,7 +156,7 @@ class Evaluation:
         depth = Declared(max_rows=max(DEPTH, len(query.grades)))
         reader = self._reader
         session = reader.session(self._credential, Bounds(), depth, Interruption())
-        retriever = Retriever(self._project, reader.sidecars, reader.hot_bytes, leg.calibration)
+        retriever = Retriever(self._project, reader.sidecars, reader.row_cache, leg.calibration)
         result = retrieve(session, {"query": query.text, **leg.arguments}, retriever).result
         answer = msgspec.json.decode(result.payload)
         return [row[answer["columns"].index("_row")]["id"] for row in answer["rows"]]

@@ -22,6 +22,7 @@ from contextful_ref.read.memo import Memo
 from contextful_ref.read.parses import ParseCache
 from contextful_ref.read.pool import Pool
 from contextful_ref.read.relation import Relations
+from contextful_ref.read.row_cache import RowCache
 from contextful_ref.read.session import Session
 from contextful_ref.read.syntax import Outline
 from contextful_ref.read.templates import check_templates
@@ -44,7 +45,7 @@ class Reader:
     ) -> None:
         self.project = project
         self.audit = audit
-        self.hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
+        self._hot_bytes, self._cache_bytes, self._pins = hot_bytes, cache_bytes, pins
         self._limits = EngineLimits(project.directory / ".contextful", engine_bytes)
         self._serves_callers = serves_callers
         self._hot: HotTables | None = None
@@ -85,12 +86,13 @@ class Reader:
         )
         if self._hot is not None:
             self._hot.close()
-        self._hot = HotTables(engine, self.hot_bytes) if self.hot_bytes else None
+        self._hot = HotTables(engine, self._hot_bytes) if self._hot_bytes else None
         # A call takes these in the opposite order, so old rows cannot enter a new cache.
         self.pool = Pool(engine)
         self.relations = Relations(self.project, self._hot)
         self.memo = Memo()
         self._sidecars: Sidecars | None = None
+        self.row_cache = RowCache(self._hot_bytes)
         self.results = ResultCache(self._cache_bytes)
         self.query_texts = QueryTexts(AuditFiles(self.project.directory))
         return engine

@@ -1,30 +1,32 @@
-"""One table's share of a ranked read: its window, what its sidecars add, and their evidence."""
+"""One table's part in a ranked read: its window, what its sidecars add, and how well they match."""
 
 import math
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from contextful_ref.base.arrays import Marks, Positions, Vectors, best, distinct
-from contextful_ref.base.clock import DAY
+from contextful_ref.base.arrays import Marks, Positions, Scores, Vectors, best, distinct
+from contextful_ref.base.clock import DAY, MICROSECOND, ceil_microseconds
 from contextful_ref.base.errors import ContextfulError, Refusal
 from contextful_ref.base.quoting import identifier
 from contextful_ref.manifest.index_rules import id_column
 from contextful_ref.manifest.memory import CLAIMS
 from contextful_ref.memory.evidence import Gate
+from contextful_ref.memory.tables import Record
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
+from contextful_ref.read.row_cache import RowCache, Rows, Source
 from contextful_ref.read.session import Session
 from contextful_ref.read.sidecars import Opened, Sidecars
-from contextful_ref.retrieval.matching import Evidence
+from contextful_ref.retrieval.matching import Matcher
 from contextful_ref.retrieval.memory_arms import STAMPS, LiveClaims
 from contextful_ref.retrieval.question import Question, conditions_sql
 from contextful_ref.retrieval.ranking import Candidates
 from contextful_ref.retrieval.roles import roles_of
-from contextful_ref.retrieval.survey import KEY, Joined, Selection, Survey
-from contextful_ref.retrieval.transcripts import Rows, transcript
+from contextful_ref.retrieval.row_set import KEY, Joined, RowSet, Selection, commit_seq_of
 from contextful_ref.sidecars.fulltext import FullText
 from contextful_ref.sidecars.vectors import VectorIndex
 
@@ -46,7 +48,7 @@ class Arm:
         question: Question,
         gate: Gate,
         sidecars: Sidecars,
-        hot_bytes: int,
+        row_cache: RowCache,
     ) -> None:
         self.relation = relation
         self.roles = session.cached("roles", [relation], lambda: roles_of(relation))
@@ -60,7 +62,7 @@ class Arm:
             self.roles = replace(self.roles, vector=own if own in self.roles.visible else None)
         self.underfilled = False
         self._session, self._limits, self._question = session, limits, question
-        self._sidecars, self._hot_bytes = sidecars, hot_bytes
+        self._sidecars, self._row_cache = sidecars, row_cache
         # spec: read.horizon.local-rank
         self._view = relation.with_stamps()
         if not set(STAMPS).isdisjoint(relation.restriction.masked):
@@ -75,19 +77,19 @@ class Arm:
             self._condition = self.claims.choose(
                 session, relation, limits, self._condition, question.window
             )
-        self._survey = self._surveyed()
+        self._row_set = self._scanned()
         self._selection = self._selected()
 
     def candidates(self, number: int, vector: Vectors | None) -> Candidates:
         """The arm's candidates, as arm `number`, compared with a unit `vector` if there is one."""
-        survey, question = self._survey, self._question
-        evidence = Evidence(survey, self.roles, question.tokens, vector, self._scan)
+        row_set, question = self._row_set, self._question
+        matcher = Matcher(row_set, self.roles, question.tokens, vector, self._scan)
         # spec: read.retrieve.gain-never-loss
         window = self._selection.places[: question.window]
         # spec: read.retrieve.sidecar-generates-candidates
-        places = distinct(np.concatenate([window, *self._probes(evidence, vector)]))
-        frequencies, length = evidence.lexical(places)
-        published = survey.published[places]
+        places = distinct(np.concatenate([window, *self._probes(matcher, vector)]))
+        frequencies, length = matcher.lexical(places)
+        published = row_set.published[places]
         return Candidates(
             arm=np.full(len(places), number),
             place=places,
@@ -96,34 +98,40 @@ class Arm:
             length=length,
             has_text=np.full(len(places), not self.roles.scores_null),
             # spec: read.rank.caller-embedding
-            cosine=evidence.cosines(places),
-            is_latest_copy=survey.is_latest_copy[places],
+            cosine=matcher.cosines(places),
+            is_latest_copy=row_set.is_latest_copy[places],
             in_window=self._in_window(published),
-            instant=np.where(np.isfinite(published), published, survey.ingested[places]),
-            identifier_rank=survey.identifier_rank[places],
+            instant=np.where(np.isfinite(published), published, row_set.ingested[places]),
+            identifier_rank=row_set.identifier_rank[places],
         )
 
     def cells(self, places: Positions, columns: list[str]) -> dict[int, dict[str, Any]]:
         """Read chosen rows through the caller's relation, by their places."""
-        survey, kept = self._survey, None
-        # A call with a deadline must not pay for copying rows that it did not ask for.
-        if survey.joined and self._limits.duration_ms is None:
-            kept = transcript(
-                survey,
-                columns,
-                self._hot_bytes,
-                lambda: self._text_bytes(columns),
-                lambda: (self._rows(columns, each) for each in survey.stretches()),
-            )
-        rows = kept.rows(places) if kept else self._rows(columns, survey.rows_condition(places))
+        rows = self._cached_rows(places, columns)
+        if rows is None:
+            rows = self._rows(columns, self._row_set.rows_condition(places))
         return {place: dict(zip(columns, row, strict=True)) for place, row in rows.items()}
+
+    def _cached_rows(self, places: Positions, columns: list[str]) -> Rows | None:
+        row_set = self._row_set
+        # A call with a deadline must not pay for copying rows that it did not ask for.
+        if not row_set.joined or self._limits.duration_ms is not None:
+            return None
+        source = Source(
+            len(row_set),
+            len(columns),
+            lambda: self._text_bytes(columns),
+            lambda: (self._rows(columns, each) for each in row_set.batches()),
+        )
+        # A row set is made from one relation, so its rows are never stale or another caller's.
+        return self._row_cache.get((weakref.ref(row_set), *columns), source, places.tolist())
 
     def _rows(self, columns: list[str], chosen: str) -> Rows:
         cells = ", ".join([KEY, *map(identifier, columns)])
         sql = f"SELECT {cells} FROM {identifier(self.relation.name)} WHERE {chosen}"
         # spec: authority.compose.vector-arm
         fetched = self._session.fetch(sql, [self._view], self._limits._replace(rows=None))
-        places = self._survey.places(np.array([int(row[0]) for row in fetched.rows], np.int64))
+        places = self._row_set.places(np.array([int(row[0]) for row in fetched.rows], np.int64))
         return {at: row for at, (_, *row) in zip(places.tolist(), fetched.rows, strict=True)}
 
     def _text_bytes(self, columns: list[str]) -> int:
@@ -132,10 +140,13 @@ class Arm:
         return int(self._scan(sql)[0][0])
 
     def keys(self, places: Positions) -> Positions:
-        return self._survey.keys[places]
+        return self._row_set.keys[places]
+
+    def claim_at(self, place: int) -> Record | None:
+        return self.claims.by_key[self._row_set.keys.item(place)] if self.claims else None
 
     def date_basis(self, place: int) -> str:
-        published = self._survey.published.item(place)
+        published = self._row_set.published.item(place)
         # spec: read.rank.window-anchor-tolerance
         if math.isfinite(published):
             return self.roles.publication
@@ -143,13 +154,13 @@ class Arm:
 
     def check_model(self, model: str) -> None:
         """Vectors of different models share no space, so their cosine would be noise."""
-        survey, name = self._survey, identifier(self.relation.name)
-        if survey.models is None:
+        row_set, name = self._row_set, identifier(self.relation.name)
+        if row_set.models is None:
             named = "embedding_model" in self.roles.visible
             sql = f"SELECT DISTINCT embedding_model::TEXT FROM {name} WHERE embedding_model NOTNULL"
             is_open = named and self.roles.vector and "embedding_model" not in self.roles.altered
-            survey.models = set(self._scan(sql)[0]) if is_open else set()
-        stored = {self.checkpoint.model} if self.checkpoint else survey.models
+            row_set.models = set(self._scan(sql)[0]) if is_open else set()
+        stored = {self.checkpoint.model} if self.checkpoint else row_set.models
         # spec: read.embed.query-model
         if len(self._selection.places) and (others := stored - {model}):
             raise Refusal(
@@ -161,13 +172,13 @@ class Arm:
         with self._session.connection([self._view], self._limits) as connection:
             return connection.arrays(sql)
 
-    def _surveyed(self) -> Survey:
+    def _scanned(self) -> RowSet:
         relation, sidecars = self.relation, list(self._usable_sidecars())
         narrowed_to = None if sidecars else (self._condition, self._question.window)
         return self._session.cached(
-            ("survey", narrowed_to, self.roles.vector),
+            ("row set", narrowed_to, self.roles.vector),
             [relation],
-            lambda: Survey(relation, self.roles, sidecars, self._scan, narrowed_to),
+            lambda: RowSet(relation, self.roles, sidecars, self._scan, narrowed_to),
         )
 
     def _usable_sidecars(self) -> Iterator[Opened]:
@@ -184,34 +195,33 @@ class Arm:
                     yield opened
 
     def _selected(self) -> Selection:
-        if self._condition == "true" or not self._survey.joined or not len(self._survey):
-            return self._survey.whole
-        return self._survey.select(self._condition, self._scan)
+        if self._condition == "true" or not self._row_set.joined or not len(self._row_set):
+            return self._row_set.whole
+        return self._row_set.select(self._condition, self._scan)
 
-    def _probes(self, evidence: Evidence, vector: Vectors | None) -> Iterator[Positions]:
+    def _probes(self, matcher: Matcher, vector: Vectors | None) -> Iterator[Positions]:
         size = max(_OVERSAMPLING * self._question.limit, _SMALLEST_PROBE)
         # spec: read.retrieve.filter-matches-nothing
-        for joined in self._survey.joined if len(self._selection.places) else ():
+        for joined in self._row_set.joined if len(self._selection.places) else ():
             content = joined.sidecar.content
             if isinstance(content, FullText) and self._question.tokens:
                 yield self._probe_text(joined, content, size)
                 if len(unfolded := self._unfolded()):
-                    matched = np.count_nonzero(evidence.lexical(unfolded)[0], axis=1)
-                    yield unfolded[matched > 0][best(matched[matched > 0], size)]
+                    matched = np.count_nonzero(matcher.lexical(unfolded)[0], axis=1)
+                    yield _best_matches(unfolded, matched, size)
             if vector is None or len(vector) != content.index.dim:
                 continue
             if isinstance(content, VectorIndex):
                 yield self._probe_vectors(joined, content, vector, size)
                 if len(unfolded := self._unfolded()):
-                    cosines = evidence.cosines(unfolded)
-                    yield unfolded[cosines > 0][best(cosines[cosines > 0], size)]
+                    yield _best_matches(unfolded, matcher.cosines(unfolded), size)
 
     def _unfolded(self) -> Positions:
         files = self.relation.stored.files
         if not (files.runs and files.snapshot):
             return np.arange(0)
         places = self._selection.places
-        later = places[self._survey.keys[places] >> 40 > files.snapshot.commit_seq]
+        later = places[commit_seq_of(self._row_set.keys[places]) > files.snapshot.commit_seq]
         return later[:_MAX_UNFOLDED]
 
     def _probe_text(self, joined: Joined, postings: FullText, size: int) -> Positions:
@@ -220,8 +230,9 @@ class Arm:
         known = joined.sidecar.known_by(bound.last if bound else None)
         # Rows that the caller sees but has filtered out need take up no place in a round.
         filtered_out = None
-        if self._selection is not self._survey.whole:
-            filtered_out = (joined.place_of >= 0) & ~self._selection.entries(joined)[1]
+        if self._selection is not self._row_set.whole:
+            _, admitted = self._selection.entries(joined)
+            filtered_out = (joined.place_of >= 0) & ~admitted
         # spec: read.retrieve.sidecar-oversampling
         size *= _OVERSAMPLING if self.relation.restriction.hides_rows else 1
         tokens = self._question.tokens
@@ -233,10 +244,9 @@ class Arm:
         relation = self.relation
         narrowed = relation.restriction.hides_rows or relation.timeline.conditions
         # spec: read.retrieve.filtered-traversal
-        if narrowed or self._selection is not self._survey.whole:
-            return joined.place_of[
-                graph.nearest_among(vector, size, *self._selection.entries(joined))
-            ]
+        if narrowed or self._selection is not self._row_set.whole:
+            entries, admitted = self._selection.entries(joined)
+            return joined.place_of[graph.nearest_among(vector, size, entries, admitted)]
         return self._rounds(joined, lambda count: graph.nearest(vector, count), size)
 
     def _rounds(self, joined: Joined, probe: Callable[[int], Positions], size: int) -> Positions:
@@ -253,12 +263,17 @@ class Arm:
         self.underfilled = True
         return readable
 
-    def _in_window(self, published: Any) -> Marks:
+    def _in_window(self, published: Scores) -> Marks:
         question = self._question
         # spec: read.retrieve.since
         if question.since is None:
             return np.ones(len(published), np.bool_)
         # spec: read.rank.window-anchor-tolerance
-        latest = (question.anchor + DAY) // 1000
+        latest = (question.anchor + DAY) // MICROSECOND
         # spec: read.retrieve.since
-        return np.asarray((published >= -(-question.since // 1000)) & (published <= latest))
+        return np.asarray((published >= ceil_microseconds(question.since)) & (published <= latest))
+
+
+def _best_matches(places: Positions, scores: Scores, size: int) -> Positions:
+    is_match = scores > 0
+    return places[is_match][best(scores[is_match], size)]

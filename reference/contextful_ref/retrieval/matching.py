@@ -11,7 +11,7 @@ import numpy as np
 from contextful_ref.base.arrays import Marks, Positions, Scores, Vectors
 from contextful_ref.base.words import Terms, spellings, terms
 from contextful_ref.retrieval.roles import Roles
-from contextful_ref.retrieval.survey import Scan, Survey
+from contextful_ref.retrieval.row_set import RowSet, Scan
 from contextful_ref.sidecars.fulltext import FullText
 from contextful_ref.sidecars.vectors import VectorIndex
 
@@ -19,11 +19,11 @@ from contextful_ref.sidecars.vectors import VectorIndex
 _DIGITS = 6
 
 
-class Evidence:
+class Matcher:
     def __init__(
-        self, survey: Survey, roles: Roles, tokens: list[str], vector: Vectors | None, scan: Scan
+        self, row_set: RowSet, roles: Roles, tokens: list[str], vector: Vectors | None, scan: Scan
     ) -> None:
-        self._survey, self._roles, self._scan = survey, roles, scan
+        self._row_set, self._roles, self._scan = row_set, roles, scan
         self._tokens, self._vector = tokens, vector
         forms = [(form, n) for n, token in enumerate(tokens) for form in spellings(token)]
         self._forms = terms([form for form, _ in forms])
@@ -41,7 +41,7 @@ class Evidence:
             frequencies += counts @ self._token_of
             length += lengths
         if not copied.all():
-            documents = self._survey.documents(places[~copied], self._scan)
+            documents = self._row_set.documents(places[~copied], self._scan)
             lengths = np.array([len(document.terms) for document in documents])
             counts = self._count(np.concatenate([each.terms for each in documents]), lengths)
             for number, token in enumerate(self._tokens):
@@ -56,7 +56,7 @@ class Evidence:
         if vector is None or self._roles.vector is None:
             return cosines
         unmeasured = np.ones(len(places), np.bool_)
-        for sidecar, entry_of, _ in self._survey.joined:
+        for sidecar, entry_of, _ in self._row_set.joined:
             copy = sidecar.content
             exact = copy.index.storage != "f16" and copy.index.dim == len(vector)
             if isinstance(copy, VectorIndex) and exact:
@@ -65,7 +65,7 @@ class Evidence:
                 unmeasured &= ~held
         if unmeasured.any():
             stored = (
-                each.vector for each in self._survey.documents(places[unmeasured], self._scan)
+                each.vector for each in self._row_set.documents(places[unmeasured], self._scan)
             )
             cosines[unmeasured] = [
                 np.nan if each is None or each.shape != vector.shape else each @ vector
@@ -77,7 +77,7 @@ class Evidence:
         """The sidecars that hold all the scored text, these rows' entries, and who has one."""
         copies = {
             sidecar.content.index.column: (sidecar.content, entry_of)
-            for sidecar, entry_of, _ in self._survey.joined
+            for sidecar, entry_of, _ in self._row_set.joined
             if isinstance(sidecar.content, FullText)
             and sidecar.content.index.tokenizer != "cjk"
             and len(sidecar.content)

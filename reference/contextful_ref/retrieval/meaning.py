@@ -35,18 +35,19 @@ def _embedded(
     project: Project, query: str, arms: list[Arm], report: dict[str, Any]
 ) -> list[Vectors | None]:
     @cache
-    def by(embedder: NamedModel, model: str) -> Vectors | None:
+    def embedded(embedder: NamedModel, model: str) -> Vectors | None:
         return _if_directed(embed(project, embedder, model, [query])[0])
 
     def vector_for(arm: Arm) -> Vectors | None:
         embedder, checkpoint = arm.embedder, arm.checkpoint
         if embedder is None or arm.roles.vector is None or not query.strip():
             return None
-        arm.check_model(checkpoint.model if checkpoint else embedder.model)
+        model = checkpoint.model if checkpoint else embedder.model
+        arm.check_model(model)
         build = checkpoint.build if checkpoint else embedder.model
         report.setdefault("embedder", {"name": embedder.name, "build": build})
         # spec: read.embed.learned-embedder, read.embed.default-embedder-reach
-        return by(embedder, checkpoint.model if checkpoint else embedder.model)
+        return embedded(embedder, model)
 
     return [vector_for(arm) for arm in arms]
 

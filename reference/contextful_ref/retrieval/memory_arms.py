@@ -16,10 +16,10 @@ from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
 from contextful_ref.read.session import Session
 from contextful_ref.read.timeline import moment_sql
-from contextful_ref.retrieval.survey import KEY, NEWEST_FIRST
+from contextful_ref.retrieval.row_set import KEY, NEWEST_FIRST
 
 STAMPS = ("_ingested_at", "_run_id", "_row_seq", "_commit_seq")
-_JUDGED = ("claim_id", "tier", "valid_from", "valid_to", "evidence", "superseded_by")
+_GATED = ("claim_id", "tier", "valid_from", "valid_to", "evidence", "superseded_by")
 
 
 class LiveClaims:
@@ -33,13 +33,12 @@ class LiveClaims:
         self, session: Session, claims: Relation, limits: Ceilings, condition: str, window: int
     ) -> str:
         """Gate the claims that meet `condition`, and return a condition that picks those kept."""
-        columns = dict.fromkeys((*_JUDGED, *STAMPS, *(each.name for each in claims.columns)))
+        columns = dict.fromkeys((*_GATED, *STAMPS, *(each.name for each in claims.columns)))
         anchor = moment_sql(Bound(self._anchor))
         # spec: read.recall.ranked-arm
         live = f"superseded_by IS NULL AND coalesce(valid_to > {anchor}, true)"
-        cells = (
-            f"{KEY} AS key, epoch_us(valid_from) AS start, {', '.join(map(identifier, _JUDGED))}"
-        )
+        gated = ", ".join(map(identifier, _GATED))
+        cells = f"{KEY} AS key, epoch_us(valid_from) AS start, {gated}"
         sql = f"SELECT {cells} FROM {rows_of(claims, columns)} WHERE {live} AND {condition}"
         read, page = 0, window
         while len(self.by_key) < window:

@@ -25,7 +25,7 @@ class Candidates:
 
     arm: Positions
     place: Positions
-    """Its position in its arm's survey."""
+    """Its position in its arm's row set."""
     frequencies: Scores
     """How often it holds each content token."""
     tokens_matched: Positions
@@ -43,7 +43,8 @@ class Candidates:
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+        names = vars(parts[0])
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
     def __len__(self) -> int:
         return len(self.arm)

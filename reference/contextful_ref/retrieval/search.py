@@ -1,9 +1,11 @@
 """One ranked read, from the question to its hits."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from contextful_ref.base.arrays import Positions
 from contextful_ref.base.clock import format_instant
 from contextful_ref.base.words import relevance_floor
 from contextful_ref.inference import rerank
@@ -12,9 +14,10 @@ from contextful_ref.memory.evidence import Gate, served
 from contextful_ref.memory.tables import Statements
 from contextful_ref.read.ceilings import Ceilings
 from contextful_ref.read.relation import Relation
+from contextful_ref.read.row_cache import RowCache
 from contextful_ref.read.session import Session
 from contextful_ref.read.sidecars import Sidecars
-from contextful_ref.retrieval import memory_ranking, ranking
+from contextful_ref.retrieval import ranking
 from contextful_ref.retrieval.arm import Arm
 from contextful_ref.retrieval.meaning import query_vectors
 from contextful_ref.retrieval.question import Question
@@ -34,18 +37,18 @@ _CARRIED = {
     "_prompt_hash": "_prompt_hash",
     "_kind": "kind",
 }
-_JUDGED = ("_table", "_row", "_snippet", "_score", "_vscore", "_in_window", "_date_basis")
+_COMPUTED = ("_table", "_row", "_snippet", "_score", "_vscore", "_in_window", "_date_basis")
 _SEPARATOR = " — "
 # spec: read.recall.evidence-omitted-column
-COLUMNS = (*_JUDGED, *_CARRIED, "evidence_omitted")
+COLUMNS = (*_COMPUTED, *_CARRIED, "evidence_omitted")
 
 
 class Retriever(NamedTuple):
-    """What ranked reads share: where models are found, the sidecars, and how scores are fused."""
+    """What ranked reads share: where models are found, their caches, and how scores are fused."""
 
     project: Project
     sidecars: Sidecars
-    hot_bytes: int
+    row_cache: RowCache
     calibration: Calibration = ranking.reciprocal_rank
 
 
@@ -65,7 +68,7 @@ def search(
     reranker: rerank.Reranker | None,
 ) -> Found:
     gate = Gate(Statements(session, limits))
-    caches = retriever.sidecars, retriever.hot_bytes
+    caches = retriever.sidecars, retriever.row_cache
     # spec: read.retrieve.excluded-arm
     arms = [
         Arm(session, each, limits, question, gate, *caches) for each in relations if _has_rows(each)
@@ -81,7 +84,7 @@ def search(
     if (floor := relevance_floor(question.tokens, question.min_score)) is not None:
         cleared = gathered.keep(ranking.clears_floor(gathered, floor))
         kept = cleared.keep(cleared.is_latest_copy)
-    ranked = memory_ranking.in_order(arms, kept, retriever.calibration)
+    ranked = _in_order(arms, kept, retriever.calibration)
     wanted = max(question.limit, rerank.WINDOW if reranker else 0)
     hits = _hits(arms, kept.take(ranked[:wanted]))
     if reranker is not None:
@@ -129,16 +132,15 @@ def _hits(arms: list[Arm], chosen: Candidates) -> list[Hit]:
         columns = list(dict.fromkeys((*arm.roles.shown, *arm.roles.snippet, *carried)))
         cells[number] = arm.cells(chosen.place[chosen.arm == number], columns)
     hits = []
-    judged = (chosen.arm, chosen.place, chosen.tokens_matched, chosen.cosine, chosen.in_window)
-    for number, place, matched, cosine, in_window in zip(
-        *(a.tolist() for a in judged), strict=True
-    ):
+    for at in range(len(chosen)):
+        number, place = chosen.arm.item(at), chosen.place.item(at)
         arm, row = arms[number], cells[number].get(place)
         if row is None:
             continue
         omitted = None
-        if claim := memory_ranking.claim_at(arm, place):
+        if claim := arm.claim_at(place):
             row["evidence"], omitted = served(claim["evidence"])
+        matched, cosine = chosen.tokens_matched.item(at), chosen.cosine.item(at)
         pieces = [row[name] for name in arm.roles.snippet if row[name] is not None]
         hits.append(
             {
@@ -148,10 +150,29 @@ def _hits(arms: list[Arm], chosen: Candidates) -> list[Hit]:
                 "_row": {name: row[name] for name in arm.roles.shown},
                 "_snippet": _SEPARATOR.join(pieces) if arm.roles.snippet else None,
                 "_score": None if arm.roles.scores_null else matched,
-                "_vscore": None if cosine != cosine else cosine,
-                "_in_window": in_window,
+                "_vscore": None if math.isnan(cosine) else cosine,
+                "_in_window": chosen.in_window.item(at),
                 "_date_basis": arm.date_basis(place),
                 **{name: row.get(stored) for name, stored in _CARRIED.items()},
             }
         )
     return hits
+
+
+def _in_order(arms: list[Arm], candidates: Candidates, calibration: Calibration) -> Positions:
+    """The order of `ranking`, with what claims add to it: decay and tiers."""
+    weights, standings = np.ones(len(candidates)), np.full(len(candidates), -1)
+    for number, arm in enumerate(arms):
+        if arm.claims is not None:
+            own = candidates.arm == number
+            keys = arm.keys(candidates.place[own])
+            weights[own], standings[own] = arm.claims.weights(keys), arm.claims.standings(keys)
+    order = ranking.order(candidates, calibration, weights)
+    if not any(arm.claims for arm in arms):
+        return order
+    # Claims change places among themselves, and leave other rows where they are.
+    slots = np.flatnonzero(standings[order] >= 0)
+    claims = order[slots]
+    # spec: read.recall.tier-order
+    order[slots] = claims[np.lexsort((standings[claims], ~candidates.in_window[claims]))]
+    return order

@@ -46,7 +46,7 @@ def _bind_retrieve(reader: Reader) -> Handler:
     from contextful_ref.retrieval.search import Retriever
     from contextful_ref.tools.retrieve import retrieve
 
-    return partial(retrieve, retriever=Retriever(reader.project, reader.sidecars, reader.hot_bytes))
+    return partial(retrieve, retriever=Retriever(reader.project, reader.sidecars, reader.row_cache))
 
 
 _RETRIEVE = Tool(

@@ -1,6 +1,6 @@
 """What a caller's relation yields, as arrays: one scan that later calls reuse while it holds.
 
-The survey decides which rows exist for the caller. A sidecar's entry counts only where the survey
+The row set decides which rows exist for the caller. A sidecar's entry counts only where the row set
 has joined it to such a row.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contextful_ref.base.arrays import Marks, Positions, Scores, Vectors, unit
+from contextful_ref.base.lru import Lru
 from contextful_ref.base.quoting import identifier
 from contextful_ref.base.words import Terms, terms, words
 from contextful_ref.ingest.intake.values import DATE_PATTERN, RFC_3339, matches
@@ -23,10 +24,11 @@ from contextful_ref.retrieval.roles import Roles
 Scan = Callable[[str], list[NDArray[Any]]]
 
 # A row's commit and its place in it, as one integer.
-KEY = "(_commit_seq << 40 | _row_seq)"
+_ROW_SEQ_BITS = 40
+KEY = f"(_commit_seq << {_ROW_SEQ_BITS} | _row_seq)"
 _DOCUMENTS_KEPT = 20_000
 _FILTERS_KEPT = 32
-_ROWS_IN_A_STRETCH = 100_000
+_ROWS_IN_A_BATCH = 100_000
 # spec: read.retrieve.candidate-window
 NEWEST_FIRST = "_ingested_at DESC, _run_id DESC, _row_seq DESC"
 
@@ -40,7 +42,7 @@ class Document(NamedTuple):
 
 
 class Joined(NamedTuple):
-    """How a sidecar's entries and the survey's rows correspond; -1 where they do not."""
+    """How a sidecar's entries and the row set's rows correspond; -1 where they do not."""
 
     sidecar: Opened
     entry_of: Positions
@@ -64,7 +66,7 @@ class Selection:
         return self.by_sidecar[joined.sidecar.ids_sql]
 
 
-class Survey:
+class RowSet:
     """Rows are placed newest first, so an arm's window is the start of its selection."""
 
     def __init__(
@@ -78,7 +80,7 @@ class Survey:
         """With no sidecar only a window can matter, and `narrowed_to` is its filter and size."""
         self._name = identifier(relation.name)
         self._roles = roles
-        found = scan(_survey_sql(relation, roles, sidecars, narrowed_to))
+        found = scan(_row_set_sql(relation, roles, sidecars, narrowed_to))
         self.keys: Positions = found[0]
         self.identifier_rank: Positions = found[1]
         self.is_latest_copy: Marks = found[2]
@@ -89,62 +91,70 @@ class Survey:
         self.models: set[str] | None = None
         self._by_key = np.argsort(self.keys)
         self._sorted_keys = self.keys[self._by_key]
-        self._documents: dict[int, Document] = {}
+        self._documents: Lru[int, Document] = Lru(_DOCUMENTS_KEPT)
         everything = np.ones(len(self.keys), np.bool_)
         self.whole = Selection(everything, np.arange(len(self.keys)))
-        self._selections: dict[str, Selection] = {}
+        self._selections: Lru[str, Selection] = Lru(_FILTERS_KEPT)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def select(self, condition: str, scan: Scan) -> Selection:
-        if (known := self._selections.get(condition)) is None:
+        def selection() -> Selection:
             (keys,) = scan(f"SELECT {KEY} FROM {self._name} WHERE {condition}")
             marks = np.zeros(len(self), np.bool_)
             marks[self.places(keys)] = True
-            known = Selection(marks, np.flatnonzero(marks))
-            kept = self._selections if len(self._selections) < _FILTERS_KEPT else {}
-            self._selections = {**kept, condition: known}
-        return known
+            return Selection(marks, np.flatnonzero(marks))
+
+        return self._selections.get_or_make(condition, selection)
 
     def rows_condition(self, places: Positions) -> str:
         """SQL that picks these rows. The engine skips ahead by the plain column."""
         keys = self.keys[places]
-        listed = (",".join(map(str, np.unique(each).tolist())) for each in (keys % 2**40, keys))
-        return "_row_seq IN ({}) AND {key} IN ({})".format(*listed, key=KEY)
+        return f"_row_seq IN ({_listed(keys % 2**_ROW_SEQ_BITS)}) AND {KEY} IN ({_listed(keys)})"
 
-    def stretches(self) -> Iterator[str]:
+    def batches(self) -> Iterator[str]:
         """SQL conditions that between them pick every row, a bounded number at a time."""
-        for start in range(0, len(self), _ROWS_IN_A_STRETCH):
-            keys = self._sorted_keys[start : start + _ROWS_IN_A_STRETCH]
+        for start in range(0, len(self), _ROWS_IN_A_BATCH):
+            keys = self._sorted_keys[start : start + _ROWS_IN_A_BATCH]
             yield f"{KEY} BETWEEN {keys[0]} AND {keys[-1]}"
 
     def documents(self, places: Positions, scan: Scan) -> list[Document]:
-        known = self._documents if len(self._documents) < _DOCUMENTS_KEPT else {}
-        if unread := [place for place in places.tolist() if place not in known]:
-            roles = self._roles
-            text = f"concat_ws(' ', '', {', '.join(['NULL', *map(identifier, roles.scored)])})"
-            vector = f"TRY_CAST({identifier(roles.vector) if roles.vector else 'NULL'} AS FLOAT[])"
-            whole = f"CASE WHEN list_count({vector}) = len({vector}) THEN {vector} END"
-            keys, texts, vectors = scan(
-                f"SELECT {KEY}, {text}, coalesce({whole}, []::FLOAT[]) FROM {self._name} "
-                f"WHERE {self.rows_condition(np.array(unread))}"
-            )
-            for place, body, numbers in zip(
-                self.places(keys).tolist(), texts, vectors, strict=True
-            ):
-                direction = unit(np.asarray(numbers)) if len(numbers) else None
-                known[place] = Document(body.lower(), terms(words(body)), direction)
-        self._documents = known
-        return [known.get(place, _VANISHED) for place in places.tolist()]
+        known = {place: self._documents.get(place) for place in places.tolist()}
+        if unread := [place for place, document in known.items() if document is None]:
+            for place, document in self._read_documents(np.array(unread), scan):
+                known[place] = document
+                self._documents.put(place, document)
+        return [known[place] or _VANISHED for place in places.tolist()]
+
+    def _read_documents(self, places: Positions, scan: Scan) -> Iterator[tuple[int, Document]]:
+        roles = self._roles
+        text = f"concat_ws(' ', '', {', '.join(['NULL', *map(identifier, roles.scored)])})"
+        vector = f"TRY_CAST({identifier(roles.vector) if roles.vector else 'NULL'} AS FLOAT[])"
+        whole = f"CASE WHEN list_count({vector}) = len({vector}) THEN {vector} END"
+        keys, texts, vectors = scan(
+            f"SELECT {KEY}, {text}, coalesce({whole}, []::FLOAT[]) FROM {self._name} "
+            f"WHERE {self.rows_condition(places)}"
+        )
+        for place, body, numbers in zip(self.places(keys).tolist(), texts, vectors, strict=True):
+            direction = unit(np.asarray(numbers)) if len(numbers) else None
+            yield place, Document(body.lower(), terms(words(body)), direction)
 
     def places(self, keys: Positions) -> Positions:
         found = np.searchsorted(self._sorted_keys, keys).clip(max=len(self) - 1)
         return np.asarray(self._by_key[found])
 
 
-# A row can expire between the survey and the read of its text.
+# A row can expire between the scan and the read of its text.
 _VANISHED = Document("", terms([]), None)
+
+
+def commit_seq_of(keys: Positions) -> Positions:
+    return keys >> _ROW_SEQ_BITS
+
+
+def _listed(numbers: Positions) -> str:
+    return ",".join(map(str, np.unique(numbers).tolist()))
 
 
 def _joined(sidecar: Opened, entry_of: Positions) -> Joined:
@@ -154,7 +164,7 @@ def _joined(sidecar: Opened, entry_of: Positions) -> Joined:
     return Joined(sidecar, entry_of, place_of)
 
 
-def _survey_sql(
+def _row_set_sql(
     relation: Relation,
     roles: Roles,
     sidecars: Sequence[Opened],
@@ -168,9 +178,8 @@ def _survey_sql(
         is_latest = f"({hashed} IS NULL OR {newest})"
     rows = f"SELECT *, {is_latest} AS _is_latest FROM {identifier(relation.name)}"
     if narrowed_to is not None:
-        rows = "FROM ({}) WHERE {} ORDER BY {order} LIMIT {}".format(
-            rows, *narrowed_to, order=NEWEST_FIRST
-        )
+        condition, window = narrowed_to
+        rows = f"FROM ({rows}) WHERE {condition} ORDER BY {NEWEST_FIRST} LIMIT {window}"
 
     snapshot, joins = relation.stored.files.snapshot, []
     for number, sidecar in enumerate(sidecars):
