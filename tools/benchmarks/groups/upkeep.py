@@ -40,14 +40,16 @@ def run(settings: Settings, folder: Path) -> str:
     _land_in_runs(unfolded, rows, settings.rows // RUNS)
     base, *others = _lookups([tidy, unfolded, crowded], settings)
 
+    landed = f"Landing {settings.rows:,} rows of JSON Lines"
     figures = {
-        f"Landing {settings.rows:,} rows of JSON Lines, beside DuckDB's copy": (landing, copy),
-        "Folding them, beside that copy": (folding, copy),
-        f"Point lookup in {RUNS} unfolded runs, beside one folded table": (others[0], base),
-        f"Point lookup among {TABLES} declared tables, likewise": (others[1], base),
+        f"{landed}, against DuckDB's conversion of them to Parquet": (landing, copy),
+        "Folding them, against that conversion": (folding, copy),
+        f"Point lookup in {RUNS} unfolded runs, against one folded table": (others[0], base),
+        f"Point lookup among {TABLES} declared tables, against one folded table": (others[1], base),
     }
+    work = "Work, and what it is compared with"
     return "### Upkeep\n\n" + table(
-        ["Work", "reference, ms", "Beside, ms", "Ratio"],
+        [work, "reference, ms", "comparison, ms", "reference ÷ comparison"],
         [[n, f"{a:,.2f}", f"{b:,.2f}", f"{a / b:.2f}"] for n, (a, b) in figures.items()],
     )
 
