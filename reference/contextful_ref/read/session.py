@@ -94,7 +94,7 @@ class Session:
             zones.check_assertion(asserted_zone, self.zone)
         for name, build_id in self.bounds.pins:
             # spec: read.resolve-pin.unregistered-pin
-            state = self.state(name) if self.holds(name) else NOT_LANDED
+            state = self._relations.state(name) if self.holds(name) else NOT_LANDED
             table = self.manifest.table(name)
             pinned_build(name, build_id, pinnable(table, state, self.bounds.horizon))
         may_be_over = self._relations.count_at_most() > MAX_RELATIONS
@@ -131,6 +131,7 @@ class Session:
         return None
 
     def state(self, name: str) -> TableState:
+        # spec: read.subscribe.ungranted-table
         if not self.holds(name):
             raise guard.unknown_relation(name)
         return self._relations.state(name)

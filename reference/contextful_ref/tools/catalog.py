@@ -16,15 +16,7 @@ from contextful_ref.read.ceilings import Declared
 from contextful_ref.read.interruption import Interruption
 from contextful_ref.read.reader import Reader
 from contextful_ref.read.session import Session, asking_for
-from contextful_ref.tools import (
-    describe,
-    files,
-    lineage,
-    memory,
-    query,
-    reference,
-    subscribe,
-)
+from contextful_ref.tools import describe, files, lineage, memory, query, reference, subscribe
 from contextful_ref.tools.tool import (
     BUDGETS,
     CLOCKS,

@@ -18,7 +18,6 @@ def subscribe(session: Session, arguments: Arguments) -> Answer:
     if not all(name in tables and isinstance(at, str | None) for name, at in after.items()):
         raise InvalidArguments("`after` must map tables from `tables` to positions")
     with asking_for(tables):
-        # spec: read.subscribe.ungranted-table
         states = {name: session.state(name) for name in tables}
         messages, positions = poll(states, after)
         return Answer(render_whole({"messages": messages, "after": positions}, None), {}, tables)
