@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from contextful_ref.base import disk, layout
+from contextful_ref.base.errors import Refusal
 from contextful_ref.ingest.collect import sweep_snapshots
 from contextful_ref.store.records import Pointer, Snapshot, encode_record
 from contextful_ref.store.state import Store, TableState
@@ -30,6 +31,12 @@ def publish(
         disk.write_file(staging / layout.MANIFEST, encode_record(snapshot))
         # spec: store.fold.partial-snapshot
         staging.rename(store.root / snapshot.directory)
+    except FileNotFoundError as error:
+        lost = Path(error.filename or "")
+        if lost.is_relative_to(staging):
+            message = f"the staged snapshot of `{table}` has lost `{lost.relative_to(staging)}`"
+            raise Refusal("StorePartialSnapshot", message) from None
+        raise
     finally:
         shutil.rmtree(staging, ignore_errors=True)
     disk.sync(staging.parent)
