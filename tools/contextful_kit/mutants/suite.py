@@ -4,6 +4,7 @@ import gc
 import os
 import pickle
 import signal
+import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -31,7 +32,7 @@ class Suite:
         self._tests: dict[str, list[str]] = {}
 
     def load(self, files: Iterable[Path], patience: float, target: str | None = None) -> None:
-        """Collect the tests of `files`. Each later session is a fork, and so has them imported."""
+        """Collect the tests of `files`. Each later session is a fork, and so starts warm."""
         try:
             choose_target(None, target)
         except BadTarget as error:
@@ -47,6 +48,10 @@ class Suite:
         faults = run_pytest([*self._arguments, "--collect-only", *names], self, recorder)
         if faults or results.faults:
             raise KitError("\n".join([*faults, *results.faults]))
+        # Collected again from the same module, a case would have its name escaped again.
+        for name, module in list(sys.modules.items()):
+            if getattr(module, "__file__", None) in names:
+                del sys.modules[name]
         gc.freeze()  # or each fork's first collection would copy every page
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -117,7 +122,8 @@ class Suite:
         results = Results()
         files = sorted({str(self._items[test].path) for test in tests})
         recorder = Recorder(results, lambda outcome, _: until(outcome))
-        run_pytest([*self._arguments, *files], _Selection(tests, after), recorder)
+        if faults := run_pytest([*self._arguments, *files], _Selection(tests, after), recorder):
+            raise KitError(faults[0])
         return results.outcomes
 
 
