@@ -87,8 +87,11 @@ def install(programs: Path, package: Path) -> None:
 
 
 def pip_install(programs: Path, *words: str | Path) -> None:
-    pip = (sys.executable, "-m", "pip", "-qq", "--disable-pip-version-check")
-    run(programs, *pip, "--python", programs / "python", "install", "--no-compile", *words)
+    """With the pip that comes with that Python, since an older one may not run on it."""
+    python = programs / "python"
+    run(programs, python, "-m", "ensurepip")
+    pip = (python, "-m", "pip", "-qq", "--disable-pip-version-check")
+    run(programs, *pip, "install", "--no-compile", *words)
 
 
 def ask_for_the_reference(programs: Path, folder: Path) -> None:

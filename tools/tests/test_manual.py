@@ -28,6 +28,8 @@ SHORT_RUNS = """
 contextful-kit() {
   case "$*" in
     run*--require-profile*) command contextful-kit "$@" --only read.protocol.ping || [ $? = 1 ] ;;
+    run*--shard*) command contextful-kit "$@" --only '*.ping' --only '*.request-id' ;;
+    merge*) command contextful-kit "$@" || [ $? = 1 ] ;;
     run*) command contextful-kit "$@" --only read.protocol.ping ;;
     *) command contextful-kit "$@" ;;
   esac
