@@ -91,3 +91,14 @@ def test_no_child_or_scratch_file_outlives_an_interrupted_run(tmp_path, monkeypa
         os.set_blocking(alive.fileno(), False)
         assert alive.read() == b""  # None would mean that a process still holds the other end.
     assert list((tmp_path / "scratch").iterdir()) == []
+
+
+def test_a_run_removes_the_temporary_files_that_its_target_leaves(tmp_path, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    untidy = shlex.join(["sh", "-c", f"mktemp > {tmp_path}/left; exit 1"])
+
+    kit(tmp_path, "--binary", untidy, "--only", "read.protocol.ping")
+
+    assert (tmp_path / "left").read_text().startswith(str(tmp_path / "scratch"))
+    assert list((tmp_path / "scratch").iterdir()) == []

@@ -36,6 +36,7 @@ class Launch:
     command: tuple[str, ...]
     directory: Path
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    temporary_folder: str | None = None
 
     def adding(self, variables: Mapping[str, str] | None) -> "Launch":
         return replace(self, variables={**self.variables, **(variables or {})})
@@ -45,6 +46,8 @@ class Launch:
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith("CONTEXTFUL_")
         }
+        if self.temporary_folder:
+            inherited["TMPDIR"] = self.temporary_folder
         return {**inherited, **self.variables}
 
     def begin(self) -> "subprocess.Popen[bytes]":
@@ -227,6 +230,7 @@ class Host:
         self.seconds = DEADLINE_SECONDS * patience
         self.transcript = Transcript()
         self.claim = Claim()
+        self.temporary_folder: str | None = None
         self._numbers = itertools.count(1)
         self._variables = variables or {}
         self._children: list[Child] = []
@@ -236,7 +240,8 @@ class Host:
 
     def complete(self, launch: Launch) -> Launch:
         """Put the target's own variables beneath those of `launch`."""
-        return replace(launch, variables={**self._variables, **launch.variables})
+        variables = {**self._variables, **launch.variables}
+        return replace(launch, variables=variables, temporary_folder=self.temporary_folder)
 
     def start(self, launch: Launch) -> Child:
         return self._launcher.submit(self._start, launch, None).result()

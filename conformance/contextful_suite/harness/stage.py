@@ -61,6 +61,8 @@ class Stage:
         self.identity: str | None = None
         """How the target names itself in a handshake."""
         self.scratch = _make_scratch(target.worlds_in_memory)
+        # Checks kill the target's processes, which then cannot remove their temporary files.
+        self._litter = self.host.temporary_folder = tempfile.mkdtemp(prefix="contextful-")
         self._folders = itertools.count(1)
         self._issuer: Issuer | None = None
         self._servers: dict[object, Server] = {}
@@ -202,4 +204,5 @@ class Stage:
             self._driver.close()
         finally:
             self.host.close()
-            shutil.rmtree(self.scratch, ignore_errors=True)
+            for folder in (self.scratch, self._litter):
+                shutil.rmtree(folder, ignore_errors=True)
