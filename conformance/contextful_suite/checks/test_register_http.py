@@ -213,24 +213,25 @@ def test_the_body_limit_counts_the_bytes_of_one_request(office, analyst):
 
 
 @requirement("read.register.request-body")
-def test_a_chunked_body_above_one_mebibyte_is_not_served(office, analyst):
+def test_a_chunked_body_above_one_mebibyte_is_not_served(office, analyst, deadline_seconds):
     def status(size, chunk, end=b"0\r\n\r\n"):
         with closing(office.listener.socket()) as wire:
             wire.send(office.listener.framed(analyst, b"", CHUNKED))
             wire.send(in_chunks(padded(size), chunk) + end)
+            assert wire.answered(deadline_seconds), f"no answer after {size} bytes of a body"
             reply = wire.receive_or_close()
         return reply and reply.status
 
     # A server may refuse every chunked body, and its answer may be overtaken by a TCP reset.
     small = status(1000, 100)
-    over = {
-        status(MEBIBYTE + 1, MEBIBYTE // 2),
-        status(MEBIBYTE + 1, 4096),
-        status(2 * MEBIBYTE, MEBIBYTE // 2, end=b""),
-    } - {None}
+    for oversized in (
+        (MEBIBYTE + 1, MEBIBYTE // 2),
+        (MEBIBYTE + 1, 4096),
+        (2 * MEBIBYTE, MEBIBYTE // 2, b""),
+    ):
+        if (over := status(*oversized)) is not None:
+            assert over == 413 if small == 200 else over >= 400
 
-    for each in over:
-        assert each == 413 if small == 200 else each >= 400
     assert small != 200 or status(MEBIBYTE, 4096) == 200
 
 
