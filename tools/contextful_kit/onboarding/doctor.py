@@ -9,7 +9,7 @@ from contextful_suite.harness.settings import DEFAULT_SEED, patience
 
 from contextful_kit.onboarding.init import TARGET_FILE
 from contextful_kit.problems import KitError, printable
-from contextful_kit.run.command import interrupted_by_termination
+from contextful_kit.signals import interrupted_by_termination
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,9 +2,6 @@
 
 import argparse
 import os
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from contextful_suite.harness.errors import BadTarget
@@ -20,6 +17,7 @@ from contextful_kit.run.execute import run_checks
 from contextful_kit.run.saved import read_report
 from contextful_kit.run.shards import Shard
 from contextful_kit.run.terminal import ProgressDisplay
+from contextful_kit.signals import interrupted_by_termination
 
 _MOST_JOBS_BY_DEFAULT = 8
 
@@ -101,18 +99,3 @@ def _attested(attestations: dict[str, str], clauses: spec.Spec) -> dict[str, str
         if name not in clauses or clauses[name].observed != "inspection":
             raise KitError(f"attestations: {name} is not a clause that `list --checklist` shows")
     return {name: evidence for name, evidence in attestations.items() if evidence.strip()}
-
-
-@contextmanager
-def interrupted_by_termination() -> Iterator[None]:
-    """Clean up after a cancelled CI job or a closed terminal as after Ctrl-C."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    # Under nohup, a hang-up is ignored and has to stay so.
-    defaulted = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in defaulted:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in defaulted:
-            signal.signal(number, signal.SIG_DFL)
