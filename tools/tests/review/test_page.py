@@ -21,7 +21,7 @@ INSPECTED = next(clause.id for clause in CLAUSES if clause.observed == "inspecti
 ADVISORY = next(clause.id for clause in CLAUSES if clause.observable and not clause.binding)
 EARLIER = next(each.id for each in CLAUSES if each.observable and each.source == "earlier revision")
 MARKUP = '</script><!-- <img src=x onerror="document.title=1"> <b id="intruder">$data'
-COMMAND = "/opt/builds/2027/venv/bin/python /home/someone/work/servers/wrapped.py"
+COMMAND = "builds/nightly/environment/bin/python implementations/servers/wrapped.py"
 RERUN = f"contextful-kit run --binary '{COMMAND}' --only {GUARD}"
 LONG = "SELECT " + ", ".join(map(str, range(200)))
 EVIDENCE = {each.name: f"<i>{each.name}</i>" for each in fields(Evidence) if each.type is str}
